@@ -1,0 +1,52 @@
+"""Know before shipping whether a PyTorch operator change or a saved model will break."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from schemachk.api.changes import diff as diff
+    from schemachk.api.compatibility import CompatibilityResult as CompatibilityResult
+    from schemachk.api.compatibility import ModelCompatibilityInfo as ModelCompatibilityInfo
+    from schemachk.api.compatibility import RuntimeCompatibilityInfo as RuntimeCompatibilityInfo
+    from schemachk.api.compatibility import is_compatible as is_compatible
+    from schemachk.errors import Error as Error
+    from schemachk.errors import InputError as InputError
+    from schemachk.errors import ProbeError as ProbeError
+    from schemachk.errors import SchemaError as SchemaError
+    from schemachk.findings import Finding as Finding
+    from schemachk.schema.model import Argument as Argument
+    from schemachk.schema.model import Return as Return
+    from schemachk.schema.model import Schema as Schema
+    from schemachk.schema.parser import parse_schema as parse_schema
+
+# Each name loads on first use, so that a command pays only for what it runs.
+_HOMES = {
+    "Argument": "schema.model",
+    "CompatibilityResult": "api.compatibility",
+    "Error": "errors",
+    "Finding": "findings",
+    "InputError": "errors",
+    "ModelCompatibilityInfo": "api.compatibility",
+    "ProbeError": "errors",
+    "Return": "schema.model",
+    "RuntimeCompatibilityInfo": "api.compatibility",
+    "Schema": "schema.model",
+    "SchemaError": "errors",
+    "diff": "api.changes",
+    "is_compatible": "api.compatibility",
+    "parse_schema": "schema.parser",
+}
+
+if not TYPE_CHECKING:
+    __all__ = list(_HOMES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        value = globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_HOMES})

@@ -1,0 +1,14 @@
+"""A place in a user's file."""
+
+from typing import NamedTuple
+
+
+class Location(NamedTuple):
+    """Lines and columns count from 1."""
+
+    file: str
+    line: int | None = None
+    column: int | None = None
+
+    def __str__(self) -> str:
+        return ":".join(str(part) for part in self if part is not None)
