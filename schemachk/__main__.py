@@ -1,0 +1,5 @@
+import sys
+
+from schemachk.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""The jobs behind the commands. Each returns data and prints nothing."""

@@ -1,0 +1,29 @@
+"""The SOURCEs of the form PACKAGE@WHICH."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+
+from schemachk.errors import InputError
+from schemachk.inventory.runtime import Runtime
+from schemachk.runtimes.releases import load_release
+
+PACKAGES = ("torch",)
+
+
+def is_runtime(source: str) -> bool:
+    package, at, _ = source.partition("@")
+    return bool(at) and package in PACKAGES and not os.path.exists(source)
+
+
+def load_runtime(source: str, imports: Sequence[str] = (), libraries: Sequence[str] = ()) -> Runtime:
+    package, _, which = source.partition("@")
+    if which == "installed" or re.search(r"[/\\]|^python", which) or os.path.isfile(which):
+        from schemachk.runtimes.live import probe_interpreter
+
+        return probe_interpreter(None if which == "installed" else os.path.expanduser(which), imports, libraries)
+    if imports or libraries:
+        raise InputError(f"--import and --library need a live {package}, such as {package}@installed, not {source}")
+    return load_release(package, which)

@@ -1,0 +1,36 @@
+"""Decides what a SOURCE means."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+
+from schemachk.api.runtimes import is_runtime, load_runtime
+from schemachk.errors import InputError
+from schemachk.files import read_text
+from schemachk.inventory.runtime import Runtime
+from schemachk.location import Location
+from schemachk.runtimes import releases, snapshot
+from schemachk.sources.text import read_schema_list
+
+Source = str | os.PathLike[str]
+
+
+def load_source(source: Source, imports: Sequence[str] = (), libraries: Sequence[str] = ()) -> Runtime:
+    """Read any SOURCE. One with no operators is an error, since every check of it would pass."""
+    name = os.fspath(source)
+    if is_runtime(name):
+        return load_runtime(name, imports, libraries)
+    if imports or libraries:
+        raise InputError(f"--import and --library need a live torch, such as torch@installed, not {name}")
+    runtime = _load_file(name)
+    if not runtime.operators:
+        raise InputError("has no operators", Location(name))
+    return runtime
+
+
+def _load_file(path: str) -> Runtime:
+    text = read_text(path)
+    if path.endswith(".json") or text.lstrip().startswith("{"):
+        return snapshot.loads(text, path)
+    return Runtime.bare(read_schema_list(text, path, releases.bundled_schemas()))

@@ -1,0 +1,46 @@
+"""Say why a rule exists, with an example; or list the rules.
+
+example:
+  schemachk explain default-changed
+"""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from itertools import groupby
+
+from schemachk.api.explain import all_rules, find_rule
+from schemachk.cli.outcome import Outcome, add_format_option
+from schemachk.findings import Rule
+from schemachk.report.lines import BLANK, Line, code, line
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("rule", nargs="?", metavar="RULE")
+    add_format_option(parser)
+
+
+def run(arguments: Namespace) -> Outcome:
+    if arguments.rule is None:
+        rules = all_rules()
+        return Outcome({"rules": rules}, lambda: _index(rules))
+    rule = find_rule(arguments.rule)
+    return Outcome({"rules": [rule]}, lambda: _page(rule))
+
+
+def _index(rules: list[Rule]) -> Iterator[Line]:
+    width = max(len(rule.id) for rule in rules) + 2
+    for command, group in groupby(rules, key=lambda rule: rule.command):
+        yield line((command, "bold"))
+        yield from (line((f"{rule.id:{width}}", "cyan"), rule.summary, indent=2, hang=width) for rule in group)
+        yield BLANK
+    yield line("`schemachk explain RULE` gives the reason for one, and an example.")
+
+
+def _page(rule: Rule) -> Iterator[Line]:
+    yield line((rule.id, "bold"), f" ({rule.command}): {rule.summary}")
+    for paragraph in rule.reason.split("\n\n"):
+        yield from (BLANK, line(paragraph))
+    yield from (BLANK, line(("Example:", "bold")))
+    yield from code(rule.example, indent=2)

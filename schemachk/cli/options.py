@@ -1,0 +1,22 @@
+"""Options that several commands share."""
+
+from argparse import ArgumentParser
+
+
+def add_library_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--import",
+        dest="imports",
+        action="append",
+        default=[],
+        metavar="MODULE_OR_FILE",
+        help="import this module or .py file first, for the operators that it defines (repeatable)",
+    )
+    parser.add_argument(
+        "--library",
+        dest="libraries",
+        action="append",
+        default=[],
+        metavar="FILE.so",
+        help="load this compiled library first (repeatable)",
+    )

@@ -1,0 +1,50 @@
+"""What a command hands back, and the exit status that follows from it."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from schemachk.errors import Error
+from schemachk.findings import SEVERITIES, Finding, reaches
+from schemachk.report.lines import Line
+
+CLEAN, FINDINGS, NOT_DONE, UNKNOWN = range(4)
+
+
+class Outcome(NamedTuple):
+    """`document` is the JSON report, and `lines` makes the one for people.
+
+    `findings` are those that decide the exit status. `errors` are the parts of the job that could not be done.
+    `verbatim`, where given, is printed in place of any report.
+    """
+
+    document: Mapping[str, object]
+    lines: Callable[[], Iterable[Line]]
+    findings: Sequence[Finding] = ()
+    has_unknown: bool = False
+    errors: Sequence[Error] = ()
+    verbatim: str | None = None
+
+    def status(self, arguments: Namespace) -> int:
+        if self.errors:
+            return NOT_DONE
+        if getattr(arguments, "exit_zero", False):
+            return CLEAN
+        if self.findings and reaches(self.findings, arguments.fail_on):
+            return FINDINGS
+        return UNKNOWN if self.has_unknown else CLEAN
+
+
+def add_format_option(parser: ArgumentParser, default: str = "text") -> None:
+    parser.add_argument("--format", choices=("text", "json"), default=default, help=f"default: {default}")
+
+
+def add_finding_options(parser: ArgumentParser) -> None:
+    """The options of every command that reports findings."""
+    add_format_option(parser)
+    parser.add_argument(
+        "--fail-on", choices=SEVERITIES, default="error", help="the lowest severity that exits 1 (default: error)"
+    )
+    parser.add_argument("--exit-zero", action="store_true", help="exit 0 whatever is found, unless the job fails")

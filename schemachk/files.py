@@ -1,0 +1,76 @@
+"""Reading and writing users' files, with errors that name the file."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from schemachk.errors import InputError
+from schemachk.location import Location
+
+MAX_TEXT_BYTES = 64 << 20
+
+
+@contextmanager
+def errors_naming(path: str) -> Iterator[None]:
+    """Turn what the operating system says of `path` into an `InputError`."""
+    try:
+        yield
+    except OSError as error:
+        cause = error.strerror or str(error)
+        raise InputError(cause[:1].lower() + cause[1:], Location(path)) from error
+
+
+def read_text(path: str) -> str:
+    """The content of a UTF-8 file, unpacked if its name ends in `.gz`."""
+    with errors_naming(path):
+        if path.endswith(".gz"):
+            data = _read_gzip(path)
+        else:
+            with open(path, "rb") as file:
+                data = file.read(MAX_TEXT_BYTES + 1)
+    if len(data) > MAX_TEXT_BYTES:
+        raise InputError(f"is over the limit of {MAX_TEXT_BYTES >> 20} MB for a text file", Location(path))
+    return decode(data, path)
+
+
+def decode(data: bytes, path: str) -> str:
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError("is not UTF-8 text", Location(path, line)) from error
+
+
+def _read_gzip(path: str) -> bytes:
+    import gzip
+    import zlib
+
+    try:
+        with gzip.open(path) as file:
+            return file.read(MAX_TEXT_BYTES + 1)
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"is not an intact gzip file ({error})", Location(path)) from error
+
+
+def write_atomically(path: str, data: bytes) -> None:
+    """Afterwards `path` holds all of `data`, or what it held before."""
+    import shutil
+
+    with errors_naming(path):
+        if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device must not be replaced
+            with open(path, "wb") as file:
+                file.write(data)
+            return
+        target = os.path.realpath(path)
+        draft = f"{target}.{os.urandom(4).hex()}.tmp"
+        try:
+            with open(draft, "xb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            with suppress(FileNotFoundError):
+                shutil.copymode(target, draft)
+            os.replace(draft, target)
+        finally:
+            with suppress(FileNotFoundError):
+                os.unlink(draft)

@@ -1,0 +1,91 @@
+"""A set of operators, wherever it was read from."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from schemachk.errors import SchemaError
+from schemachk.location import Location
+from schemachk.schema.model import Schema, base_name_of, namespace_of
+
+
+class Gap(NamedTuple):
+    """Something that could not be read. It never counts as absent, nor as fine."""
+
+    location: Location | None
+    reason: str
+
+
+class Operator(NamedTuple):
+    """One definition. Its schema stays text until a rule needs it."""
+
+    name: str
+    text: str
+    location: Location | None = None
+
+    @property
+    def schema(self) -> Schema:
+        from schemachk.schema.parser import parse_schema
+
+        try:
+            return parse_schema(self.text)
+        except SchemaError as error:
+            raise error.within(self.location) from None
+
+
+def printed_operator(text: str, location: Location | None = None) -> Operator:
+    """The operator of a schema that torch or schemachk printed, so that its name is known to have no spaces."""
+    return Operator(text.partition("(")[0], text, location)
+
+
+def group_by_name(operators: Iterable[Operator]) -> dict[str, tuple[Operator, ...]]:
+    """Keeps the first definition of each distinct text."""
+    groups: dict[str, tuple[Operator, ...]] = {}
+    for operator in operators:
+        known = groups.get(operator.name)
+        if known is None:
+            groups[operator.name] = (operator,)
+        elif all(other.text != operator.text for other in known):
+            groups[operator.name] = (*known, operator)
+    return groups
+
+
+@dataclass(frozen=True)
+class OperatorSet:
+    """A name has several definitions where builds differ, as by `#if`.
+
+    `kernels` holds the dispatch keys of those operators for which they are known. `classes` is None when unknown.
+    """
+
+    definitions: Mapping[str, tuple[Operator, ...]]
+    kernels: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    classes: frozenset[str] | None = None
+    gaps: tuple[Gap, ...] = ()
+
+    def __iter__(self) -> Iterator[Operator]:
+        return (operator for group in self.definitions.values() for operator in group)
+
+    def __len__(self) -> int:
+        return len(self.definitions)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.definitions
+
+    def overloads(self, name: str) -> list[Operator]:
+        """Every definition that shares the base name of `name`."""
+        names = self._names_by_base.get(base_name_of(name), ())
+        return [operator for overload in names for operator in self.definitions[overload]]
+
+    @cached_property
+    def namespaces(self) -> frozenset[str]:
+        return frozenset(map(namespace_of, self._names_by_base))
+
+    @cached_property
+    def _names_by_base(self) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
+        for name in self.definitions:
+            names.setdefault(base_name_of(name), []).append(name)
+        return names

@@ -1,0 +1,1 @@
+"""Rules judge what the readers found."""

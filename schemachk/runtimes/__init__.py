@@ -1,0 +1,1 @@
+"""Runtimes: bundled releases, snapshots and live interpreters."""
