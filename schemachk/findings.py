@@ -53,3 +53,34 @@ def reaches(findings: Iterable[Finding], level: Severity) -> bool:
 
 def most_severe_first(finding: Finding) -> tuple[int, str, str]:
     return SEVERITIES.index(finding.severity), finding.operator or "", finding.rule
+
+
+Consumer = Literal["python", "torchscript", "lite", "export", "executorch", "cpp"]
+CONSUMERS: tuple[Consumer, ...] = ("python", "torchscript", "lite", "export", "executorch", "cpp")
+
+Direction = Literal["backward", "forward"]
+DIRECTIONS: tuple[Direction, ...] = ("backward", "forward")
+
+
+class Breaks(NamedTuple):
+    """Backward: made for OLD, and run on NEW. Forward: written for OLD, saved under NEW, and run on OLD."""
+
+    backward: tuple[Consumer, ...] = ()
+    forward: tuple[Consumer, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChangeFinding(Finding):
+    """A finding of `diff`.
+
+    `silently` is the part of `breaks` where nothing raises and the result differs. `may_break` depends on how the
+    operator is used. `witness` is a call that shows the break, and `effect` is what happens to it.
+    """
+
+    breaks: Breaks
+    silently: Breaks
+    may_break: Breaks
+    witness: str | None
+    effect: str | None
+    old_schema: str | None
+    new_schema: str | None

@@ -4,6 +4,7 @@ A shape is a type; None; `[shape]` for a list; `{str: shape}` for a mapping; `{"
 other keys are ignored and whose absent keys read as None; or a tuple of alternatives.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 
@@ -16,13 +17,15 @@ def misfit(value: Any, shape: Any) -> str | None:
         return None if type(value) is (shape or type(None)) else ""
     if type(shape) is not type(value):
         return ""
-    if isinstance(shape, list):
-        parts = ((index, item, shape[0]) for index, item in enumerate(value))
-    elif str in shape:
-        parts = ((key, item, shape[str]) for key, item in value.items())
-    else:
-        parts = ((key, value.get(key), inner) for key, inner in shape.items())
-    for key, item, inner in parts:
+    for key, item, inner in _parts(value, shape):
         if type(item) is not inner and (path := misfit(item, inner)) is not None:
             return f".{key}{path}"
     return None
+
+
+def _parts(value: Any, shape: Any) -> Iterator[tuple[object, Any, Any]]:
+    if isinstance(shape, list):
+        return ((index, item, shape[0]) for index, item in enumerate(value))
+    if str in shape:
+        return ((key, item, shape[str]) for key, item in value.items())
+    return ((key, value.get(key), inner) for key, inner in shape.items())

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from schemachk.inventory.operators import Operator, OperatorSet
@@ -52,13 +52,16 @@ class Runtime:
     """What any SOURCE is read into. A bare list of schemas has no build, and does not know its loaders.
 
     `loaders` maps a model format to the versions that load, by kind of version. It holds None for a format that
-    was tried and does not load, and nothing for one that was not tried.
+    was tried and does not load, and nothing for one that was not tried. `methods` holds those of custom classes,
+    each as `class.method`. `lite_types` says whether the lite interpreter reads each word in a type.
     """
 
     operators: OperatorSet
     loaders: Mapping[str, Mapping[str, Versions] | None]
     build: Build | None = None
     upgraders: tuple[Upgrader, ...] = ()
+    methods: frozenset[str] | None = None
+    lite_types: Mapping[str, bool] = field(default_factory=dict)
 
     @classmethod
     def bare(cls, operators: OperatorSet) -> Runtime:

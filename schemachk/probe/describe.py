@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from .libraries import load, operator_name
-from .loaders import measure_loaders
+from .loaders import measure_lite_types, measure_loaders
 
 _KERNEL = re.compile(r"^(?!name:|schema:|debug:)(\w+)(?:\[alias\])?: ", re.MULTILINE)
 _CLASS = re.compile(r"__torch__\.torch\.classes\.\w+\.\w+")
@@ -23,14 +23,16 @@ def torch_runtime(imports: Sequence[str] = (), libraries: Sequence[str] = ()) ->
     schemas = {operator_name(schema): exact_text(schema) for schema in torch._C._jit_get_all_schemas()}
     tables = {name: kernels(name) for name in sorted(schemas)}
     # Classes cannot be listed, but one that a model can hold has methods, or an operator that takes it.
-    methods = map(str, torch._C._jit_get_custom_class_schemas())
+    methods = torch._C._jit_get_custom_class_schemas()
     return {
         "build": _build(imports, libraries),
         "schemas": sorted(schemas.values()),
         "kernels": {name: " ".join(keys) for name, keys in tables.items() if keys is not None},
-        "classes": sorted(set(_CLASS.findall(" ".join([*methods, *schemas.values()])))),
+        "classes": sorted(set(_CLASS.findall(" ".join([*map(str, methods), *schemas.values()])))),
+        "methods": sorted({f"{method.arguments[0].type}.{method.name}" for method in methods if method.arguments}),
         "upgraders": _upgraders(),
         "loaders": measure_loaders(),
+        "lite_types": measure_lite_types(),
     }
 
 

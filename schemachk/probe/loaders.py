@@ -25,23 +25,42 @@ _EMPTY_FLATBUFFER = bytes.fromhex(
 )
 
 
+# A spelling of each word that a type in bytecode can have.
+_TYPES = (
+    *("Tensor", "int", "float", "bool", "str", "complex", "number", "None", "NoneType", "Any", "Capsule", "Device"),
+    *("Stream", "Generator", "Storage", "QScheme", "SymInt", "Layout", "ScalarType", "MemoryFormat", "PyObject"),
+    *("List[int]", "Optional[int]", "Tuple[int]", "Dict[int, int]", "Future[int]", "RRef[int]", "Await[int]"),
+)
+
+
 def measure_loaders() -> dict[str, Any]:
     return {"lite-zip": _measure(_load_lite_zip), "lite-flatbuffer": _measure(_load_lite_flatbuffer)}
 
 
+def measure_lite_types() -> dict[str, bool]:
+    """Whether the lite interpreter reads each word in a type."""
+    loaded = {type_: _loads(_load_lite_zip, functions=(_taking(type_),)) for type_ in (*_TYPES, "Tuple[()]")}
+    return {"()" if "()" in type_ else type_.partition("[")[0]: loads for type_, loads in loaded.items()}
+
+
+def _taking(type_: str) -> tuple[object, ...]:
+    code = (("instructions", (("RET", 0, 0),)), ("operators", ()), ("constants", ()), ("types", (type_,)))
+    return "__torch__.M.forward", (*code, ("register_size", 0)), (("arguments", ()), ("returns", ()))
+
+
+def _loads(load: Callable[..., None], **arguments: object) -> bool:
+    try:
+        load(**{**_USUAL, **arguments})
+    except Exception:
+        return False
+    return True
+
+
 def _measure(load: Callable[..., None]) -> dict[str, Any] | None:
     """For each kind of version, the lowest and highest that load. An end that is not checked is None."""
-
-    def loads(**versions: int) -> bool:
-        try:
-            load(**{**_USUAL, **versions})
-        except Exception:
-            return False
-        return True
-
     ranges = {}
     for kind in _USUAL:
-        loaded = [version for version in _TRIED if loads(**{kind: version})]
+        loaded = [version for version in _TRIED if _loads(load, **{kind: version})]
         if not loaded:
             return None
         ends = {"lowest": loaded[0], "highest": loaded[-1]}
@@ -49,13 +68,13 @@ def _measure(load: Callable[..., None]) -> dict[str, Any] | None:
     return ranges
 
 
-def _load_lite_zip(bytecode_version: int, operator_version: int) -> None:
+def _load_lite_zip(bytecode_version: int, operator_version: int, functions: tuple[object, ...] = ()) -> None:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         archive.writestr("m/version", f"{operator_version}\n")
         archive.writestr("m/data.pkl", _EMPTY_OBJECT)
         archive.writestr("m/constants.pkl", pickle.dumps((), protocol=2))
-        archive.writestr("m/bytecode.pkl", pickle.dumps((bytecode_version,), protocol=2))
+        archive.writestr("m/bytecode.pkl", pickle.dumps((bytecode_version, *functions), protocol=2))
     torch._C._load_for_lite_interpreter_from_buffer(buffer.getvalue(), None)
 
 

@@ -30,6 +30,8 @@ _SNAPSHOT = {
     "schemas": [str],
     "kernels": ({str: str}, None),
     "classes": ([str], None),
+    "methods": ([str], None),
+    "lite_types": ({str: bool}, None),
     "upgraders": ([{"old_schema": str, "below_version": int, "serves_lite": bool}], None),
     "loaders": ({str: ({str: {"lowest": (int, None), "highest": (int, None)}}, None)}, None),
     "unresolved": ([{"location": (_LOCATION, None), "reason": str}], None),
@@ -76,6 +78,8 @@ def to_document(runtime: Runtime) -> dict[str, Any]:
             for old, below_version, serves_lite in sorted(runtime.upgraders)
         ],
         "classes": None if operators.classes is None else sorted(operators.classes),
+        "methods": None if runtime.methods is None else sorted(runtime.methods),
+        "lite_types": dict(sorted(runtime.lite_types.items())),
         "unresolved": [
             {"location": gap.location and gap.location._asdict(), "reason": gap.reason} for gap in operators.gaps
         ],
@@ -86,11 +90,10 @@ def to_document(runtime: Runtime) -> dict[str, Any]:
 
 def from_document(document: dict[str, Any], place: Location | None = None) -> Runtime:
     """Trusts the shape of `document`, which comes from the probe, the bundled tables or `loads`."""
-    classes = document.get("classes")
     operators = OperatorSet(
         group_by_name(printed_operator(text, place) for text in document["schemas"]),
         {name: _dispatch_keys(keys) for name, keys in (document.get("kernels") or {}).items()},
-        None if classes is None else frozenset(classes),
+        _names(document.get("classes")),
         tuple(Gap(_record(Location, gap.get("location")), gap["reason"]) for gap in document.get("unresolved") or ()),
     )
     loaders = {
@@ -101,7 +104,18 @@ def from_document(document: dict[str, Any], place: Location | None = None) -> Ru
         Upgrader(printed_operator(entry["old_schema"], place), entry["below_version"], entry["serves_lite"])
         for entry in document.get("upgraders") or ()
     )
-    return Runtime(operators, loaders, _record(Build, document.get("build")), upgraders)
+    return Runtime(
+        operators,
+        loaders,
+        build=_record(Build, document.get("build")),
+        upgraders=upgraders,
+        methods=_names(document.get("methods")),
+        lite_types=document.get("lite_types") or {},
+    )
+
+
+def _names(listed: list[str] | None) -> frozenset[str] | None:
+    return None if listed is None else frozenset(listed)
 
 
 def _record(kind: Any, fields: dict[str, Any] | None) -> Any:

@@ -1,0 +1,133 @@
+"""Rules about write and alias marks. A mark only describes the kernel, so its effects depend on the kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from schemachk.rules.changes.calls import Fault, plainest_call
+from schemachk.rules.changes.change import Change, Register, for_all
+from schemachk.rules.changes.pairing import ArgumentPair, SchemaPair
+from schemachk.rules.changes.results import paired_results
+from schemachk.schema.model import Return, Schema
+from schemachk.schema.types import Alias, OptionalType, Type, walk
+from schemachk.wording import quoted
+
+marks: Register[ArgumentPair] = Register()
+views: Register[SchemaPair] = Register()
+
+_CAVEAT = "callers break only if the kernel changed with it"
+_FIX = "if this only corrects the mark, accept it; otherwise give the new behaviour its own operator"
+
+
+def _aliases(type_: Type) -> list[Alias | None]:
+    """The annotation at each level of the type, outermost first."""
+    return [part.alias for part in walk(type_) if not isinstance(part, OptionalType)]
+
+
+def _writes_more(one: Type, other: Type) -> bool:
+    """Whether `one` is written at some level, the list or its elements, where `other` is not."""
+    first, second = ([bool(alias and alias.is_write) for alias in _aliases(type_)] for type_ in (one, other))
+    if len(first) != len(second):
+        return any(first) and not any(second)
+    return any(mine and not theirs for mine, theirs in zip(first, second, strict=True))
+
+
+def _effect_change(schema: Schema, message: str, effect: str) -> Change:
+    return Change(f"{message} ({_CAVEAT})", _FIX, faults=for_all(Fault(plainest_call(schema), effect, is_silent=True)))
+
+
+@marks.rule("write-added")
+def write_added(pair: ArgumentPair) -> Iterator[Change]:
+    """An argument is now marked as written.
+
+    If the kernel started to write it, callers that use the tensor afterwards silently get other values. If the kernel
+    always did, the new mark is a correction and breaks nothing. A schema cannot tell which.
+
+    Example:
+        - demo::attend(Tensor x, Tensor cache) -> Tensor
+        + demo::attend(Tensor x, Tensor(a!) cache) -> Tensor
+    """
+    if _writes_more(pair.new.type, pair.old.type):
+        message = f"`{pair.new.name}` is now marked as written, `{pair.new.type}`"
+        yield _effect_change(pair.schemas.old, message, f"silently changes `{pair.old.name}`")
+
+
+@marks.rule("write-removed")
+def write_removed(pair: ArgumentPair) -> Iterator[Change]:
+    """An argument is no longer marked as written.
+
+    If the kernel stopped writing it, callers that rely on the write silently keep the old values. If the kernel never
+    did, this is a correction and breaks nothing.
+
+    Example:
+        - demo::attend(Tensor x, Tensor(a!) cache) -> Tensor
+        + demo::attend(Tensor x, Tensor cache) -> Tensor
+    """
+    if _writes_more(pair.old.type, pair.new.type) and not _writes_more(pair.new.type, pair.old.type):
+        message = f"`{pair.new.name}` is no longer marked as written"
+        yield _effect_change(pair.schemas.old, message, f"silently leaves `{pair.old.name}` as it was")
+
+
+@marks.rule("write-shorthand-changed")
+def write_shorthand_changed(pair: ArgumentPair) -> Iterator[Change]:
+    """A write is now spelled `Tensor!`, or no longer is.
+
+    Both spellings mean a write, but TorchScript's alias analysis fails on the short one.
+
+    Example:
+        - demo::fill(Tensor(a!) x) -> ()
+        + demo::fill(Tensor! x) -> ()
+    """
+    old, new = pair.old.alias, pair.new.alias
+    if old and new and old.is_write and new.is_write and old.is_shorthand != new.is_shorthand:
+        fault = Fault(plainest_call(pair.schemas.old), "fails TorchScript's alias analysis")
+        yield Change(
+            f"the write to `{pair.new.name}` was respelled from `{pair.old.type}` to `{pair.new.type}`",
+            "name the alias set, as in `Tensor(a!)`, in every version that TorchScript must run on",
+            faults={("backward" if new.is_shorthand else "forward", "torchscript"): fault},
+        )
+
+
+@marks.rule("escape-changed")
+def escape_changed(pair: ArgumentPair) -> Iterator[Change]:
+    """An argument is now said to enter the wildcard set `*`, or no longer is.
+
+    That tells compilers that a container may keep a reference to it. It changes no call.
+
+    Example:
+        - demo::split(Tensor(a) x) -> Tensor(a)[]
+        + demo::split(Tensor(a -> *) x) -> Tensor(a)[]
+    """
+    old, new = (any(alias and "*" in alias.after for alias in _aliases(side.type)) for side in (pair.old, pair.new))
+    if old != new:
+        message = f"annotation of `{pair.new.name}` changed from `{pair.old.type}` to `{pair.new.type}`"
+        yield Change(message, "nothing, if the annotation is true of the kernel")
+
+
+@views.rule("result-alias-changed")
+def result_alias_changed(pair: SchemaPair) -> Iterator[Change]:
+    """A result shares memory with other arguments than before.
+
+    If the kernel now returns a view where it made a copy, or the reverse, a write to the result silently reaches the
+    argument, or stops reaching it. If only the mark was corrected, nothing breaks.
+
+    Example:
+        - demo::flatten(Tensor x) -> Tensor
+        + demo::flatten(Tensor(a) x) -> Tensor(a)
+    """
+    for words, old, new in paired_results(pair):
+        before, after = _sources(pair.old, old), _sources(pair.new, new)
+        if {pair.links.get(index) for index in before} != set(after):
+            was, now = (quoted(names.values()) or "no argument" for names in (before, after))
+            message = f"{words} is marked as sharing memory with {now}, where it shared it with {was}"
+            yield _effect_change(pair.old, message, "silently shares memory differently")
+
+
+def _sources(schema: Schema, result: Return) -> dict[int, str]:
+    """The arguments that `result` may share memory with, by index."""
+
+    def sets(type_: Type) -> set[str]:
+        return {name for alias in _aliases(type_) if alias for name in alias.before}
+
+    shared = sets(result.type)
+    return {i: argument.name for i, argument in enumerate(schema.arguments) if shared and shared & sets(argument.type)}

@@ -1,0 +1,13 @@
+"""Every rule of `diff`."""
+
+from schemachk.rules.changes.aliasing import marks, views
+from schemachk.rules.changes.arguments import argument_lists, each_argument
+from schemachk.rules.changes.implementations import implementations
+from schemachk.rules.changes.operators import fates
+from schemachk.rules.changes.results import results
+
+RULES = {
+    rule.id: rule
+    for register in (fates, argument_lists, each_argument, results, marks, views, implementations)
+    for rule in register.described()
+}

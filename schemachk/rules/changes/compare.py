@@ -1,0 +1,156 @@
+"""Applies the rules to two runtimes, and works out whom each change breaks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from schemachk.findings import DIRECTIONS, Breaks, ChangeFinding, Consumer, Direction, most_severe_first
+from schemachk.inventory.operators import Operator, OperatorSet
+from schemachk.inventory.runtime import Runtime
+from schemachk.rules.changes.aliasing import marks, views
+from schemachk.rules.changes.arguments import argument_lists, each_argument
+from schemachk.rules.changes.calls import EVERYONE, Audience, Fault, replay
+from schemachk.rules.changes.change import Change
+from schemachk.rules.changes.implementations import RuntimePair, implementations
+from schemachk.rules.changes.operators import Fate, fates
+from schemachk.rules.changes.pairing import OperatorPair, SchemaPair, pair_operators, pair_schemas
+from schemachk.rules.changes.results import results
+from schemachk.schema.model import Schema
+
+_SCRIPTED: Audience = ("backward", "torchscript")
+
+
+class Scope(NamedTuple):
+    """The consumers and directions whose breaks are errors."""
+
+    consumers: tuple[Consumer, ...]
+    directions: tuple[Direction, ...]
+
+    def covers(self, audience: Audience) -> bool:
+        return audience[0] in self.directions and audience[1] in self.consumers
+
+
+def compare(old: Runtime, new: Runtime, scope: Scope) -> list[ChangeFinding]:
+    pairs = list(pair_operators(old.operators, new.operators))
+    successors = _successors(pairs)
+    renamed = set(successors.values())
+    findings = []
+    for pair in pairs:
+        if pair.old is None and pair.new in renamed:
+            continue
+        remaining = new.operators.overloads(pair.old.name) if pair.old else []
+        changes = list(fates.apply(Fate(*pair, remaining, pair.old and successors.get(pair.old))))
+        if pair.old and pair.new:
+            changes += _schema_changes(pair_schemas(pair.old.schema, pair.new.schema))
+        for rule, change in _spare_torchscript(changes, pair, old.operators, new.operators):
+            findings.append(_finding(rule, change, pair, scope))
+    for rule, change in implementations.apply(RuntimePair(old, new)):
+        sides = (side.operators.definitions.get(change.operator or "", (None,))[0] for side in (old, new))
+        findings.append(_finding(rule, change, OperatorPair(*sides), scope))
+    return sorted(findings, key=most_severe_first)
+
+
+def _successors(pairs: list[OperatorPair]) -> dict[Operator, Operator]:
+    """Each removed operator that alone shares its signature with one new operator of a like name."""
+    from difflib import SequenceMatcher
+
+    alike: dict[str, list[OperatorPair]] = {}
+    for pair in pairs:
+        if (pair.old is None or pair.new is None) and (operator := pair.old or pair.new):
+            alike.setdefault(operator.text.partition("(")[2], []).append(pair)
+    successors = {}
+    for group in alike.values():
+        gone, came = group[0].old, group[-1].new
+        if len(group) == 2 and gone and came:
+            was, now = (operator.schema.base_name.rpartition(":")[2] for operator in (gone, came))
+            if SequenceMatcher(None, was, now).ratio() >= 0.6:
+                successors[gone] = came
+    return successors
+
+
+def _schema_changes(pair: SchemaPair) -> list[tuple[str, Change]]:
+    changes = list(argument_lists.apply(pair))
+    for argument in pair.arguments():
+        if argument.old != argument.new:
+            changes += [*each_argument.apply(argument), *marks.apply(argument)]
+    changes += [*results.apply(pair), *views.apply(pair)]
+    return _with_faults(changes, pair)
+
+
+def _with_faults(changes: list[tuple[str, Change]], whole: SchemaPair) -> list[tuple[str, Change]]:
+    """The whole edit decides who breaks. Each change answers for those whom it would break alone."""
+    played = [change.alone for _, change in changes if change.alone]
+    if not played:
+        return changes
+    broken = replay(whole)
+    apart = [broken] if len(played) == 1 else [replay(alone, broken) for alone in played]
+    # Changes that are harmless apart can break together; the first one answers for that.
+    apart[0] |= {audience: outcome for audience, outcome in broken.items() if not any(audience in a for a in apart)}
+    # What a change would do alone is shown only if it also happens in the whole edit.
+    shares = (
+        {
+            audience: fault if fault.effect in broken[audience].effects else broken[audience].fault
+            for audience, (fault, _) in outcomes.items()
+        }
+        for outcomes in apart
+    )
+    return [(rule, change._replace(faults=next(shares)) if change.alone else change) for rule, change in changes]
+
+
+def _spare_torchscript(
+    changes: list[tuple[str, Change]], pair: OperatorPair, old: OperatorSet, new: OperatorSet
+) -> Iterator[tuple[str, Change]]:
+    """TorchScript picks an overload by type, so a call that one refuses can still run through another."""
+    spared = set()
+    for direction, saver, runtime in zip(DIRECTIONS, pair, (new, old), strict=True):
+        audience: Audience = (direction, "torchscript")
+        faults = [(change, change.faults[audience]) for _, change in changes if audience in change.faults]
+        is_refused = pair.new is None or any(change.alone and not fault.is_silent for change, fault in faults)
+        if saver and faults and is_refused:
+            others = (other.schema for other in runtime.overloads(saver.name) if other.name != saver.name)
+            if any(_serves_torchscript(saver.schema, other) for other in others):
+                spared.add(audience)
+    for rule, change in changes:
+        yield rule, change._replace(faults={a: fault for a, fault in change.faults.items() if a not in spared})
+
+
+def _serves_torchscript(saved: Schema, other: Schema) -> bool:
+    pair = pair_schemas(saved, other)
+    if replay(pair, (_SCRIPTED,)):
+        return False
+    return not any(_SCRIPTED in change.faults for _, change in _schema_changes(pair))
+
+
+def _finding(rule: str, change: Change, pair: OperatorPair, scope: Scope) -> ChangeFinding:
+    risks = {audience: fault for audience, fault in change.risks.items() if audience not in change.faults}
+    chosen, at_risk = (_within(faults, scope) for faults in (change.faults, risks))
+    silent = [fault for fault in chosen if fault.is_silent]
+    shown = next(iter([*silent, *chosen, *at_risk, *change.faults.values(), *risks.values()]), None)
+    named = pair.old or pair.new
+    placed = pair.new or pair.old
+    return ChangeFinding(
+        rule=rule,
+        severity="error" if chosen else "warning" if at_risk else "info",
+        operator=change.operator or (named and named.name),
+        message=change.message + "; this can silently change results" * bool(silent),
+        fix=change.fix,
+        location=placed and placed.location,
+        breaks=_breaks(change.faults),
+        silently=_breaks(audience for audience, fault in change.faults.items() if fault.is_silent),
+        may_break=_breaks(risks),
+        witness=shown and shown.witness,
+        effect=shown and shown.effect,
+        old_schema=pair.old and pair.old.text,
+        new_schema=pair.new and pair.new.text,
+    )
+
+
+def _within(faults: Mapping[Audience, Fault], scope: Scope) -> list[Fault]:
+    return [faults[audience] for audience in EVERYONE if audience in faults and scope.covers(audience)]
+
+
+def _breaks(audiences: Iterable[Audience]) -> Breaks:
+    present = set(audiences)
+    ordered = [audience for audience in EVERYONE if audience in present] if present else ()
+    return Breaks(*(tuple(consumer for way, consumer in ordered if way == direction) for direction in DIRECTIONS))

@@ -1,0 +1,122 @@
+"""Matches old with new, once, so that each rule is a small function of a pair."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from schemachk.inventory.operators import Operator, OperatorSet
+from schemachk.schema.conversions import Typing, takes
+from schemachk.schema.model import Argument, Schema, base_name_of
+from schemachk.schema.types import required
+
+
+@dataclass(frozen=True)
+class SchemaPair:
+    """`links` maps the index of each old argument that is still there to its new index."""
+
+    old: Schema
+    new: Schema
+    links: dict[int, int]
+
+    @cached_property
+    def origins(self) -> dict[int, int]:
+        return {new: old for old, new in self.links.items()}
+
+    def reversed(self) -> SchemaPair:
+        return SchemaPair(self.new, self.old, self.origins)
+
+    def arguments(self) -> Iterator[ArgumentPair]:
+        for old, new in self.links.items():
+            yield ArgumentPair(self.old.arguments[old], self.new.arguments[new], old, self)
+
+    def rearranged(self, arguments: list[int | Argument]) -> SchemaPair:
+        """The old schema, against itself with these arguments: an index for an old one, or a new one."""
+        links = {item: index for index, item in enumerate(arguments) if isinstance(item, int)}
+        chosen = tuple(self.old.arguments[item] if isinstance(item, int) else item for item in arguments)
+        return SchemaPair(self.old, replace(self.old, arguments=chosen), links)
+
+
+class ArgumentPair(NamedTuple):
+    old: Argument
+    new: Argument
+    position: int
+    schemas: SchemaPair
+
+    def only(self, **changes: Any) -> SchemaPair:
+        """The old schema, against itself with nothing changed but these fields of this argument."""
+        schema = self.schemas.old
+        arguments = list(schema.arguments)
+        arguments[self.position] = replace(self.old, **changes)
+        return SchemaPair(schema, replace(schema, arguments=tuple(arguments)), {i: i for i in range(len(arguments))})
+
+
+def pair_schemas(old: Schema, new: Schema) -> SchemaPair:
+    """Arguments match by name. One that went is renamed if a like one came between the same neighbours."""
+    unclaimed: dict[str, list[int]] = {}
+    for index, argument in enumerate(new.arguments):
+        unclaimed.setdefault(argument.name, []).append(index)
+    links = {
+        i: unclaimed[argument.name].pop(0) for i, argument in enumerate(old.arguments) if unclaimed.get(argument.name)
+    }
+    claimed = set(links.values())
+    start = 0
+    for index, argument in enumerate(old.arguments):
+        candidate = start
+        while index not in links and candidate < len(new.arguments) and candidate not in claimed:
+            if _are_alike(argument, new.arguments[candidate]):
+                links[index] = candidate
+                claimed.add(candidate)
+            candidate += 1
+        start = links.get(index, start - 1) + 1
+    return SchemaPair(old, new, dict(sorted(links.items())))
+
+
+def _are_alike(old: Argument, new: Argument) -> bool:
+    one, other = required(old.type), required(new.type)
+    return takes(one, other, Typing.TAGGED) or takes(other, one, Typing.TAGGED)
+
+
+class OperatorPair(NamedTuple):
+    """One side is None for an operator that came or went."""
+
+    old: Operator | None
+    new: Operator | None
+
+
+def pair_operators(old: OperatorSet, new: OperatorSet) -> Iterator[OperatorPair]:
+    """Every operator whose text differs. An overload that only changed its name is one pair."""
+    added = {name: group[0] for name, group in new.definitions.items() if name not in old}
+    for name, before in old.definitions.items():
+        after = new.definitions.get(name)
+        if after is None:
+            yield OperatorPair(before[0], _claim_renamed(before[0], added, new))
+        elif len(before) > 1 or len(after) > 1:
+            yield from _pair_variants(before, after)
+        elif before[0].text != after[0].text:
+            yield OperatorPair(before[0], after[0])
+    yield from (OperatorPair(None, operator) for operator in added.values())
+
+
+def have_one_signature(one: Operator, other: Operator) -> bool:
+    return replace(one.schema, name="") == replace(other.schema, name="")
+
+
+def _claim_renamed(gone: Operator, added: dict[str, Operator], new: OperatorSet) -> Operator | None:
+    for sibling in new.overloads(base_name_of(gone.name)):
+        if sibling.name in added and have_one_signature(gone, sibling):
+            return added.pop(sibling.name)
+    return None
+
+
+def _pair_variants(before: tuple[Operator, ...], after: tuple[Operator, ...]) -> Iterator[OperatorPair]:
+    """Definitions that differ by build. Equal ones cancel, and the rest match in order."""
+    old_schemas, new_schemas = ({operator.schema for operator in side} for side in (before, after))
+    gone = [operator for operator in before if operator.schema not in new_schemas]
+    came = [operator for operator in after if operator.schema not in old_schemas]
+    for index in range(max(len(gone), len(came))):
+        yield OperatorPair(
+            gone[index] if index < len(gone) else before[0], came[index] if index < len(came) else after[0]
+        )

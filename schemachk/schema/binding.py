@@ -1,0 +1,94 @@
+"""Where the values of a call land among a schema's arguments, under each way that torch has of calling."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+from schemachk.schema.model import Schema
+
+
+class Convention(Enum):
+    KEYWORDS = auto()
+    """By position, then by keyword: Python and TorchScript."""
+
+    NAMED = auto()
+    """Found by name, then passed by position or keyword as saved; an unknown name is dropped: torch.export."""
+
+    STACK = auto()
+    """By position alone, with defaults filled in before the trailing out arguments: the lite interpreter."""
+
+    EXACT = auto()
+    """By position alone, with no defaults: ExecuTorch and compiled code."""
+
+
+class Slot(NamedTuple):
+    """One value of a call. Only some conventions read its name."""
+
+    name: str = ""
+    by_keyword: bool = False
+
+
+class Binding(NamedTuple):
+    """All numbers are indices. `targets` maps a slot to the argument that it lands in.
+
+    A slot that lands nowhere is `refused`, which raises, or `dropped`, which does not.
+    `missing` holds the arguments that get neither a slot nor a default.
+    """
+
+    targets: dict[int, int]
+    refused: tuple[int, ...]
+    dropped: tuple[int, ...]
+    missing: tuple[int, ...]
+
+
+def bind(schema: Schema, call: Sequence[Slot], convention: Convention) -> Binding:
+    slots = list(range(len(call)))
+    if convention is Convention.STACK:
+        targets = _by_stack(schema, len(call))
+        kept = list(targets)
+    elif convention is Convention.EXACT:
+        targets, kept = dict(zip(slots, range(len(schema.arguments)), strict=False)), slots
+    else:
+        kept = slots
+        if convention is Convention.NAMED:
+            by_name = {slot.name: index for index, slot in enumerate(call)}
+            kept = [by_name[argument.name] for argument in schema.arguments if argument.name in by_name]
+        targets = _by_keywords(schema, call, kept)
+    filled = set(targets.values())
+    missing = tuple(
+        index
+        for index, argument in enumerate(schema.arguments)
+        if index not in filled and (argument.default is None or convention is Convention.EXACT)
+    )
+    refused = tuple(slot for slot in kept if slot not in targets and (call[slot].by_keyword or not schema.is_vararg))
+    return Binding(targets, refused, tuple(sorted(set(slots).difference(kept))), missing)
+
+
+def trailing_outs(schema: Schema) -> int:
+    """How many out arguments end the schema. As in torch, the first argument never counts."""
+    count = 0
+    while count < len(schema.arguments) - 1 and schema.arguments[-1 - count].is_out:
+        count += 1
+    return count
+
+
+def _by_keywords(schema: Schema, call: Sequence[Slot], slots: list[int]) -> dict[int, int]:
+    positions = (index for index, argument in enumerate(schema.arguments) if not argument.kwarg_only)
+    targets = dict(zip((slot for slot in slots if not call[slot].by_keyword), positions, strict=False))
+    taken = set(targets.values())
+    free = {argument.name: index for index, argument in enumerate(schema.arguments) if index not in taken}
+    return targets | {
+        slot: free[call[slot].name] for slot in slots if call[slot].by_keyword and call[slot].name in free
+    }
+
+
+def _by_stack(schema: Schema, count: int) -> dict[int, int]:
+    arity = len(schema.arguments)
+    if schema.is_vararg:
+        return {slot: slot for slot in range(min(count, arity))}
+    # The top of the stack is the last argument, so surplus values are the first ones, and stay behind.
+    from_top = arity if count >= arity else min(count, trailing_outs(schema))
+    from_bottom = max(0, count - from_top) if count < arity else 0
+    return {slot: slot for slot in range(from_bottom)} | {count - n: arity - n for n in range(from_top, 0, -1)}
