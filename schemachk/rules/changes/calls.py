@@ -204,7 +204,7 @@ def _kinds_saved(argument: Argument, written: Type | None, typing: Typing) -> li
 
     def is_kept(kind: Type) -> bool:
         if kind == BOOL and BOOL not in declared:  # TorchScript compiles it to a number, and export keeps it
-            return typing is Typing.CONVERTING and INT in declared
+            return typing is Typing.CONVERTING and (INT in declared or FLOAT in declared)
         return takes(argument.type, kind, Typing.TAGGED if typing is Typing.CONVERTING else typing)
 
     # A value that the schema converts or refuses is saved as the declared type.

@@ -44,7 +44,9 @@ def result_count_changed(pair: SchemaPair) -> Iterator[Change]:
             saved, running = (old, new) if direction == "backward" else (new, old)
             if not _tolerates_count(saved, running, direction, consumer):
                 effect = f"gives {count(len(running.returns), 'value')}, not {len(saved.returns)}"
-                faults[direction, consumer] = Fault(call, effect)
+                # Bytecode leaves a surplus value on its stack, where a later step takes it for another.
+                is_silent = consumer == "lite" and len(running.returns) > len(saved.returns)
+                faults[direction, consumer] = Fault(call, "silently " * is_silent + effect, is_silent)
         yield Change(f"results changed from `{old.printed_returns}` to `{new.printed_returns}`", _FIX, faults=faults)
 
 
