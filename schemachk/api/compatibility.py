@@ -1,0 +1,104 @@
+"""The runtime compatibility API: a client describes its runtime, and a server with no torch picks a model for it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+from schemachk.api.sources import Source, load_source
+from schemachk.artifacts.recognise import Model, model_name, read_model
+from schemachk.errors import InputError
+from schemachk.findings import Verdict
+from schemachk.inventory.needs import Needs, OperatorUse
+from schemachk.inventory.runtime import Build, Runtime
+from schemachk.rules.models.finding import verdict_of
+from schemachk.rules.models.judge import judge
+from schemachk.runtimes import releases, snapshot
+from schemachk.verdicts import ModelFinding
+
+
+@dataclass(frozen=True)
+class RuntimeCompatibilityInfo:
+    """What a runtime offers. It is immutable, so one can serve many threads."""
+
+    runtime: Runtime = field(repr=False)
+
+    @classmethod
+    def get(cls, source: Source | None = None) -> RuntimeCompatibilityInfo:
+        """Describe any SOURCE; or, with none, the calling process, with the operators that it has loaded."""
+        if source is not None:
+            return cls(load_source(source))
+        from schemachk.runtimes.live import probe_this_process
+
+        return cls(probe_this_process())
+
+    @classmethod
+    def from_json(cls, payload: str | bytes) -> RuntimeCompatibilityInfo:
+        """Read what `to_json` or `schemachk snapshot` wrote."""
+        runtime = snapshot.loads(payload, "<runtime>")
+        if not runtime.operators:
+            raise InputError("the runtime has no operators")
+        return cls(runtime)
+
+    def to_json(self) -> str:
+        return snapshot.dumps(self.runtime)
+
+    @property
+    def build(self) -> Build | None:
+        """The build that was measured, or None for a bare list of schemas."""
+        return self.runtime.build
+
+
+@dataclass(frozen=True)
+class ModelCompatibilityInfo:
+    """What a saved model needs. It is immutable, so one can serve many threads."""
+
+    file: str
+    needs: Needs = field(repr=False)
+
+    @classmethod
+    def get(cls, model: Model) -> ModelCompatibilityInfo:
+        """Read a path, bytes or a binary file. The model is never loaded, and its weights are not read."""
+        return cls(model_name(model), read_model(model))
+
+    @property
+    def format(self) -> str:
+        return self.needs.format
+
+    @property
+    def bytecode_version(self) -> int | None:
+        return self.needs.bytecode_version
+
+    @property
+    def operator_version(self) -> int | None:
+        return self.needs.operator_version
+
+    @property
+    def operators(self) -> tuple[OperatorUse, ...]:
+        """One entry for each operator and distinct argument count."""
+        return self.needs.operators
+
+
+@dataclass(frozen=True)
+class CompatibilityResult:
+    """True only when the verdict is `compatible`."""
+
+    verdict: Verdict
+    findings: tuple[ModelFinding, ...]
+
+    def __bool__(self) -> bool:
+        return self.verdict == "compatible"
+
+
+def is_compatible(runtime: RuntimeCompatibilityInfo, model: ModelCompatibilityInfo) -> CompatibilityResult:
+    """Whether the model loads on the runtime, and every call in it binds."""
+    if not isinstance(runtime, RuntimeCompatibilityInfo) or not isinstance(model, ModelCompatibilityInfo):
+        raise TypeError("is_compatible takes a RuntimeCompatibilityInfo, then a ModelCompatibilityInfo")
+    findings = judge(model.needs, _with_upgraders(runtime.runtime))
+    return CompatibilityResult(verdict_of(findings), findings)
+
+
+def _with_upgraders(runtime: Runtime) -> Runtime:
+    """A bare list has no upgraders, but the runtime behind it has. Without them an old model would look broken."""
+    if runtime.build is not None or runtime.upgraders:
+        return runtime
+    return replace(runtime, upgraders=releases.load_release("torch", releases.tables("torch").releases[-1]).upgraders)

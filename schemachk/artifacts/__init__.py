@@ -1,0 +1,1 @@
+"""Readers of saved models. None imports torch, loads a model or reads its weights."""

@@ -1,0 +1,11 @@
+"""Bounded readers of general file formats. They know nothing of torch, and run nothing that they read."""
+
+from schemachk.errors import InputError
+
+
+class Damaged(InputError):
+    """The bytes do not follow their format. The message is a clause, and whoever knows the file adds its name."""
+
+
+class OverLimit(InputError):
+    """The file may be intact, but is past a stated limit of size or nesting."""

@@ -1,0 +1,106 @@
+"""A lite interpreter model as a zip: bytecode 4 to 8, in `bytecode.pkl`.
+
+Its `code/` is not read. The lite loader ignores it, and it holds operators that the bytecode never uses.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from schemachk.artifacts.containers import Damaged, OverLimit, pickles
+from schemachk.artifacts.containers.archive import Archive
+from schemachk.artifacts.lite import lite_needs, operator_use
+from schemachk.inventory.lite import READABLE_BYTECODE, LiteConstant, LiteFunction, LiteNeeds
+
+_MALFORMED = "`bytecode.pkl` does not hold a program"
+_SCALARS = {type(None): "NoneType", bool: "bool", int: "int", float: "float"}
+_MAKERS = {
+    "torch._utils._rebuild_tensor_v2": "Tensor",
+    "torch._utils._rebuild_qtensor": "Tensor",
+    "torch.jit._pickle.build_intlist": "List[int]",
+    "torch.jit._pickle.build_doublelist": "List[float]",
+    "torch.jit._pickle.build_boollist": "List[bool]",
+    "torch.jit._pickle.build_tensorlist": "List[Tensor]",
+}
+
+
+def read_lite_zip(archive: Archive) -> LiteNeeds:
+    data = archive.read("bytecode.pkl")
+    program, names = pickles.decode(data, "bytecode.pkl")
+    if type(program) is not tuple or not program or type(program[0]) is not int or not 0 <= program[0] < 1 << 32:
+        raise Damaged(_MALFORMED)
+    version, *entries = program
+    reader = _ProgramReader(len(data))
+    try:
+        functions = [reader.function(entry) for entry in entries]
+    except Damaged:
+        if version in READABLE_BYTECODE:
+            raise
+        functions = []  # another version may have another layout
+    names |= pickles.global_names(archive.read("data.pkl"), "data.pkl")
+    return lite_needs("lite-zip", version, read_operator_version(archive), functions, names)
+
+
+def read_operator_version(archive: Archive) -> int:
+    name = ".data/version" if ".data/version" in archive else "version"
+    text = archive.read(name).strip()
+    if not text.isdigit() or len(text) > 9:
+        raise Damaged(f"`{name}` does not hold a number")
+    return int(text)
+
+
+class _ProgramReader:
+    def __init__(self, size: int) -> None:
+        # torch shares only strings within a pickle. Shared tuples could make a small file endless.
+        self._items_left = size
+
+    def function(self, entry: object) -> LiteFunction:
+        parts = self._tuple(entry)
+        if len(parts) < 2 or type(parts[0]) is not str:
+            raise Damaged(_MALFORMED)
+        code = self._fields(parts[1])
+        signature = self._fields(parts[2]) if len(parts) > 2 else {}
+        parameters = (*self._tuple(signature.get("arguments", ())), *self._tuple(signature.get("returns", ())))
+        return LiteFunction(
+            parts[0],
+            self._rows(code.get("instructions"), (str, int, int)),
+            tuple(operator_use(*row) for row in self._rows(code.get("operators"), (str, str, int), (str, str))),
+            tuple(map(_constant, self._tuple(code.get("constants")))),
+            _texts(self._tuple(code.get("types"))),
+            _texts(tuple(self._fields(parameter).get("type") for parameter in parameters)),
+        )
+
+    def _tuple(self, value: object) -> tuple[Any, ...]:
+        if type(value) is not tuple:
+            raise Damaged(_MALFORMED)
+        self._items_left -= len(value)
+        if self._items_left < 0:
+            raise OverLimit("`bytecode.pkl` is over the limit of one value for each of its bytes")
+        return value
+
+    def _rows(self, value: object, *layouts: tuple[type, ...]) -> tuple[Any, ...]:
+        rows = self._tuple(value)
+        if not all(type(row) is tuple and len(row) <= 3 and tuple(map(type, row)) in layouts for row in rows):
+            raise Damaged(_MALFORMED)
+        return rows
+
+    def _fields(self, value: object) -> dict[str, object]:
+        """A table of named values is a tuple of pairs."""
+        pairs = self._tuple(value)
+        if not all(type(pair) is tuple and len(pair) == 2 and type(pair[0]) is str for pair in pairs):
+            raise Damaged(_MALFORMED)
+        return dict(pairs)
+
+
+def _texts(values: tuple[Any, ...]) -> tuple[str, ...]:
+    if not all(type(value) is str for value in values):
+        raise Damaged(_MALFORMED)
+    return values
+
+
+def _constant(value: object) -> LiteConstant:
+    if isinstance(value, str):
+        return LiteConstant("str", value)
+    if isinstance(value, pickles.Opaque):
+        return LiteConstant(_MAKERS.get(value.maker, ""))
+    return LiteConstant(_SCALARS.get(type(value), ""))

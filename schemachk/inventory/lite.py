@@ -1,0 +1,42 @@
+"""A program for the lite interpreter."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from schemachk.inventory.needs import Needs, OperatorUse
+
+READABLE_BYTECODE = range(4, 10)
+
+Instruction = tuple[str, int, int]  # opcode, X, N
+
+
+class LiteConstant(NamedTuple):
+    """`type` is a type as bytecode spells it, or empty if it is of no interest. Only a string keeps its `text`."""
+
+    type: str
+    text: str = ""
+
+
+class LiteFunction(NamedTuple):
+    """A method of the model, or the `__getstate__` or `__setstate__` of a submodule. Calls between them are inlined.
+
+    Instructions index the three tables. `signature` holds the types of its own arguments and results.
+    """
+
+    qualified_name: str
+    instructions: tuple[Instruction, ...]
+    operators: tuple[OperatorUse, ...]
+    constants: tuple[LiteConstant, ...]
+    types: tuple[str, ...]
+    signature: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        return self.qualified_name.rpartition(".")[2]
+
+
+@dataclass(frozen=True, kw_only=True)
+class LiteNeeds(Needs):
+    functions: tuple[LiteFunction, ...]

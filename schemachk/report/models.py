@@ -1,0 +1,52 @@
+"""What `inspect` and `check` print."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from schemachk.inventory.needs import Needs
+from schemachk.report.lines import BLANK, Line, badge, detail, gap_lines, headline, line
+from schemachk.schema.types import CLASS_PREFIX
+from schemachk.verdicts import CheckResult, ModelFinding
+from schemachk.wording import count, quoted
+
+
+def model_document(file: str, needs: Needs) -> dict[str, object]:
+    fields = ("format", "bytecode_version", "operator_version", "delegates", "classes", "operators")
+    return {"file": file, **{name: getattr(needs, name) for name in fields}, "unresolved": needs.gaps}
+
+
+def model_lines(file: str, needs: Needs) -> Iterator[Line]:
+    versions = (("bytecode", needs.bytecode_version), ("operator", needs.operator_version))
+    facts = [needs.format, *(f"{kind} version {version}" for kind, version in versions if version is not None)]
+    yield line((file, "bold"), f": {', '.join(facts)}", hang=4)
+    classes = [name.removeprefix(CLASS_PREFIX).replace(".", "::") for name in needs.classes]
+    for label, names in (("custom classes", classes), ("delegates", needs.delegates)):
+        if names:
+            yield detail(label, ", ".join(names))
+    yield line((f"{count(len({use.name for use in needs.operators}), 'operator')}:", "dim"), indent=2)
+    width = max((len(use.name) for use in needs.operators), default=0)
+    for name, num_args in needs.operators:
+        yield line(name if num_args is None else f"{name:{width}}  {count(num_args, 'argument')}", indent=4)
+    yield from gap_lines(needs.gaps)
+    yield BLANK
+
+
+def result_lines(results: Iterable[CheckResult]) -> Iterator[Line]:
+    for result in results:
+        yield line((result.model, "bold"), f" on {result.runtime}: ", badge(result.verdict), hang=4)
+        for finding, following in zip(result.findings, [*result.findings[1:], None], strict=False):
+            yield headline(finding, indent=2)
+            # Findings that share their advice give it once, after the last of them.
+            if following is None or (_stage(following), following.fix) != (_stage(finding), finding.fix):
+                yield from [detail("fails", _stage(finding), indent=4)] * bool(_stage(finding))
+                yield detail("fix", finding.fix, indent=4)
+        yield from [BLANK] * bool(result.findings)
+
+
+def _stage(finding: ModelFinding) -> str:
+    if finding.fails_at == "call":
+        return f"only when {quoted(finding.methods, 'or') or 'it'} is called"
+    if finding.fails_at == "load":
+        return "at load" + f", because of {quoted(finding.methods)}" * bool(finding.methods)
+    return ""

@@ -1,0 +1,1 @@
+"""Whether a saved model runs on a runtime."""

@@ -1,0 +1,36 @@
+"""Makes the findings of `check`, and the verdict that follows from them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from schemachk.findings import Finding, Verdict, most_severe_first
+from schemachk.verdicts import ModelFinding, Stage
+
+
+def failure(
+    rule: str, message: str, fix: str, at: Stage = "load", operator: str | None = None, method: str | None = None
+) -> ModelFinding:
+    methods = () if method is None else (method,)
+    return ModelFinding(
+        rule=rule, severity="error", operator=operator, message=message, fix=fix, methods=methods, fails_at=at
+    )
+
+
+def doubt(rule: str, message: str, fix: str, operator: str | None = None, method: str | None = None) -> ModelFinding:
+    return replace(failure(rule, message, fix, operator=operator, method=method), severity="warning", fails_at=None)
+
+
+def merged(findings: Iterable[ModelFinding]) -> tuple[ModelFinding, ...]:
+    """One finding for each cause, with every method that has it."""
+    methods: dict[ModelFinding, dict[str, None]] = {}
+    for finding in findings:
+        methods.setdefault(replace(finding, methods=()), {}).update(dict.fromkeys(finding.methods))
+    whole = (replace(finding, methods=tuple(names)) for finding, names in methods.items())
+    return tuple(sorted(whole, key=most_severe_first))
+
+
+def verdict_of(findings: Iterable[Finding]) -> Verdict:
+    severities = {finding.severity for finding in findings}
+    return "incompatible" if "error" in severities else "unknown" if "warning" in severities else "compatible"

@@ -1,0 +1,30 @@
+"""What `check` says of a model on a runtime."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from schemachk.findings import Finding, Verdict
+
+Stage = Literal["load", "call"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelFinding(Finding):
+    """An error is a proven failure, and a warning is something that could not be decided.
+
+    `methods` are those in which the cause lies. At `load` the whole model fails, and at `call` only they do.
+    """
+
+    methods: tuple[str, ...] = ()
+    fails_at: Stage | None = None
+
+
+class CheckResult(NamedTuple):
+    """`model` and `runtime` are as the user typed them."""
+
+    model: str
+    runtime: str
+    verdict: Verdict
+    findings: tuple[ModelFinding, ...]
