@@ -52,6 +52,10 @@ class _Use(NamedTuple):
     given: dict[int, Type]
     by_keyword: bool = False
 
+    def names(self, argument: Argument, index: int, position: int) -> bool:
+        """Whether the argument is passed by keyword, as it must be after one that is left out."""
+        return self.by_keyword or argument.kwarg_only or position != index
+
 
 class _Problem(NamedTuple):
     effect: str
@@ -147,7 +151,7 @@ def _problems(pair: SchemaPair, use: _Use, consumer: Consumer) -> Iterator[_Prob
     """The call is saved under `pair.old`, and run under `pair.new`."""
     saver, runner = pair.old.arguments, pair.new.arguments
     saved = _saved(pair.old, use.given.keys(), consumer)
-    call = [Slot(saver[index].name, use.by_keyword or saver[index].kwarg_only) for index in saved]
+    call = [Slot(saver[index].name, use.names(saver[index], index, position)) for position, index in enumerate(saved)]
     binding = bind(pair.new, call, CALLING[consumer][0])
     for target in binding.missing:
         yield _Problem(f"gives no value for `{runner[target].name}`", False)
@@ -241,6 +245,5 @@ def _print_call(schema: Schema, use: _Use, sample: tuple[int, Type] | None = Non
         value = argument.name
         if sample is not None and sample[0] == index and isinstance(sample[1], NamedType):
             value = _SAMPLES.get(sample[1].name, value)
-        is_named = use.by_keyword or argument.kwarg_only or position != index
-        words.append(f"{argument.name}={value}" if is_named else value)
+        words.append(f"{argument.name}={value}" if use.names(argument, index, position) else value)
     return f"torch.ops.{schema.name.replace('::', '.')}({', '.join(words)})"
