@@ -44,6 +44,18 @@ class Finding:
     fix: str
     location: Location | None = None
 
+    @property
+    def present_schema(self) -> str | None:
+        """The schema that the operator has now, where the finding knows it."""
+        return None
+
+
+class Allowed(NamedTuple):
+    """A finding that an `allow` entry covers, with that entry's reason."""
+
+    finding: Finding
+    reason: str
+
 
 def reaches(findings: Iterable[Finding], level: Severity) -> bool:
     """Whether any finding is at `level` or above."""
@@ -84,3 +96,7 @@ class ChangeFinding(Finding):
     effect: str | None
     old_schema: str | None
     new_schema: str | None
+
+    @property
+    def present_schema(self) -> str | None:
+        return self.new_schema

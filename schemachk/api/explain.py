@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
 from importlib import import_module
 
 from schemachk.errors import InputError
@@ -13,11 +14,16 @@ _CATALOGUES = ("schemachk.rules.changes.catalogue", "schemachk.rules.models.cata
 
 
 def all_rules() -> list[Rule]:
-    return [rule for catalogue in _CATALOGUES for rule in import_module(catalogue).RULES.values()]
+    return [rule for catalogue in _catalogues() for rule in catalogue.values()]
 
 
 def find_rule(id: str) -> Rule:
-    rules = {rule.id: rule for rule in all_rules()}
-    if id not in rules:
-        raise InputError(f"no rule is called `{id}`" + (suggestion(id, rules) or "; `schemachk explain` lists them"))
-    return rules[id]
+    for catalogue in _catalogues():
+        if id in catalogue:
+            return catalogue[id]
+    advice = suggestion(id, (rule.id for rule in all_rules())) or "; `schemachk explain` lists them"
+    raise InputError(f"no rule is called `{id}`{advice}")
+
+
+def _catalogues() -> Iterator[Mapping[str, Rule]]:
+    return (import_module(catalogue).RULES for catalogue in _CATALOGUES)

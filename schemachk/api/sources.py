@@ -6,6 +6,7 @@ import os
 from collections.abc import Sequence
 
 from schemachk.api.runtimes import is_runtime, load_runtime
+from schemachk.config.settings import NO_SETTINGS, Settings
 from schemachk.errors import InputError
 from schemachk.files import read_text
 from schemachk.inventory.runtime import Runtime
@@ -16,7 +17,9 @@ from schemachk.sources.text import read_schema_list
 Source = str | os.PathLike[str]
 
 
-def load_source(source: Source, imports: Sequence[str] = (), libraries: Sequence[str] = ()) -> Runtime:
+def load_source(
+    source: Source, imports: Sequence[str] = (), libraries: Sequence[str] = (), settings: Settings = NO_SETTINGS
+) -> Runtime:
     """Read any SOURCE. One with no operators is an error, since every check of it would pass."""
     name = os.fspath(source)
     if is_runtime(name):

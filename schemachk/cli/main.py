@@ -14,8 +14,8 @@ from schemachk import __version__
 from schemachk.cli import commands
 from schemachk.cli.outcome import NOT_DONE, Outcome
 from schemachk.cli.output import show
+from schemachk.cli.reports import render, text_lines, write_reports
 from schemachk.errors import Error
-from schemachk.report.json import json_report
 
 INTERRUPTED = 130
 
@@ -39,13 +39,19 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     try:
         arguments = _parser(words).parse_args(words)
+        if "config" in arguments:
+            from schemachk.api.configuration import load_policy
+
+            arguments.policy = load_policy(arguments.config)
         outcome: Outcome = arguments.run(arguments)
         _deliver(outcome, arguments)
+        write_reports(outcome, arguments)
     except Error as error:
         _complain([error])
         return NOT_DONE
     except KeyboardInterrupt:
         return INTERRUPTED
+    _complain(arguments.policy.notices if "policy" in arguments else (), "warning")
     _complain(outcome.errors)
     return outcome.status(arguments)
 
@@ -58,7 +64,7 @@ def _parser(words: Sequence[str]) -> ArgumentParser:
         formatter_class=RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"schemachk {__version__}")
-    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    subparsers = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND", required=True)
     files = sorted(os.listdir(commands.__path__[0]))
     names = [file.removesuffix(".py") for file in files if file.endswith(".py") and not file.startswith("_")]
     # Only the command that runs is imported.
@@ -78,9 +84,9 @@ def _deliver(outcome: Outcome, arguments: Namespace) -> None:
         if outcome.verbatim is not None:
             sys.stdout.write(outcome.verbatim)
         elif arguments.format == "text":
-            show(outcome.lines(), sys.stdout)
+            show(text_lines(outcome, arguments), sys.stdout)
         else:
-            sys.stdout.write(json_report(outcome.document))
+            sys.stdout.write(render(arguments.format, outcome, arguments))
         sys.stdout.flush()
     except OSError as error:
         # Otherwise Python tries the write again at exit, and prints a traceback.
@@ -89,8 +95,8 @@ def _deliver(outcome: Outcome, arguments: Namespace) -> None:
             raise Error(f"cannot write the report: {error.strerror}") from error
 
 
-def _complain(errors: Sequence[Error]) -> None:
+def _complain(errors: Sequence[Error], severity: str = "error") -> None:
     for error in errors:
         from schemachk.report.errors import error_lines
 
-        show(error_lines(error), sys.stderr)
+        show(error_lines(error, severity), sys.stderr)

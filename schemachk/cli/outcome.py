@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from schemachk.errors import Error
 from schemachk.findings import SEVERITIES, Finding, reaches
+from schemachk.inventory.operators import Gap
 from schemachk.report.lines import Line
+from schemachk.report.run import Subject
+from schemachk.wording import listing
 
 CLEAN, FINDINGS, NOT_DONE, UNKNOWN = range(4)
+
+REPORT_FORMATS = ("text", "json", "sarif", "github", "junit", "markdown")
+_FORMATS = listing(REPORT_FORMATS, "or")
 
 
 class Outcome(NamedTuple):
@@ -18,6 +24,8 @@ class Outcome(NamedTuple):
 
     `findings` are those that decide the exit status. `errors` are the parts of the job that could not be done.
     `verbatim`, where given, is printed in place of any report.
+
+    The reports for CI show `subjects`, by default one that holds `findings`, then `gaps`, then the line `summary`.
     """
 
     document: Mapping[str, object]
@@ -26,6 +34,9 @@ class Outcome(NamedTuple):
     has_unknown: bool = False
     errors: Sequence[Error] = ()
     verbatim: str | None = None
+    subjects: Sequence[Subject] = ()
+    gaps: Sequence[Gap] = ()
+    summary: str = ""
 
     def status(self, arguments: Namespace) -> int:
         if self.errors:
@@ -41,10 +52,33 @@ def add_format_option(parser: ArgumentParser, default: str = "text") -> None:
     parser.add_argument("--format", choices=("text", "json"), default=default, help=f"default: {default}")
 
 
+def add_config_option(parser: ArgumentParser) -> None:
+    parser.add_argument("--config", metavar="FILE", help="default: the nearest schemachk.toml or pyproject.toml")
+
+
 def add_finding_options(parser: ArgumentParser) -> None:
-    """The options of every command that reports findings."""
-    add_format_option(parser)
+    """The options of every command that reports findings. Its `run` finds a `Policy` in `arguments.policy`."""
+    parser.add_argument(
+        "--format", choices=REPORT_FORMATS, default="text", metavar="FORMAT", help=f"{_FORMATS} (default: text)"
+    )
+    parser.add_argument(
+        "--report",
+        dest="reports",
+        action="append",
+        type=_report_request,
+        default=[],
+        metavar="FORMAT=FILE",
+        help="also write this report to a file (repeatable)",
+    )
+    add_config_option(parser)
     parser.add_argument(
         "--fail-on", choices=SEVERITIES, default="error", help="the lowest severity that exits 1 (default: error)"
     )
     parser.add_argument("--exit-zero", action="store_true", help="exit 0 whatever is found, unless the job fails")
+
+
+def _report_request(word: str) -> tuple[str, str]:
+    format, _, file = word.partition("=")
+    if format not in REPORT_FORMATS or not file:
+        raise ArgumentTypeError(f"write FORMAT=FILE, where FORMAT is {_FORMATS}")
+    return format, file

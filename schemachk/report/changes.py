@@ -50,7 +50,7 @@ def _alone(finding: ChangeFinding, with_schemas: bool) -> Iterator[Line]:
         for sign, schema, style in (("-", finding.old_schema, "red"), ("+", finding.new_schema, "green")):
             if schema:
                 yield line((f"{sign} {schema}", style), indent=2, hang=4)
-    yield from _consequences(finding, "call")
+    yield from consequences(finding)
     yield BLANK
 
 
@@ -59,7 +59,7 @@ def _together(group: list[ChangeFinding]) -> Iterator[Line]:
     is_uniform = all(finding.message == first.message for finding in group)
     heading = f" {first.rule} ({count(len(group), 'finding')}){f': {first.message}' * is_uniform}"
     yield line(badge(first.severity), heading, hang=4)
-    yield from _consequences(first, "first call")
+    yield from consequences(first, "first call")
     if is_uniform and not any(finding.location and finding.location.line for finding in group):
         yield line((", ".join(finding.operator or "" for finding in group), "bold"), indent=4)
     else:
@@ -71,7 +71,7 @@ def _together(group: list[ChangeFinding]) -> Iterator[Line]:
     yield BLANK
 
 
-def _consequences(finding: ChangeFinding, call_label: str) -> Iterator[Line]:
+def consequences(finding: ChangeFinding, call_label: str = "call") -> Iterator[Line]:
     for direction, broken, silent, at_risk in zip(
         DIRECTIONS, finding.breaks, finding.silently, finding.may_break, strict=True
     ):
@@ -81,4 +81,5 @@ def _consequences(finding: ChangeFinding, call_label: str) -> Iterator[Line]:
                 yield detail(f"{label} {direction}", ", ".join(consumers))
     if finding.witness:
         yield detail(call_label, (finding.witness, "cyan"), f" {finding.effect}")
+    if finding.witness or finding.severity != "info":
         yield detail("fix", finding.fix)

@@ -10,12 +10,12 @@ from schemachk.report.lines import Line, badge, detail, line
 _CONTEXT = 60
 
 
-def error_lines(error: Error) -> Iterator[Line]:
+def error_lines(error: Error, severity: str = "error") -> Iterator[Line]:
     """One line; and for a mistake in a schema, that line of it with the mistake marked."""
     if error.location is not None:
-        yield line(f"{error.location}: ", badge("error"), f": {error.message}", hang=None)
+        yield line(f"{error.location}: ", badge(severity), f": {error.message}", hang=None)
     else:
-        yield line(badge("error"), f": {error}", hang=None)
+        yield line(badge(severity), f": {error}", hang=None)
     if isinstance(error, SchemaError) and error.text:
         row = error.text[error.offset - error.column + 1 :].partition("\n")[0].replace("\t", " ")
         start = max(0, error.column - 1 - _CONTEXT)

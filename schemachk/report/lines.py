@@ -21,7 +21,7 @@ STYLES = {
 # Control characters and changes of writing direction in a user's names must not drive the terminal.
 _VISIBLE = {
     code: chr(code).encode("unicode_escape").decode()
-    for code in (*range(32), *range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A))
+    for code in (*range(32), *range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A), 0xFFFE, 0xFFFF)
 }
 
 Span = tuple[str, str]  # text, style
@@ -41,9 +41,13 @@ class Line(NamedTuple):
 BLANK = Line(())
 
 
+def visible(text: str) -> str:
+    return text.translate(_VISIBLE)
+
+
 def line(*spans: str | Span, indent: int = 0, hang: int | None = 0) -> Line:
     styled = ((span, "") if isinstance(span, str) else span for span in spans)
-    return Line(tuple((text.translate(_VISIBLE), style) for text, style in styled), indent, hang)
+    return Line(tuple((visible(text), style) for text, style in styled), indent, hang)
 
 
 def badge(word: str) -> Span:

@@ -1,0 +1,21 @@
+"""The configuration of a run."""
+
+from __future__ import annotations
+
+from schemachk.api.explain import find_rule
+from schemachk.config.policy import Policy
+from schemachk.config.settings import find_settings, read_settings
+from schemachk.errors import InputError
+from schemachk.location import Location
+
+
+def load_policy(path: str | None = None) -> Policy:
+    """The policy in `path`, or else in the nearest configuration file."""
+    settings = find_settings() if path is None else read_settings(path)
+    places = {entry.rule: entry.location for entry in settings.allow if entry.rule is not None}
+    for rule in [*settings.levels, *places]:
+        try:
+            find_rule(rule)
+        except InputError as error:
+            raise InputError(error.message, places.get(rule) or Location(settings.file or "")) from None
+    return Policy(settings)

@@ -1,0 +1,1 @@
+"""`[tool.schemachk]`: the settings of a project, and the findings that it has accepted."""

@@ -1,0 +1,61 @@
+"""Writes `allow` entries, and keeps the comments and layout of the file."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+from tomlkit.items import AoT, InlineTable
+
+from schemachk.config.settings import OWN_FILE, PROJECT_FILE, Settings, is_project_file
+from schemachk.errors import InputError
+from schemachk.files import read_text, write_atomically
+from schemachk.findings import ChangeFinding, Finding
+from schemachk.location import Location
+
+
+def accept(findings: Iterable[Finding], reason: str, settings: Settings) -> str:
+    """Add an entry that covers each of these findings and no later one. Returns the file's path."""
+    path = settings.file or (PROJECT_FILE if os.path.isfile(PROJECT_FILE) else OWN_FILE)
+    text = read_text(path) if os.path.exists(path) else ""
+    entries: list[dict[str, str]] = []
+    for finding in findings:
+        if (entry := _entry(finding, reason)) not in entries:
+            entries.append(entry)
+    try:
+        edited = _with_entries(text.replace("\r\n", "\n"), ["tool", "schemachk"] * is_project_file(path), entries)
+    except TOMLKitError as error:
+        raise InputError(f"cannot take new entries: {error}", Location(path)) from None
+    write_atomically(path, (edited.replace("\n", "\r\n") if "\r\n" in text else edited).encode(errors="replace"))
+    return path
+
+
+def _entry(finding: Finding, reason: str) -> dict[str, str]:
+    entry = {"operator": finding.operator or "*", "rule": finding.rule}
+    if finding.present_schema:
+        entry["schema"] = finding.present_schema
+    # Where the schema did not change, as when a kernel went, it does not tell this break from the next.
+    if not isinstance(finding, ChangeFinding) or finding.old_schema == finding.new_schema:
+        entry["message"] = finding.message
+    return {**entry, "reason": reason}
+
+
+def _with_entries(text: str, keys: list[str], entries: list[dict[str, str]]) -> str:
+    document = tomlkit.parse(text)
+    table: Any = document
+    for key in keys:
+        table = table.get(key, {})
+    present = table.get("allow")
+    if isinstance(table, InlineTable) or not (present is None or isinstance(present, AoT)):
+        for entry in entries:
+            row = tomlkit.inline_table()
+            row.update(entry)
+            table.setdefault("allow", tomlkit.array()).append(row)
+        return tomlkit.dumps(document)
+    # TOML lets an array of tables go on anywhere, and at the end no line above has to move.
+    header = f"[[{'.'.join([*keys, 'allow'])}]]\n"
+    blocks = [text.rstrip("\n") + "\n"] * bool(text.strip()) + [header + tomlkit.dumps(entry) for entry in entries]
+    return "\n".join(blocks)

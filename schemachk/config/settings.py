@@ -1,0 +1,180 @@
+"""Finds, reads and checks the configuration. docs/configuration.md describes each key."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Mapping
+from datetime import date
+from typing import Any, Literal, NamedTuple
+
+from schemachk.errors import InputError
+from schemachk.files import read_text
+from schemachk.findings import CONSUMERS, DIRECTIONS, SEVERITIES, Severity
+from schemachk.location import Location
+from schemachk.shapes import misfit
+from schemachk.wording import quoted, suggestion
+
+OWN_FILE, PROJECT_FILE = "schemachk.toml", "pyproject.toml"
+
+Level = Severity | Literal["off"]
+Keys = Mapping[str, tuple[Any, str]]  # the shape of each key's value, and that shape in words
+
+_TEXT, _TEXTS, _TABLES = (str, "a string"), ([str], "a list of strings"), ([dict], "a list of tables")
+_KEYS: Keys = {
+    **dict.fromkeys(("sources", "for", "exclude"), _TEXTS),
+    **dict.fromkeys(("against", "direction", "target"), _TEXT),
+    **dict.fromkeys(("allow", "wrappers"), _TABLES),
+    "defines": ({str: (str, int)}, "a table of strings and integers"),
+    "rules": ({str: str}, "a table of strings"),
+}
+_ALLOW_KEYS: Keys = {
+    **dict.fromkeys(("operator", "reason", "rule", "schema", "message"), _TEXT),
+    "until": (date, "a date without quotes, such as 2027-03-01"),
+}
+_WRAPPER_KEYS: Keys = {"function": _TEXT, "namespace": _TEXT, "parameters": _TEXTS}
+
+
+class Allowance(NamedTuple):
+    """An `allow` entry. `operator` is a glob, and each field that is not None narrows what the entry covers."""
+
+    operator: str
+    reason: str
+    rule: str | None = None
+    schema: str | None = None
+    message: str | None = None
+    until: date | None = None
+    location: Location | None = None
+
+
+class Settings(NamedTuple):
+    """`file` is None where nothing is configured. `sources` and `exclude` are relative to its folder."""
+
+    file: str | None = None
+    sources: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    defines: Mapping[str, str] = {}
+    wrappers: tuple[Mapping[str, Any], ...] = ()
+    against: str | None = None
+    consumers: tuple[str, ...] | None = None
+    direction: str = "backward"
+    target: str | None = None
+    levels: Mapping[str, Level] = {}
+    allow: tuple[Allowance, ...] = ()
+
+    @property
+    def folder(self) -> str:
+        return os.path.dirname(self.file or "") or os.curdir
+
+
+NO_SETTINGS = Settings()
+
+
+def find_settings() -> Settings:
+    """Those of the nearest folder that has any, from the current one up to the top of its repository."""
+    folder = os.curdir
+    while True:
+        for name in (OWN_FILE, PROJECT_FILE):
+            path = os.path.normpath(os.path.join(folder, name))
+            if os.path.isfile(path) and (table := _table(path)) is not None:
+                return table.settings()
+        parent = os.path.join(folder, os.pardir)
+        if os.path.exists(os.path.join(folder, ".git")) or os.path.samefile(folder, parent):
+            return NO_SETTINGS
+        folder = parent
+
+
+def read_settings(path: str) -> Settings:
+    table = _table(path)
+    return Settings(path) if table is None else table.settings()
+
+
+def is_project_file(path: str) -> bool:
+    """Whether the keys stand under `[tool.schemachk]` there, and not at the top."""
+    return os.path.basename(path) == PROJECT_FILE
+
+
+def _table(path: str) -> _Table | None:
+    text = read_text(path)
+    if is_project_file(path) and "schemachk" not in text:
+        return None
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+    try:
+        content: Any = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"is not valid TOML: {error}", Location(path)) from None
+    if is_project_file(path):
+        tools = content.get("tool")
+        content = tools.get("schemachk") if isinstance(tools, dict) else None
+    return None if content is None else _Table(path, text, content)
+
+
+class _Table(NamedTuple):
+    path: str
+    text: str
+    content: Any
+
+    def settings(self) -> Settings:
+        content = self.content
+        if not isinstance(content, dict):
+            raise self._refusal("schemachk", "`tool.schemachk` must be a table")
+        self._check(content, _KEYS)
+        self._choose("consumer", content.get("for", ()), CONSUMERS)
+        self._choose("direction", [content.get("direction", "both")], (*DIRECTIONS, "both"))
+        self._choose("level", content.get("rules", {}).values(), (*SEVERITIES, "off"))
+        if content.get("for") == []:
+            raise self._refusal("for", "`for` is empty, so no break would count")
+        for wrapper in content.get("wrappers", ()):
+            self._check(wrapper, _WRAPPER_KEYS, "wrappers", ("function",))
+        return Settings(
+            self.path,
+            sources=tuple(content.get("sources", ())),
+            exclude=tuple(content.get("exclude", ())),
+            defines={name: str(value) for name, value in content.get("defines", {}).items()},
+            wrappers=tuple(content.get("wrappers", ())),
+            against=content.get("against"),
+            consumers=tuple(content["for"]) if "for" in content else None,
+            direction=content.get("direction", "backward"),
+            target=content.get("target"),
+            levels=content.get("rules", {}),
+            allow=self._allowances(content.get("allow", [])),
+        )
+
+    def _allowances(self, entries: list[Any]) -> tuple[Allowance, ...]:
+        header = re.compile(r"\s*\[\[\s*(tool\.schemachk\.)?allow\s*\]\]")
+        lines = [number for number, line in enumerate(self.text.split("\n"), start=1) if header.match(line)]
+        for entry in entries:
+            self._check(entry, _ALLOW_KEYS, "allow", ("operator", "reason"))
+        return tuple(
+            Allowance(**entry, location=Location(self.path, lines[index] if len(lines) == len(entries) else None))
+            for index, entry in enumerate(entries)
+        )
+
+    def _check(self, table: Mapping[str, Any], keys: Keys, within: str = "", required: tuple[str, ...] = ()) -> None:
+        for key, value in table.items():
+            if key not in keys:
+                advice = suggestion(key, keys) or f"; the keys are {quoted(sorted(keys))}"
+                raise self._refusal(key, f"unknown key `{key}`{f' in `{within}`' * bool(within)}{advice}")
+            shape, description = keys[key]
+            if misfit(value, shape) is not None:
+                raise self._refusal(key, f"`{key}` must be {description}")
+        for key in required:
+            if not table.get(key, "").strip():
+                raise self._refusal(within, f"every entry of `{within}` needs `{key}`")
+
+    def _choose(self, kind: str, words: Any, known: tuple[str, ...]) -> None:
+        for word in words:
+            if word not in known:
+                raise self._refusal(word, f"`{word}` is not a {kind}; choose {quoted(known, 'or')}")
+
+    def _refusal(self, word: str, message: str) -> InputError:
+        """Placed where `word` first stands in our part of the file: tomllib keeps no positions."""
+        start = max(0, self.text.find("tool.schemachk"))
+        found = re.compile(rf"^[^#\n]*?(?<![\w-]){re.escape(word)}(?![\w-])", re.MULTILINE).search(
+            self.text, self.text.rfind("\n", 0, start) + 1
+        )
+        return InputError(message, Location(self.path, found and self.text.count("\n", 0, found.start()) + 1))

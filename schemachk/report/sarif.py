@@ -1,0 +1,71 @@
+"""SARIF 2.1.0, for code scanning."""
+
+from __future__ import annotations
+
+import json
+import os
+from pathlib import Path
+from urllib.parse import quote
+
+from schemachk.findings import Finding, Rule
+from schemachk.location import Location
+from schemachk.report.run import Run, Subject, portable_path
+
+_LEVELS = {"error": "error", "warning": "warning", "info": "note"}
+_SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+
+Json = dict[str, object]
+
+
+def report(run: Run) -> str:
+    ids = sorted({finding.rule for _, finding in run.findings()})
+    notifications = [
+        *(_notification("warning", f"unresolved: {gap.reason}", gap.location) for gap in run.gaps),
+        *(_notification("error", error.message, error.location) for error in run.errors),
+    ]
+    driver = {"name": "schemachk", "version": run.version, "rules": [_rule(run.find_rule(id)) for id in ids]}
+    body = {
+        "tool": {"driver": driver},
+        "invocations": [{"executionSuccessful": not run.errors, "toolExecutionNotifications": notifications}],
+        "results": [_result(subject, finding, ids.index(finding.rule)) for subject, finding in run.findings()],
+    }
+    return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [body]}) + "\n"
+
+
+def _rule(rule: Rule) -> Json:
+    return {
+        "id": rule.id,
+        "shortDescription": {"text": rule.summary},
+        "fullDescription": {"text": rule.reason or rule.summary},
+        "help": {"text": f"{rule.reason}\n\nExample:\n{rule.example}"},
+    }
+
+
+def _result(subject: Subject, finding: Finding, rule_index: int) -> Json:
+    place = _physical(subject.place(finding))
+    if finding.operator:
+        place["logicalLocations"] = [{"fullyQualifiedName": finding.operator, "kind": "function"}]
+    return {
+        "ruleId": finding.rule,
+        "ruleIndex": rule_index,
+        "level": _LEVELS[finding.severity],
+        "message": {"text": "\n".join(subject.describe(finding))},
+        "locations": [place] if place else [],
+    }
+
+
+def _notification(level: str, text: str, location: Location | None) -> Json:
+    return {"level": level, "message": {"text": text}, "locations": [_physical(location)] if location else []}
+
+
+def _physical(location: Location | None) -> Json:
+    if location is None:
+        return {}
+    path = Path(location.file)
+    uri = path.as_uri() if path.is_absolute() else quote(os.fsencode(portable_path(location.file)))
+    physical: Json = {"artifactLocation": {"uri": uri}}
+    if location.line:
+        physical["region"] = {"startLine": location.line} | (
+            {"startColumn": location.column} if location.column else {}
+        )
+    return {"physicalLocation": physical}
