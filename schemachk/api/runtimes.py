@@ -10,7 +10,7 @@ from schemachk.errors import InputError
 from schemachk.inventory.runtime import Runtime
 from schemachk.runtimes.releases import load_release
 
-PACKAGES = ("torch",)
+PACKAGES = ("torch", "executorch")
 
 
 def is_runtime(source: str) -> bool:
@@ -18,12 +18,18 @@ def is_runtime(source: str) -> bool:
     return bool(at) and package in PACKAGES and not os.path.exists(source)
 
 
-def load_runtime(source: str, imports: Sequence[str] = (), libraries: Sequence[str] = ()) -> Runtime:
+def load_runtime(
+    source: str, imports: Sequence[str] = (), libraries: Sequence[str] = (), with_export: bool = True
+) -> Runtime:
+    """Without `with_export`, a live torch is not asked about `torch.export`, which saves seconds."""
     package, _, which = source.partition("@")
     if which == "installed" or re.search(r"[/\\]|^python", which) or os.path.isfile(which):
-        from schemachk.runtimes.live import probe_interpreter
+        from schemachk.runtimes import live
 
-        return probe_interpreter(None if which == "installed" else os.path.expanduser(which), imports, libraries)
+        python = None if which == "installed" else os.path.expanduser(which)
+        if package == "executorch":
+            return live.probe_executorch(python, imports, libraries)
+        return live.probe_torch(python, imports, libraries, with_export)
     if imports or libraries:
         raise InputError(f"--import and --library need a live {package}, such as {package}@installed, not {source}")
     return load_release(package, which)

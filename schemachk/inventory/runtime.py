@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -36,6 +36,8 @@ class Versions(NamedTuple):
     def __str__(self) -> str:
         if self.highest is None:
             return f"{self.lowest or 0} and newer"
+        if self.lowest == self.highest:
+            return f"only {self.highest}"
         return f"{self.lowest or 0} to {self.highest}"
 
 
@@ -47,13 +49,43 @@ class Upgrader(NamedTuple):
     serves_lite: bool
 
 
+class ExportLoader(NamedTuple):
+    """What `torch.export.load` knows in a fresh process.
+
+    `schemas` are the operators that importing it registers, and `functions` the Python functions that a node may call.
+    A field reads `Record.field`, and the member of an enumeration `Enumeration.number`.
+    """
+
+    higher_order: tuple[str, ...]
+    schemas: tuple[str, ...]
+    functions: tuple[str, ...]
+    dialects: tuple[str, ...]
+    fields: tuple[str, ...]
+    required_fields: tuple[str, ...]
+    ignores_unknown_fields: bool
+
+
+class KernelRegistry(NamedTuple):
+    """What an ExecuTorch runtime has besides its operators. None marks what is not known.
+
+    `primitives` are built in, and have no schema. `backends` says whether each registered one is available. `torch` is
+    the minor release that its kernels were generated from. `kernel_keys` holds the operators with no fallback kernel.
+    """
+
+    primitives: tuple[str, ...]
+    backends: Mapping[str, bool] | None
+    torch: str | None
+    checks_argument_counts: bool | None
+    kernel_keys: Mapping[str, Sequence[str]] | None = None
+
+
 @dataclass(frozen=True)
 class Runtime:
     """What any SOURCE is read into. A bare list of schemas has no build, and does not know its loaders.
 
     `loaders` maps a model format to the versions that load, by kind of version. It holds None for a format that
     was tried and does not load, and nothing for one that was not tried. `methods` holds those of custom classes,
-    each as `class.method`. `lite_types` says whether the lite interpreter reads each word in a type.
+    each as `class.method`. `lite_types` and `script_types` say whether that loader reads each word in a type.
     """
 
     operators: OperatorSet
@@ -62,6 +94,9 @@ class Runtime:
     upgraders: tuple[Upgrader, ...] = ()
     methods: frozenset[str] | None = None
     lite_types: Mapping[str, bool] = field(default_factory=dict)
+    script_types: Mapping[str, bool] = field(default_factory=dict)
+    export: ExportLoader | None = None
+    executorch: KernelRegistry | None = None
 
     @classmethod
     def bare(cls, operators: OperatorSet) -> Runtime:

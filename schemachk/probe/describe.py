@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from .libraries import load, operator_name
-from .loaders import measure_lite_types, measure_loaders
+from .loaders import measure_lite_types, measure_loaders, measure_script_types
 
 _KERNEL = re.compile(r"^(?!name:|schema:|debug:)(\w+)(?:\[alias\])?: ", re.MULTILINE)
 _CLASS = re.compile(r"__torch__\.torch\.classes\.\w+\.\w+")
@@ -20,12 +20,12 @@ _CLASS = re.compile(r"__torch__\.torch\.classes\.\w+\.\w+")
 
 def torch_runtime(imports: Sequence[str] = (), libraries: Sequence[str] = ()) -> dict[str, Any]:
     load(list(imports), list(libraries))
-    schemas = {operator_name(schema): exact_text(schema) for schema in torch._C._jit_get_all_schemas()}
+    schemas = registered_schemas()
     tables = {name: kernels(name) for name in sorted(schemas)}
     # Classes cannot be listed, but one that a model can hold has methods, or an operator that takes it.
     methods = torch._C._jit_get_custom_class_schemas()
     return {
-        "build": _build(imports, libraries),
+        "build": describe_build(imports, libraries),
         "schemas": sorted(schemas.values()),
         "kernels": {name: " ".join(keys) for name, keys in tables.items() if keys is not None},
         "classes": sorted(set(_CLASS.findall(" ".join([*map(str, methods), *schemas.values()])))),
@@ -33,7 +33,16 @@ def torch_runtime(imports: Sequence[str] = (), libraries: Sequence[str] = ()) ->
         "upgraders": _upgraders(),
         "loaders": measure_loaders(),
         "lite_types": measure_lite_types(),
+        "script_types": measure_script_types(),
     }
+
+
+def registered_schemas() -> dict[str, str]:
+    return {operator_name(schema): exact_text(schema) for schema in torch._C._jit_get_all_schemas()}
+
+
+def higher_order_operators() -> list[str]:
+    return sorted(getattr(torch._ops, "_higher_order_ops", ()))
 
 
 def exact_text(schema: torch.FunctionSchema) -> str:
@@ -61,7 +70,7 @@ def kernels(name: str) -> list[str] | None:
     return sorted(set(_KERNEL.findall(dump))) if dump and "schema: (none)" not in dump else None
 
 
-def _build(imports: Sequence[str], libraries: Sequence[str]) -> dict[str, Any]:
+def describe_build(imports: Sequence[str], libraries: Sequence[str]) -> dict[str, Any]:
     toolkits = {"CUDA": "cuda", "ROCm": "hip", "XPU": "xpu"}
     versions = {name: getattr(torch.version, attribute, None) for name, attribute in toolkits.items()}
     return {

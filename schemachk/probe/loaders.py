@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import io
 import pickle
 import struct
-import zipfile
 from typing import Any, Callable
 
 import torch
 
-_TRIED = range(32)
+from .trials import hushed, succeeds, version_range, zipped
+
 _USUAL = {"bytecode_version": 8, "operator_version": 3}
 
 # An object of the class `__torch__.M`, with no attributes.
@@ -24,23 +23,47 @@ _EMPTY_FLATBUFFER = bytes.fromhex(
     "1c00000000000001040000000b0000005f5f746f7263685f5f2e4d0000000000"
 )
 
+_SOURCE = """\
+class M(Module):
+  __parameters__ = []
+  __buffers__ = []
+  def forward(self: __torch__.M, x: {}) -> int:
+    return 0
+"""
 
-# A spelling of each word that a type in bytecode can have.
+# A spelling of each word that a saved type can have.
 _TYPES = (
     *("Tensor", "int", "float", "bool", "str", "complex", "number", "None", "NoneType", "Any", "Capsule", "Device"),
     *("Stream", "Generator", "Storage", "QScheme", "SymInt", "Layout", "ScalarType", "MemoryFormat", "PyObject"),
     *("List[int]", "Optional[int]", "Tuple[int]", "Dict[int, int]", "Future[int]", "RRef[int]", "Await[int]"),
+    "Tuple[()]",
 )
 
 
 def measure_loaders() -> dict[str, Any]:
-    return {"lite-zip": _measure(_load_lite_zip), "lite-flatbuffer": _measure(_load_lite_flatbuffer)}
+    with hushed():
+        return {
+            "lite-zip": _measure(_load_lite_zip, _USUAL),
+            "lite-flatbuffer": _measure(_load_lite_flatbuffer, _USUAL),
+            "torchscript": _measure(_load_script, {"operator_version": _USUAL["operator_version"]}),
+        }
 
 
 def measure_lite_types() -> dict[str, bool]:
     """Whether the lite interpreter reads each word in a type."""
-    loaded = {type_: _loads(_load_lite_zip, functions=(_taking(type_),)) for type_ in (*_TYPES, "Tuple[()]")}
-    return {"()" if "()" in type_ else type_.partition("[")[0]: loads for type_, loads in loaded.items()}
+    return {_word(type_): succeeds(_load_lite_zip, **_USUAL, functions=(_taking(type_),)) for type_ in _TYPES}
+
+
+def measure_script_types() -> dict[str, bool]:
+    """Whether the TorchScript loader reads each word in a type."""
+    version = _USUAL["operator_version"]
+    with hushed():
+        tried = (*_TYPES, "Union[int, str]") if succeeds(_load_script, version) else ()
+        return {_word(type_): succeeds(_load_script, version, type_) for type_ in tried}
+
+
+def _word(type_: str) -> str:
+    return "()" if "()" in type_ else type_.partition("[")[0]
 
 
 def _taking(type_: str) -> tuple[object, ...]:
@@ -48,34 +71,32 @@ def _taking(type_: str) -> tuple[object, ...]:
     return "__torch__.M.forward", (*code, ("register_size", 0)), (("arguments", ()), ("returns", ()))
 
 
-def _loads(load: Callable[..., None], **arguments: object) -> bool:
-    try:
-        load(**{**_USUAL, **arguments})
-    except Exception:
-        return False
-    return True
+def _measure(load: Callable[..., None], usual: dict[str, int]) -> dict[str, Any] | None:
+    """The range of each kind of version, with the others at their usual values."""
+
+    def varying(kind: str) -> Callable[[int], None]:
+        return lambda version: load(**{**usual, kind: version})
+
+    ranges = {kind: version_range(varying(kind)) for kind in usual}
+    return ranges if all(ranges.values()) else None
 
 
-def _measure(load: Callable[..., None]) -> dict[str, Any] | None:
-    """For each kind of version, the lowest and highest that load. An end that is not checked is None."""
-    ranges = {}
-    for kind in _USUAL:
-        loaded = [version for version in _TRIED if _loads(load, **{kind: version})]
-        if not loaded:
-            return None
-        ends = {"lowest": loaded[0], "highest": loaded[-1]}
-        ranges[kind] = {end: None if version in (_TRIED[0], _TRIED[-1]) else version for end, version in ends.items()}
-    return ranges
+def _module(operator_version: int) -> dict[str, Any]:
+    return {
+        "version": f"{operator_version}\n",
+        "data.pkl": _EMPTY_OBJECT,
+        "constants.pkl": pickle.dumps((), protocol=2),
+    }
+
+
+def _load_script(operator_version: int, type_: str = "Tensor") -> None:
+    torch.jit.load(zipped({**_module(operator_version), "code/__torch__.py": _SOURCE.format(type_)}))
 
 
 def _load_lite_zip(bytecode_version: int, operator_version: int, functions: tuple[object, ...] = ()) -> None:
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        archive.writestr("m/version", f"{operator_version}\n")
-        archive.writestr("m/data.pkl", _EMPTY_OBJECT)
-        archive.writestr("m/constants.pkl", pickle.dumps((), protocol=2))
-        archive.writestr("m/bytecode.pkl", pickle.dumps((bytecode_version, *functions), protocol=2))
-    torch._C._load_for_lite_interpreter_from_buffer(buffer.getvalue(), None)
+    bytecode = pickle.dumps((bytecode_version, *functions), protocol=2)
+    model = zipped({**_module(operator_version), "bytecode.pkl": bytecode})
+    torch._C._load_for_lite_interpreter_from_buffer(model.getvalue(), None)
 
 
 def _load_lite_flatbuffer(bytecode_version: int, operator_version: int) -> None:

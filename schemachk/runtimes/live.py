@@ -3,24 +3,66 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from schemachk.errors import ProbeError
 from schemachk.inventory.runtime import Runtime
 from schemachk.probe import describe_failure
+from schemachk.runtimes import releases
 from schemachk.runtimes.snapshot import from_document
 from schemachk.worker import start_worker
 
+Document = dict[str, Any]
 
-def probe_interpreter(python: str | None, imports: Sequence[str] = (), libraries: Sequence[str] = ()) -> Runtime:
-    """The torch of `python`, by default this interpreter, in a fresh process."""
+
+def probe_torch(
+    python: str | None, imports: Sequence[str] = (), libraries: Sequence[str] = (), with_export: bool = True
+) -> Runtime:
+    """The torch of `python`, by default this interpreter, in a fresh process. Its export loader takes seconds more."""
     with start_worker(python) as worker:
-        return from_document(worker.call("describe.torch_runtime", imports=imports, libraries=libraries))
+        document = worker.call("describe.torch_runtime", imports=imports, libraries=libraries)
+        return from_document(_extended(document, worker.call("exported.export_loader")) if with_export else document)
+
+
+def probe_executorch(python: str | None, imports: Sequence[str] = (), libraries: Sequence[str] = ()) -> Runtime:
+    """The ExecuTorch runtime that `python` has through its bindings."""
+    with start_worker(python) as worker:
+        document = worker.call("edge.executorch_runtime", imports=imports, libraries=libraries)
+        installed = releases.minor(worker.call("edge.installed_torch"))
+    # The kernels were generated from the pinned release's schemas, and a newer torch may be installed beside them.
+    pinned = document["executorch"]["torch"]
+    if pinned != installed and f"torch@{pinned}" in releases.bundled_sources("torch"):
+        known = releases.load_release("torch", pinned).operators.definitions
+        names = (text.partition("(")[0] for text in document["schemas"])
+        document["schemas"] = [
+            known[name][0].text if name in known else text
+            for name, text in zip(names, document["schemas"], strict=True)
+        ]
+    return from_document(document)
 
 
 def probe_this_process() -> Runtime:
     """The torch of the calling process, with whatever operators it has loaded."""
     try:
-        from schemachk.probe.describe import torch_runtime
+        from schemachk.probe.describe import higher_order_operators, torch_runtime
     except (ImportError, OSError) as error:
         raise ProbeError(describe_failure(error)) from error
-    return from_document(torch_runtime())
+    document = torch_runtime()
+    document = _extended(document, _export_loader_of(document["build"]["version"]))
+    if export := document["export"]:
+        document["export"] = {**export, "higher_order": sorted({*export["higher_order"], *higher_order_operators()})}
+    return from_document(document)
+
+
+def _export_loader_of(version: str) -> Document:
+    """Trying the loader would register operators in the caller. All builds of a release have the same one."""
+    tables, release = releases.tables("torch"), version.partition("+")[0]
+    if release in tables.releases and "export" in (bundled := tables.document(release)):
+        layouts = {format: versions for format, versions in bundled["loaders"].items() if format.startswith("export")}
+        return {"loaders": layouts, "export": bundled["export"]}
+    with start_worker() as worker:
+        return dict(worker.call("exported.export_loader"))
+
+
+def _extended(document: Document, export: Document) -> Document:
+    return {**document, **export, "loaders": {**document["loaders"], **export["loaders"]}}

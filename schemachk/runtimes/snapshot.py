@@ -8,7 +8,7 @@ from typing import Any
 
 from schemachk.errors import InputError
 from schemachk.inventory.operators import Gap, OperatorSet, group_by_name, printed_operator
-from schemachk.inventory.runtime import Build, Runtime, Upgrader, Versions
+from schemachk.inventory.runtime import Build, ExportLoader, KernelRegistry, Runtime, Upgrader, Versions
 from schemachk.location import Location
 from schemachk.shapes import misfit
 
@@ -24,6 +24,14 @@ _BUILD = {
     "imports": [str],
     "libraries": [str],
 }
+_EXPORT = {**{name: [str] for name in ExportLoader._fields}, "ignores_unknown_fields": bool}
+_EXECUTORCH = {
+    "primitives": [str],
+    "backends": ({str: bool}, None),
+    "torch": (str, None),
+    "checks_argument_counts": (bool, None),
+    "kernel_keys": ({str: [str]}, None),
+}
 _LOCATION = {"file": str, "line": (int, None), "column": (int, None)}
 _SNAPSHOT = {
     "build": (_BUILD, None),
@@ -32,6 +40,9 @@ _SNAPSHOT = {
     "classes": ([str], None),
     "methods": ([str], None),
     "lite_types": ({str: bool}, None),
+    "script_types": ({str: bool}, None),
+    "export": (_EXPORT, None),
+    "executorch": (_EXECUTORCH, None),
     "upgraders": ([{"old_schema": str, "below_version": int, "serves_lite": bool}], None),
     "loaders": ({str: ({str: {"lowest": (int, None), "highest": (int, None)}}, None)}, None),
     "unresolved": ([{"location": (_LOCATION, None), "reason": str}], None),
@@ -80,6 +91,9 @@ def to_document(runtime: Runtime) -> dict[str, Any]:
         "classes": None if operators.classes is None else sorted(operators.classes),
         "methods": None if runtime.methods is None else sorted(runtime.methods),
         "lite_types": dict(sorted(runtime.lite_types.items())),
+        "script_types": dict(sorted(runtime.script_types.items())),
+        "export": runtime.export and runtime.export._asdict(),
+        "executorch": runtime.executorch and runtime.executorch._asdict(),
         "unresolved": [
             {"location": gap.location and gap.location._asdict(), "reason": gap.reason} for gap in operators.gaps
         ],
@@ -111,6 +125,9 @@ def from_document(document: dict[str, Any], place: Location | None = None) -> Ru
         upgraders=upgraders,
         methods=_names(document.get("methods")),
         lite_types=document.get("lite_types") or {},
+        script_types=document.get("script_types") or {},
+        export=_record(ExportLoader, document.get("export")),
+        executorch=_record(KernelRegistry, document.get("executorch")),
     )
 
 

@@ -1,0 +1,163 @@
+"""Finds what `torch.export.load` accepts, by handing it a tiny program in each layout.
+
+The program is written here, because tracing one takes seconds.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import enum
+import io
+import json
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+import torch
+
+from .describe import higher_order_operators, registered_schemas
+from .trials import hushed, succeeds, version_range, zipped
+
+_LAYOUTS = ("export-flat", "export-pickled", "export-raw")
+
+
+def export_loader() -> dict[str, Any]:
+    """The snapshot's `export`, and more of its `loaders`. It imports the loader, which registers further operators."""
+    with hushed():
+        before = registered_schemas()
+        if not succeeds(lambda: import_module("torch.export").load):
+            return {"loaders": dict.fromkeys(_LAYOUTS), "export": None}
+        schema = import_module("torch._export.serde.schema")
+        trial = _Trial(schema)
+        # What counts is what a fresh process has registered when it meets a node, so this load stops at the first.
+        for layout in _LAYOUTS:
+            succeeds(trial.load, layout, trial.major, target="torch.ops.higher_order.absent")
+        higher_order = higher_order_operators()
+        verifiers = getattr(import_module("torch._export.verifier"), "_VerifierMeta", None)
+        dialects = sorted(getattr(verifiers, "_registry", ["ATEN"]))
+        schemas = sorted(text for name, text in registered_schemas().items() if name not in before)
+        majors = range(max(1, trial.major - 1), trial.major + 2)
+        ranges = {layout: version_range(partial(trial.load, layout), majors) for layout in _LAYOUTS}
+        working = [layout for layout, versions in ranges.items() if versions]
+        if not working:  # the format has moved on from the program that is tried, so nothing is known
+            return {"loaders": {}, "export": None}
+        records = {name: kind for name, kind in vars(schema).items() if dataclasses.is_dataclass(kind)}
+        return {
+            "loaders": {layout: versions and {"schema_version": versions} for layout, versions in ranges.items()},
+            "export": {
+                "higher_order": higher_order,
+                "schemas": schemas,
+                "functions": _functions(),
+                "dialects": dialects,
+                "fields": sorted([*_fields(records), *_enumerators(schema)]),
+                "required_fields": sorted(_required_fields(records, schema._Union)),
+                "ignores_unknown_fields": succeeds(trial.load, working[-1], trial.major, absent=1),
+            },
+        }
+
+
+def _functions() -> list[str]:
+    """The Python functions that a node may call, as a file names them."""
+    serialize = import_module("torch._export.serde.serialize")
+    groups = (getattr(serialize, f"_SYM{kind}_OPS", ()) for kind in ("", "_INT", "_BOOL", "_FLOAT"))
+    names = {f"{function.__module__}.{function.__name__}" for group in groups for function in group}
+    return sorted(name for name in names if not name.startswith("torch._ops."))
+
+
+def _fields(records: dict[str, Any]) -> list[str]:
+    return [f"{name}.{field.name}" for name, kind in records.items() for field in dataclasses.fields(kind)]
+
+
+def _required_fields(records: dict[str, Any], union: type) -> list[str]:
+    return [
+        f"{name}.{field.name}"
+        for name, kind in records.items()
+        for field in dataclasses.fields(kind)
+        if not issubclass(kind, union) and field.default is field.default_factory is dataclasses.MISSING
+    ]
+
+
+def _enumerators(schema: Any) -> list[str]:
+    kinds: dict[str, Any] = {name: kind for name, kind in vars(schema).items() if isinstance(kind, enum.EnumMeta)}
+    return [f"{name}.{member.value}" for name, kind in kinds.items() for member in kind.__members__.values()]
+
+
+class _Trial:
+    """The program `relu(x)`, with the fields that this release's schema has."""
+
+    def __init__(self, schema: Any) -> None:
+        self._schema = schema
+        self._has_minor = isinstance(schema.SCHEMA_VERSION, tuple)
+        self.major = schema.SCHEMA_VERSION[0] if self._has_minor else schema.SCHEMA_VERSION
+
+    def load(self, layout: str, major: int, target: str = "torch.ops.aten.relu.default", **more: object) -> None:
+        version = {"major": major, "minor": 1} if self._has_minor else major
+        program = json.dumps({**self._program(target, version), **more})
+        empty, inputs = _pickled({}), _pickled(((torch.ones(1),), {}))
+        if layout == "export-flat":
+            members = {
+                "version": f"{major}.1" if self._has_minor else str(major),
+                "serialized_exported_program.json": program,
+                "serialized_example_inputs.pt": inputs,
+                **{f"serialized_{part}.{end}": empty for part in ("state_dict", "constants") for end in ("json", "pt")},
+            }
+            torch.export.load(zipped(members, root=""))
+            return
+        members = {"archive_format": "pt2", "archive_version": "0", ".data/version": "6\n"}
+        members.update({"models/model.json": program, "data/sample_inputs/model.pt": inputs})
+        for part in ("weights", "constants"):
+            if layout == "export-pickled":
+                members[f"data/{part}/model.pt"] = empty
+            else:
+                members[f"data/{part}/model_{part}_config.json"] = '{"config": {}}'
+        torch.export.load(zipped(members))
+
+    def _program(self, target: str, version: object) -> dict[str, Any]:
+        record = self._record
+        x, y = (self._union("Argument", as_tensor={"name": name}) for name in "xy")
+        tensor = record(
+            "TensorMeta",
+            dtype=7,
+            requires_grad=False,
+            device={"type": "cpu", "index": None},
+            storage_offset={"as_int": 0} if self._has_minor else 0,
+            layout=7,
+        )
+        value = {"meta": tensor} if hasattr(self._schema, "TensorValue") else tensor
+        node = record("Node", target=target, inputs=[{"name": "self", "arg": x}], outputs=[y])
+        graph = record("Graph", inputs=[x], outputs=[y], nodes=[node], tensor_values={"x": value, "y": value})
+        signature = record(
+            "GraphSignature",
+            input_specs=[self._union("InputSpec", user_input={"arg": x})],
+            output_specs=[self._union("OutputSpec", user_output={"arg": y})],
+            user_inputs=["x"],
+            user_outputs=["y"],
+        )
+        call = {"in_spec": "", "out_spec": ""}
+        module = record("GraphModule", graph=graph, signature=signature, call_spec=call)
+        opset = {"aten": torch._C._get_max_operator_version()}
+        return record(
+            "ExportedProgram", graph_module=module, opset_version=opset, schema_version=version, dialect="ATEN"
+        )
+
+    def _union(self, kind: str, **member: object) -> dict[str, Any]:
+        # The oldest schemas want every member of a union, with null for the unused ones.
+        unused = dataclasses.fields(getattr(self._schema, kind, self._schema.Argument)) if not self._has_minor else ()
+        return {**{field.name: None for field in unused}, **member}
+
+    def _record(self, kind: str, **given: object) -> dict[str, Any]:
+        """Those of the `given` fields that this release has, and an empty value for each other that it requires."""
+        fields = {}
+        for field in dataclasses.fields(getattr(self._schema, kind)):
+            if field.name in given:
+                fields[field.name] = given[field.name]
+            elif field.default is field.default_factory is dataclasses.MISSING:
+                spelled = str(field.type).lower().replace("typing.", "").replace("annotated[", "")
+                fields[field.name] = {"list": [], "dict": {}}.get(spelled[:4])
+        return fields
+
+
+def _pickled(value: object) -> Any:
+    buffer = io.BytesIO()
+    torch.save(value, buffer)
+    return buffer.getvalue()
