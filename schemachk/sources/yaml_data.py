@@ -24,7 +24,7 @@ def load_yaml(text: str, file: str) -> Any:
     try:
         return _build(text, file)
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark and error.problem_mark.line + 1
+        line = error.problem_mark.line + 1 if error.problem_mark else None
         raise InputError(f"is not valid YAML: {error.problem}", Location(file, line)) from None
     except yaml.YAMLError as error:
         raise InputError(f"is not valid YAML: {str(error).splitlines()[0]}", Location(file)) from None
