@@ -16,7 +16,7 @@ from typing import Any
 import torch
 
 from .describe import higher_order_operators, registered_schemas
-from .trials import hushed, succeeds, version_range, zipped
+from .trials import hushed, succeeds, version_ranges, zipped
 
 _LAYOUTS = ("export-flat", "export-pickled", "export-raw")
 
@@ -31,19 +31,18 @@ def export_loader() -> dict[str, Any]:
         trial = _Trial(schema)
         # What counts is what a fresh process has registered when it meets a node, so this load stops at the first.
         for layout in _LAYOUTS:
-            succeeds(trial.load, layout, trial.major, target="torch.ops.higher_order.absent")
+            succeeds(trial.load, layout, **trial.usual, target="torch.ops.higher_order.absent")
         higher_order = higher_order_operators()
         verifiers = getattr(import_module("torch._export.verifier"), "_VerifierMeta", None)
         dialects = sorted(getattr(verifiers, "_registry", ["ATEN"]))
         schemas = sorted(text for name, text in registered_schemas().items() if name not in before)
-        majors = range(max(1, trial.major - 1), trial.major + 2)
-        ranges = {layout: version_range(partial(trial.load, layout), majors) for layout in _LAYOUTS}
+        ranges = {layout: version_ranges(partial(trial.load, layout), trial.usual, near=True) for layout in _LAYOUTS}
         working = [layout for layout, versions in ranges.items() if versions]
         if not working:  # the format has moved on from the program that is tried, so nothing is known
             return {"loaders": {}, "export": None}
         records = {name: kind for name, kind in vars(schema).items() if dataclasses.is_dataclass(kind)}
         return {
-            "loaders": {layout: versions and {"schema_version": versions} for layout, versions in ranges.items()},
+            "loaders": ranges,
             "export": {
                 "higher_order": higher_order,
                 "schemas": schemas,
@@ -51,7 +50,7 @@ def export_loader() -> dict[str, Any]:
                 "dialects": dialects,
                 "fields": sorted([*_fields(records), *_enumerators(schema)]),
                 "required_fields": sorted(_required_fields(records, schema._Union)),
-                "ignores_unknown_fields": succeeds(trial.load, working[-1], trial.major, absent=1),
+                "ignores_unknown_fields": succeeds(trial.load, working[-1], **trial.usual, more={"absent": 1}),
             },
         }
 
@@ -88,11 +87,24 @@ class _Trial:
     def __init__(self, schema: Any) -> None:
         self._schema = schema
         self._has_minor = isinstance(schema.SCHEMA_VERSION, tuple)
-        self.major = schema.SCHEMA_VERSION[0] if self._has_minor else schema.SCHEMA_VERSION
+        self.usual: dict[str, Any] = {
+            "schema_version": schema.SCHEMA_VERSION[0] if self._has_minor else schema.SCHEMA_VERSION,
+            "operator_version": torch._C._get_max_operator_version(),
+            "archive_version": 0,
+        }
 
-    def load(self, layout: str, major: int, target: str = "torch.ops.aten.relu.default", **more: object) -> None:
+    def load(
+        self,
+        layout: str,
+        schema_version: int,
+        operator_version: int,
+        archive_version: int,
+        target: str = "torch.ops.aten.relu.default",
+        more: dict[str, int] | None = None,
+    ) -> None:
+        major = schema_version
         version = {"major": major, "minor": 1} if self._has_minor else major
-        program = json.dumps({**self._program(target, version), **more})
+        program = json.dumps({**self._program(target, version, operator_version), **(more or {})})
         empty, inputs = _pickled({}), _pickled(((torch.ones(1),), {}))
         if layout == "export-flat":
             members = {
@@ -103,7 +115,7 @@ class _Trial:
             }
             torch.export.load(zipped(members, root=""))
             return
-        members = {"archive_format": "pt2", "archive_version": "0", ".data/version": "6\n"}
+        members = {"archive_format": "pt2", "archive_version": str(archive_version), ".data/version": "6\n"}
         members.update({"models/model.json": program, "data/sample_inputs/model.pt": inputs})
         for part in ("weights", "constants"):
             if layout == "export-pickled":
@@ -112,7 +124,7 @@ class _Trial:
                 members[f"data/{part}/model_{part}_config.json"] = '{"config": {}}'
         torch.export.load(zipped(members))
 
-    def _program(self, target: str, version: object) -> dict[str, Any]:
+    def _program(self, target: str, version: object, operator_version: int) -> dict[str, Any]:
         record = self._record
         x, y = (self._union("Argument", as_tensor={"name": name}) for name in "xy")
         tensor = record(
@@ -135,7 +147,7 @@ class _Trial:
         )
         call = {"in_spec": "", "out_spec": ""}
         module = record("GraphModule", graph=graph, signature=signature, call_spec=call)
-        opset = {"aten": torch._C._get_max_operator_version()}
+        opset = {"aten": operator_version}
         return record(
             "ExportedProgram", graph_module=module, opset_version=opset, schema_version=version, dialect="ATEN"
         )

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import pickle
 import struct
-from typing import Any, Callable
+from typing import Any
 
 import torch
 
-from .trials import hushed, succeeds, version_range, zipped
+from .trials import hushed, succeeds, version_ranges, zipped
 
 _USUAL = {"bytecode_version": 8, "operator_version": 3}
 
@@ -43,9 +43,9 @@ _TYPES = (
 def measure_loaders() -> dict[str, Any]:
     with hushed():
         return {
-            "lite-zip": _measure(_load_lite_zip, _USUAL),
-            "lite-flatbuffer": _measure(_load_lite_flatbuffer, _USUAL),
-            "torchscript": _measure(_load_script, {"operator_version": _USUAL["operator_version"]}),
+            "lite-zip": version_ranges(_load_lite_zip, _USUAL),
+            "lite-flatbuffer": version_ranges(_load_lite_flatbuffer, _USUAL),
+            "torchscript": version_ranges(_load_script, {"operator_version": _USUAL["operator_version"]}),
         }
 
 
@@ -69,16 +69,6 @@ def _word(type_: str) -> str:
 def _taking(type_: str) -> tuple[object, ...]:
     code = (("instructions", (("RET", 0, 0),)), ("operators", ()), ("constants", ()), ("types", (type_,)))
     return "__torch__.M.forward", (*code, ("register_size", 0)), (("arguments", ()), ("returns", ()))
-
-
-def _measure(load: Callable[..., None], usual: dict[str, int]) -> dict[str, Any] | None:
-    """The range of each kind of version, with the others at their usual values."""
-
-    def varying(kind: str) -> Callable[[int], None]:
-        return lambda version: load(**{**usual, kind: version})
-
-    ranges = {kind: version_range(varying(kind)) for kind in usual}
-    return ranges if all(ranges.values()) else None
 
 
 def _module(operator_version: int) -> dict[str, Any]:

@@ -27,7 +27,18 @@ def version_range(load: Callable[[int], object], tried: range = _TRIED) -> dict[
     if not loaded:
         return None
     ends = {"lowest": loaded[0], "highest": loaded[-1]}
-    return {end: None if version in (_TRIED[0], _TRIED[-1]) else version for end, version in ends.items()}
+    return {end: None if version in (tried[0], tried[-1]) else version for end, version in ends.items()}
+
+
+def version_ranges(load: Callable[..., object], usual: dict[str, int], near: bool = False) -> dict[str, Any] | None:
+    """The range of each kind of version, with the others at their usual values. `near` tries only their neighbours."""
+
+    def measure(kind: str) -> dict[str, int | None] | None:
+        tried = range(usual[kind] - 1, usual[kind] + 2) if near else _TRIED
+        return version_range(lambda version: load(**{**usual, kind: version}), tried)
+
+    ranges = {kind: measure(kind) for kind in usual}
+    return ranges if all(ranges.values()) else None
 
 
 def zipped(members: dict[str, Any], root: str = "m/") -> io.BytesIO:
