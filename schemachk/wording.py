@@ -1,6 +1,7 @@
 """Small pieces of English that many messages need."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Sequence
+from itertools import groupby
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
@@ -15,6 +16,19 @@ def listing(items: Iterable[str], last: str = "and") -> str:
 
 def quoted(names: Iterable[str], last: str = "and") -> str:
     return listing((f"`{name}`" for name in names), last)
+
+
+def some(names: Sequence[str], limit: int = 3) -> str:
+    """`a`, `b`, `c` and 9 more."""
+    if len(names) <= limit + 1:
+        return quoted(names)
+    return listing([*(f"`{name}`" for name in names[:limit]), f"{len(names) - limit:,} more"])
+
+
+def ranges(ordered: Iterable[str], chosen: Container[str]) -> str:
+    """`2.1 to 2.4 and 2.9`, for the chosen ones among releases in order."""
+    runs = (list(run) for is_chosen, run in groupby(ordered, chosen.__contains__) if is_chosen)
+    return listing(run[0] if len(run) == 1 else f"{run[0]} to {run[-1]}" for run in runs)
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

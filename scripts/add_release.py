@@ -2,13 +2,15 @@
 
 usage: python scripts/add_release.py torch==2.13.0 [--python EXE]
 
-Needs `uv`, Linux on x86-64, and about 6 GB of disk for the temporary environment.
+Needs `uv`, Linux on x86-64, and about 6 GB of disk for the temporary environment. Add a torch before the ExecuTorch
+that pins it.
 """
 
 import argparse
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
@@ -17,13 +19,30 @@ from schemachk.api.runtimes import load_runtime
 from schemachk.runtimes.releases import DATA, minor
 from schemachk.runtimes.snapshot import to_document
 from schemachk.runtimes.tables import Tables, write_tables
+from schemachk.worker import start_worker
 
 
-def install(requirement, folder):
+def install(package, version, folder):
     python = str(Path(folder, "bin", "python"))
+    # torch does not depend on NumPy, but its export loader does, and before 2.3 it was built for NumPy 1.
+    is_early = package == "torch" and [int(number) for number in minor(version).split(".")] < [2, 3]
+    requirements = [f"{package}=={version}", "numpy<2" if is_early else "numpy", "setuptools<80"]
     subprocess.run(["uv", "venv", "--quiet", "--python", "3.11", folder], check=True)
-    subprocess.run(["uv", "pip", "install", "--quiet", "--no-cache", "--python", python, requirement], check=True)
+    subprocess.run(["uv", "pip", "install", "--quiet", "--no-cache", "--python", python, *requirements], check=True)
     return python
+
+
+def measure(package, version, python):
+    runtime = load_runtime(f"{package}@{python}")
+    if runtime.build.version.partition("+")[0] != version or runtime.build.platform != "linux-x86_64":
+        sys.exit(f"that interpreter has {runtime.build}")
+    print(f"measured {runtime.build}: {len(runtime.operators)} operators")
+    document = {**to_document(replace(runtime, exports=None)), "symbols": []}
+    if package == "torch":
+        document["symbols"] = list(runtime.exports.rows())
+        with start_worker(python) as worker:
+            document["package_layouts"] = worker.call("binaries.package_layouts")
+    return document
 
 
 def main():
@@ -34,14 +53,10 @@ def main():
     package, version = arguments.requirement.split("==")
 
     with tempfile.TemporaryDirectory() as folder:
-        runtime = load_runtime(f"{package}@{arguments.python or install(arguments.requirement, folder)}")
-    if runtime.build.version.partition("+")[0] != version:
-        sys.exit(f"that interpreter has {runtime.build}")
-
-    tables = Tables(DATA / package)
-    documents = {release: tables.document(release) for release in tables.releases if minor(release) != minor(version)}
-    write_tables(DATA / package, {**documents, version: to_document(runtime)})
-    print(f"added {runtime.build}: {len(runtime.operators)} operators")
+        document = measure(package, version, arguments.python or install(package, version, folder))
+    tables = Tables(Path(DATA, package))
+    others = {release: tables.document(release) for release in tables.releases if minor(release) != minor(version)}
+    write_tables(Path(DATA, package), {**others, version: document})
 
 
 if __name__ == "__main__":

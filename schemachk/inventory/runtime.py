@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from schemachk.inventory.exports import Exports
 from schemachk.inventory.operators import Operator, OperatorSet
 
 
@@ -97,6 +98,7 @@ class Runtime:
     script_types: Mapping[str, bool] = field(default_factory=dict)
     export: ExportLoader | None = None
     executorch: KernelRegistry | None = None
+    exports: Exports | None = field(default=None, compare=False)
 
     @classmethod
     def bare(cls, operators: OperatorSet) -> Runtime:

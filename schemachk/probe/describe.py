@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 
+from .binaries import library_paths
 from .libraries import load, operator_name
 from .loaders import measure_lite_types, measure_loaders, measure_script_types
 
@@ -34,6 +35,7 @@ def torch_runtime(imports: Sequence[str] = (), libraries: Sequence[str] = ()) ->
         "loaders": measure_loaders(),
         "lite_types": measure_lite_types(),
         "script_types": measure_script_types(),
+        "library_paths": library_paths(),
     }
 
 

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from schemachk.errors import ProbeError
 from schemachk.inventory.runtime import Runtime
 from schemachk.probe import describe_failure
 from schemachk.runtimes import releases
+from schemachk.runtimes.exports import LibraryExports
 from schemachk.runtimes.snapshot import from_document
 from schemachk.worker import start_worker
 
@@ -21,7 +23,7 @@ def probe_torch(
     """The torch of `python`, by default this interpreter, in a fresh process. Its export loader takes seconds more."""
     with start_worker(python) as worker:
         document = worker.call("describe.torch_runtime", imports=imports, libraries=libraries)
-        return from_document(_extended(document, worker.call("exported.export_loader")) if with_export else document)
+        return _with_exports(_extended(document, worker.call("exported.export_loader")) if with_export else document)
 
 
 def probe_executorch(python: str | None, imports: Sequence[str] = (), libraries: Sequence[str] = ()) -> Runtime:
@@ -51,13 +53,18 @@ def probe_this_process() -> Runtime:
     document = _extended(document, _export_loader_of(document["build"]["version"]))
     if export := document["export"]:
         document["export"] = {**export, "higher_order": sorted({*export["higher_order"], *higher_order_operators()})}
-    return from_document(document)
+    return _with_exports(document)
+
+
+def _with_exports(document: Document) -> Runtime:
+    paths = document["library_paths"]
+    return replace(from_document(document), exports=paths and LibraryExports(**paths))
 
 
 def _export_loader_of(version: str) -> Document:
     """Trying the loader would register operators in the caller. All builds of a release have the same one."""
     tables, release = releases.tables("torch"), version.partition("+")[0]
-    if release in tables.releases and "export" in (bundled := tables.document(release)):
+    if release in tables.releases and "export" in (bundled := tables.fields(release)):
         layouts = {format: versions for format, versions in bundled["loaders"].items() if format.startswith("export")}
         return {"loaders": layouts, "export": bundled["export"]}
     with start_worker() as worker:

@@ -2,51 +2,107 @@
 
 from __future__ import annotations
 
-from functools import cache
-from pathlib import Path
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cache, cached_property
 
 from schemachk.errors import InputError
+from schemachk.inventory.exports import Exports
+from schemachk.inventory.operators import Operator, printed_operator
 from schemachk.inventory.runtime import Runtime
-from schemachk.runtimes.snapshot import from_document
+from schemachk.runtimes.snapshot import dispatch_keys, from_document
 from schemachk.runtimes.tables import Tables
 from schemachk.wording import listing
 
-DATA = Path(__file__).parent / "data"
+DATA = os.path.join(os.path.dirname(__file__), "data")
 
 
 @cache
 def tables(package: str) -> Tables:
-    return Tables(DATA / package)
+    return Tables(os.path.join(DATA, package))
 
 
 def minor(version: str) -> str:
     return ".".join(version.split(".")[:2])
 
 
+def minors(package: str) -> list[str]:
+    """Oldest first."""
+    return [minor(release) for release in tables(package).releases]
+
+
 def bundled_sources(package: str) -> list[str]:
     """Each release as a SOURCE, oldest first."""
-    return [f"{package}@{minor(release)}" for release in tables(package).releases]
+    return [f"{package}@{version}" for version in minors(package)]
+
+
+def measured_patch(package: str, version: str) -> str | None:
+    """The release that stands for the minor release of `version`."""
+    return next((release for release in tables(package).releases if minor(release) == minor(version)), None)
 
 
 def load_release(package: str, version: str) -> Runtime:
     """`version` is a minor release, or the patch of it that was measured."""
-    by_minor = {minor(release): release for release in tables(package).releases}
-    measured = by_minor.get(minor(version))
+    measured = measured_patch(package, version)
     if measured is not None and version in (measured, minor(measured)):
         return _release(package, measured)
     advice = f"use {package}@path/to/python, or a file from `schemachk snapshot {package}@path/to/python`"
     if measured is not None:
         cause = f"{measured} is the patch that was measured; write {package}@{minor(measured)}, or {advice}"
     else:
-        cause = f"those are {listing(by_minor)}; for another, {advice}"
+        cause = f"those are {listing(minors(package))}; for another, {advice}"
     raise InputError(f"{package}@{version} is not a bundled release: {cause}")
-
-
-@cache
-def _release(package: str, release: str) -> Runtime:
-    return from_document(tables(package).document(release))
 
 
 def bundled_schemas() -> set[str]:
     """The text of every schema of every bundled torch. The tests parse them all, so they are known to be valid."""
     return {schema for _, _, schema in tables("torch").rows("schemas")}
+
+
+@cache
+def _release(package: str, release: str) -> Runtime:
+    """Releases share their operators, and read their kernels and symbols only when asked."""
+    started, not_ended = tables(package).bounds(release)
+    definitions = {
+        name: operator for first, last, name, operator in _operators(package) if first in started and last in not_ended
+    }
+    runtime = from_document({**tables(package).fields(release), "schemas": ()})
+    return replace(
+        runtime,
+        operators=replace(runtime.operators, definitions=definitions, kernels=_Kernels(package, release)),
+        exports=_Exports(release) if package == "torch" else None,
+    )
+
+
+@cache
+def _operators(package: str) -> list[tuple[str, str, str, tuple[Operator]]]:
+    rows = ((first, last, printed_operator(text)) for first, last, text in tables(package).rows("schemas"))
+    return [(first, last, operator.name, (operator,)) for first, last, operator in rows]
+
+
+class _Kernels(Mapping[str, frozenset[str]]):
+    def __init__(self, package: str, release: str) -> None:
+        self._package, self._release = package, release
+
+    @cached_property
+    def _table(self) -> dict[str, str]:
+        return tables(self._package).kernels(self._release)
+
+    def __getitem__(self, name: str) -> frozenset[str]:
+        return dispatch_keys(self._table[name])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._table)
+
+    def __len__(self) -> int:
+        return len(self._table)
+
+
+class _Exports(Exports):
+    def __init__(self, release: str) -> None:
+        self._started, self._not_ended = tables("torch").bounds(release)
+
+    def rows(self, prefix: str = "") -> Iterator[str]:
+        found = tables("torch").search("symbols", prefix)
+        return (row for first, last, row in found if first in self._started and last in self._not_ended)

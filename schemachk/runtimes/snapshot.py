@@ -10,6 +10,7 @@ from schemachk.errors import InputError
 from schemachk.inventory.operators import Gap, OperatorSet, group_by_name, printed_operator
 from schemachk.inventory.runtime import Build, ExportLoader, KernelRegistry, Runtime, Upgrader, Versions
 from schemachk.location import Location
+from schemachk.runtimes.exports import PackedExports, pack
 from schemachk.shapes import misfit
 
 # Raise this only when a field changes meaning, and migrate the older version in `loads`. A new field must be optional.
@@ -43,6 +44,7 @@ _SNAPSHOT = {
     "script_types": ({str: bool}, None),
     "export": (_EXPORT, None),
     "executorch": (_EXECUTORCH, None),
+    "exports": (str, None),
     "upgraders": ([{"old_schema": str, "below_version": int, "serves_lite": bool}], None),
     "loaders": ({str: ({str: {"lowest": (int, None), "highest": (int, None)}}, None)}, None),
     "unresolved": ([{"location": (_LOCATION, None), "reason": str}], None),
@@ -99,6 +101,7 @@ def to_document(runtime: Runtime) -> dict[str, Any]:
         ],
         "schemas": sorted(operator.text for operator in operators),
         "kernels": {name: " ".join(sorted(keys)) for name, keys in sorted(operators.kernels.items())},
+        "exports": runtime.exports and pack(runtime.exports),
     }
 
 
@@ -106,7 +109,7 @@ def from_document(document: dict[str, Any], place: Location | None = None) -> Ru
     """Trusts the shape of `document`, which comes from the probe, the bundled tables or `loads`."""
     operators = OperatorSet(
         group_by_name(printed_operator(text, place) for text in document["schemas"]),
-        {name: _dispatch_keys(keys) for name, keys in (document.get("kernels") or {}).items()},
+        {name: dispatch_keys(keys) for name, keys in (document.get("kernels") or {}).items()},
         _names(document.get("classes")),
         tuple(Gap(_record(Location, gap.get("location")), gap["reason"]) for gap in document.get("unresolved") or ()),
     )
@@ -128,6 +131,7 @@ def from_document(document: dict[str, Any], place: Location | None = None) -> Ru
         script_types=document.get("script_types") or {},
         export=_record(ExportLoader, document.get("export")),
         executorch=_record(KernelRegistry, document.get("executorch")),
+        exports=PackedExports(document["exports"], place) if document.get("exports") else None,
     )
 
 
@@ -143,5 +147,5 @@ def _record(kind: Any, fields: dict[str, Any] | None) -> Any:
 
 
 @lru_cache(maxsize=1024)
-def _dispatch_keys(text: str) -> frozenset[str]:
+def dispatch_keys(text: str) -> frozenset[str]:
     return frozenset(text.split())

@@ -1,81 +1,113 @@
 """The tables that hold every bundled release of one package, in `data/PACKAGE/`.
 
-`releases.txt` lists the releases, oldest first. Each other file has rows of `first TAB last TAB fact`: the fact holds
-from release `first` to `last`, and `last` is empty while it still holds. So a new release writes only what changed.
+`releases.txt` lists the releases, oldest first. Each other file has rows of `first TAB last TAB fact`, sorted by fact:
+it holds from release `first` to `last`, and `last` is empty while it still holds. So a release adds only its changes.
 """
 
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import groupby
-from pathlib import Path
 from typing import Any
 
 from schemachk.files import write_atomically
+from schemachk.inventory.exports import starting_with
 
 Document = dict[str, Any]
 Row = list[str]  # first, last, fact
 
 
 class Tables:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
         self._folder = folder
+        self._lines: dict[str, list[str]] = {}
         self._rows: dict[str, list[Row]] = {}
 
     @cached_property
     def releases(self) -> list[str]:
         """Full versions, such as `2.5.1`."""
-        listing = self._folder / "releases.txt"
-        return listing.read_text(encoding="utf-8").split() if listing.exists() else []
+        return self._read("releases.txt") if os.path.isdir(self._folder) else []
 
     def rows(self, table: str) -> list[Row]:
         if table not in self._rows:
-            text = (self._folder / f"{table}.tsv").read_text(encoding="utf-8")
-            self._rows[table] = [line.split("\t", 2) for line in text.split("\n")[:-1]]
+            self._rows[table] = [line.split("\t", 2) for line in self._read(f"{table}.tsv")]
         return self._rows[table]
 
-    def facts(self, table: str, release: str) -> list[str]:
+    def search(self, table: str, prefix: str) -> Iterator[Row]:
+        """The rows whose fact starts with `prefix`, found without splitting the others."""
+        return (line.split("\t", 2) for line in starting_with(self._read(f"{table}.tsv"), prefix, _fact_of))
+
+    def span(self, first: str, last: str) -> list[str]:
+        """The releases in which a row holds."""
+        return self.releases[self.releases.index(first) : self.releases.index(last) + 1 if last else None]
+
+    def bounds(self, release: str) -> tuple[set[str], set[str]]:
+        """A row holds in `release` if its first and its last are in these."""
         index = self.releases.index(release)
-        started, not_ended = set(self.releases[: index + 1]), {"", *self.releases[index:]}
+        return set(self.releases[: index + 1]), {"", *self.releases[index:]}
+
+    def facts(self, table: str, release: str) -> list[str]:
+        started, not_ended = self.bounds(release)
         return [fact for first, last, fact in self.rows(table) if first in started and last in not_ended]
 
-    def document(self, release: str) -> Document:
-        """The snapshot of one release."""
-        document: Document = {
-            "schemas": self.facts("schemas", release),
-            "kernels": dict(fact.split("\t") for fact in self.facts("kernels", release)),
-        }
+    def fields(self, release: str) -> Document:
+        """The snapshot of one release, less its schemas, kernels and symbols."""
+        document: Document = {}
         for fact in self.facts("facts", release):
             field, value = fact.split("\t")
             if field.endswith("[]"):
-                document.setdefault(field.removesuffix("[]"), []).append(json.loads(value))
+                document.setdefault(field.removesuffix("[]"), []).append(value)
             else:
-                document[field] = json.loads(value)
-        return document
+                document[field] = value
+        return {
+            key: json.loads(f"[{','.join(text)}]" if isinstance(text, list) else text) for key, text in document.items()
+        }
+
+    def kernels(self, release: str) -> dict[str, str]:
+        return dict(fact.split("\t") for fact in self.facts("kernels", release))
+
+    def document(self, release: str) -> Document:
+        """All that `write_tables` was given for it."""
+        listed = {table: self.facts(table, release) for table in ("schemas", "symbols")}
+        return {**self.fields(release), **listed, "kernels": self.kernels(release)}
+
+    def _read(self, name: str) -> list[str]:
+        if name not in self._lines:
+            with open(os.path.join(self._folder, name), encoding="utf-8") as file:
+                self._lines[name] = file.read().split("\n")[:-1]
+        return self._lines[name]
 
 
-def write_tables(folder: Path, documents: Mapping[str, Document]) -> None:
-    """Replace the tables in `folder` with these snapshots, keyed by full version."""
+def _fact_of(line: str) -> str:
+    return line.split("\t", 2)[2]
+
+
+def write_tables(folder: str | os.PathLike[str], documents: Mapping[str, Document]) -> None:
+    """Replace the tables in `folder` with these snapshots, keyed by full version. `symbols` lists their exports."""
     releases = sorted(documents, key=lambda version: [int(number) for number in version.split(".")])
     facts = [_facts_by_table(documents[release]) for release in releases]
-    folder.mkdir(parents=True, exist_ok=True)
+    os.makedirs(folder, exist_ok=True)
     for table in facts[0]:
-        rows = []
-        for fact in sorted(set().union(*(held[table] for held in facts))):
-            for holds, run in groupby(zip(releases, facts, strict=True), key=lambda pair: fact in pair[1][table]):
-                if holds:
-                    span = [release for release, _ in run]
-                    rows.append(f"{span[0]}\t{'' if span[-1] == releases[-1] else span[-1]}\t{fact}\n")
-        write_atomically(str(folder / f"{table}.tsv"), "".join(rows).encode())
-    write_atomically(str(folder / "releases.txt"), "".join(f"{release}\n" for release in releases).encode())
+        rows = _rows(releases, [held[table] for held in facts])
+        write_atomically(os.path.join(folder, f"{table}.tsv"), "".join(rows).encode())
+    write_atomically(os.path.join(folder, "releases.txt"), "".join(f"{release}\n" for release in releases).encode())
+
+
+def _rows(releases: Sequence[str], held: Sequence[set[str]]) -> Iterator[str]:
+    for fact in sorted(set().union(*held)):
+        for holds, run in groupby(zip(releases, held, strict=True), key=lambda pair: fact in pair[1]):
+            if holds:
+                span = [release for release, _ in run]
+                yield f"{span[0]}\t{'' if span[-1] == releases[-1] else span[-1]}\t{fact}\n"
 
 
 def _facts_by_table(document: Document) -> dict[str, set[str]]:
     others = set()
     for field, value in document.items():
-        if field in ("schemas", "kernels"):
+        if field in ("schemas", "kernels", "symbols"):
             continue
         if isinstance(value, list) and value:
             others |= {f"{field}[]\t{json.dumps(item, sort_keys=True)}" for item in value}
@@ -84,5 +116,6 @@ def _facts_by_table(document: Document) -> dict[str, set[str]]:
     return {
         "schemas": set(document["schemas"]),
         "kernels": {f"{name}\t{keys}" for name, keys in document["kernels"].items()},
+        "symbols": set(document["symbols"]),
         "facts": others,
     }

@@ -15,7 +15,7 @@ MAX_MEMBER_BYTES = 64 << 20
 
 
 @contextmanager
-def _zip_errors(subject: str) -> Iterator[None]:
+def zip_errors(subject: str) -> Iterator[None]:
     try:
         yield
     except (zipfile.BadZipFile, zlib.error, struct.error, EOFError, OSError, RuntimeError, ValueError) as error:
@@ -26,7 +26,7 @@ class Archive:
     """Members are named from inside `root`: the folder of the first entry, whatever it is called, if it is in one."""
 
     def __init__(self, file: BinaryIO) -> None:
-        with _zip_errors("the zip archive"):
+        with zip_errors("the zip archive"):
             self._zip = zipfile.ZipFile(file)
         entries = self._zip.infolist()
         folder, slash, _ = entries[0].filename.partition("/") if entries else ("", "", "")
@@ -50,5 +50,5 @@ class Archive:
         # The other methods have no bound on what one step unpacks.
         if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise Damaged(f"`{name}` is compressed with a method other than deflate")
-        with _zip_errors(f"`{name}`"), self._zip.open(entry) as member:
+        with zip_errors(f"`{name}`"), self._zip.open(entry) as member:
             return member.read(entry.file_size + 1)

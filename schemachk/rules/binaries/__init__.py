@@ -1,0 +1,1 @@
+"""Holds compiled code to a runtime."""

@@ -1,0 +1,115 @@
+"""What an AOTInductor model needs besides its symbols: a loader, a device, and the operators that it calls by name."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from schemachk.inventory.binary import AotiNeeds, Hindsight, ProxyCall
+from schemachk.inventory.runtime import Build, Runtime
+from schemachk.rules.models.common import missing_operator
+from schemachk.rules.models.finding import doubt, failure
+from schemachk.schema.model import Schema
+from schemachk.schema.types import ListType, NamedType, OptionalType, Type, required
+from schemachk.verdicts import ModelFinding
+from schemachk.wording import count, quoted, ranges
+
+COMPILE_AGAIN = "compile the model again with the runtime's own release of torch"
+
+_TOOLKITS = {"cuda": ("CUDA", "ROCm"), "xpu": ("XPU",)}
+# The proxy executor converts nothing: each type has its own tags.
+_TAGS = {
+    **dict.fromkeys(("int", "SymInt"), ("int", "sym_int")),
+    "Tensor": ("tensor", "optional_tensor"),
+    "float": ("float",),
+    "bool": ("bool",),
+    "str": ("string",),
+    "Scalar": ("int", "sym_int", "float", "bool"),
+    "Device": ("device",),
+    "Layout": ("layout",),
+    "ScalarType": ("scalar_type",),
+    "MemoryFormat": ("memory_format",),
+}
+_KNOWN_TAGS = {f"as_{tag}{plural}" for tags in _TAGS.values() for tag in tags for plural in ("", "s")}
+
+
+def loader_findings(needs: AotiNeeds, build: Build, hindsight: Hindsight, is_own: bool) -> Iterator[ModelFinding]:
+    """`is_own` says that the runtime's own release compiled the model."""
+    if needs.layout is None:
+        return
+    loads = hindsight.package_layouts(build.version).get(needs.layout)
+    if loads is None and not is_own:
+        message = f"which AOTInductor packages torch {build.version} loads was not measured"
+        yield doubt("loader-unknown", message, "if this release compiled the model, say so with --built-with")
+    elif loads is False and not needs.gaps:
+        able = {minor for minor in hindsight.minors if hindsight.package_layouts(minor).get(needs.layout)}
+        others = f"; {ranges(hindsight.minors, able)} can" if able else ""
+        yield failure("package-layout", f"this runtime cannot load a package of this layout{others}", COMPILE_AGAIN)
+
+
+def device_findings(needs: AotiNeeds, build: Build) -> Iterator[ModelFinding]:
+    if needs.device in _TOOLKITS and not (build.accelerator or "").startswith(_TOOLKITS[needs.device]):
+        message = f"it was compiled for {needs.device}, and this build is {build.accelerator or 'CPU only'}"
+        yield failure("missing-device", message, "use a build for that device, or compile the model for this one")
+    elif needs.device not in ("cpu", *_TOOLKITS):
+        message = f"it was compiled for {needs.device}, and whether this runtime has that device is not known"
+        yield doubt("missing-device", message, "try the model on the runtime")
+    elif needs.device != "cpu" or needs.instruction_set:
+        wanted = (
+            f"a processor with {needs.instruction_set}" if needs.device == "cpu" else f"one kind of {needs.device} GPU"
+        )
+        note = doubt("hardware-unchecked", f"it was compiled for {wanted}", "run it on hardware of that kind")
+        yield replace(note, severity="info")
+
+
+def proxy_findings(needs: AotiNeeds, runtime: Runtime) -> Iterator[ModelFinding]:
+    for call in needs.proxy_calls:
+        definitions = runtime.operators.definitions.get(call.operator, ())
+        if "::" not in call.operator or "call_torchbind" in call.operator:
+            yield doubt(
+                "call-undecided", "this call is not of an operator", "try the model on the runtime", call.operator
+            )
+        elif not definitions:
+            yield missing_operator(call.operator, runtime.operators)
+        elif len(definitions) > 1:
+            message = "the runtime defines it in several ways, by build"
+            yield doubt("call-undecided", message, "check against one build", call.operator)
+        else:
+            yield from _call_findings(call, definitions[0].schema)
+
+
+def _call_findings(call: ProxyCall, schema: Schema) -> Iterator[ModelFinding]:
+    def failed(rule: str, message: str) -> ModelFinding:
+        return failure(rule, message, COMPILE_AGAIN, operator=call.operator)
+
+    given = dict(call.inputs)
+    arguments = {argument.name: argument for argument in schema.arguments}
+    if dropped := [name for name in given if name not in arguments]:
+        message = f"the model passes {quoted(dropped)}, which this runtime's operator lacks and silently drops"
+        yield replace(failed("too-many-args", message), fails_at="call")
+    elif lacking := [name for name, argument in arguments.items() if name not in given and argument.default is None]:
+        yield replace(failed("no-default", f"the model gives no value for {quoted(lacking)}"), fails_at="call")
+    elif list(given) != list(arguments)[: len(given)]:
+        message = "its arguments are in another order than the model's, which some releases match by position"
+        yield doubt("call-undecided", message, COMPILE_AGAIN, call.operator)
+    for name, tag in call.inputs:
+        if name in arguments and not _takes(arguments[name].type, tag):
+            message = f"the model passes `{tag.removeprefix('as_')}` for `{arguments[name]}`"
+            is_sure = tag in _KNOWN_TAGS and _tags(arguments[name].type)
+            yield failed("argument-type", message) if is_sure else doubt("call-undecided", message, COMPILE_AGAIN)
+    if call.results != len(schema.returns):
+        message = f"the model takes {count(call.results, 'result')}, and the operator gives {len(schema.returns)}"
+        yield failed("stack-mismatch", message)
+
+
+def _takes(type_: Type, tag: str) -> bool:
+    return tag in _tags(type_) or (tag == "as_none" and isinstance(type_, OptionalType))
+
+
+def _tags(type_: Type) -> list[str]:
+    match required(type_):
+        case NamedType(name):
+            return [f"as_{tag}" for tag in _TAGS.get(name, ())]
+        case ListType(element):
+            return [f"{tag}s" for tag in _tags(element)]
+    return []
