@@ -58,7 +58,12 @@ class ModelCompatibilityInfo:
     @classmethod
     def get(cls, model: Model) -> ModelCompatibilityInfo:
         """Read a path, bytes or a binary file. The model is never loaded, and its weights are not read."""
-        return cls(model_name(model), read_model(model))
+        needs = read_model(model)
+        if needs.is_compiled:
+            from schemachk.api.binaries import with_names
+
+            needs = with_names(needs)
+        return cls(model_name(model), needs)
 
     @property
     def format(self) -> str:
@@ -93,7 +98,12 @@ def is_compatible(runtime: RuntimeCompatibilityInfo, model: ModelCompatibilityIn
     """Whether the model loads on the runtime, and every call in it binds."""
     if not isinstance(runtime, RuntimeCompatibilityInfo) or not isinstance(model, ModelCompatibilityInfo):
         raise TypeError("is_compatible takes a RuntimeCompatibilityInfo, then a ModelCompatibilityInfo")
-    findings = judge(model.needs, _with_upgraders(runtime.runtime))
+    if model.needs.is_compiled:
+        from schemachk.api.binaries import judge_binary
+
+        findings = judge_binary(model.needs, runtime.runtime, None)
+    else:
+        findings = judge(model.needs, _with_upgraders(runtime.runtime))
     return CompatibilityResult(verdict_of(findings), findings)
 
 

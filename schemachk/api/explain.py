@@ -10,7 +10,11 @@ from schemachk.findings import Rule
 from schemachk.wording import suggestion
 
 # Each of these has `RULES`, a mapping from id to `Rule`.
-_CATALOGUES = ("schemachk.rules.changes.catalogue", "schemachk.rules.models.catalogue")
+_CATALOGUES = (
+    "schemachk.rules.changes.catalogue",
+    "schemachk.rules.models.catalogue",
+    "schemachk.rules.binaries.catalogue",
+)
 
 
 def all_rules() -> list[Rule]:

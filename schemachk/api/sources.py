@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from schemachk.api.runtimes import is_runtime, load_runtime
 from schemachk.config.settings import NO_SETTINGS, Settings
 from schemachk.errors import InputError
-from schemachk.files import read_text
+from schemachk.files import errors_naming, read_text
 from schemachk.inventory.runtime import Runtime
 from schemachk.location import Location
 from schemachk.runtimes import releases, snapshot
@@ -32,7 +32,24 @@ def load_source(
     return runtime
 
 
+def load_addition(source: Source, settings: Settings = NO_SETTINGS) -> Runtime:
+    """A SOURCE that adds to a runtime. A library may add nothing but symbols."""
+    name = os.fspath(source)
+    return _load_file(name) if _is_library(name) else load_source(source, settings=settings)
+
+
+def _is_library(path: str) -> bool:
+    if not os.path.isfile(path):  # a pipe can be read only once
+        return False
+    with errors_naming(path), open(path, "rb") as file:
+        return file.read(4) == b"\x7fELF"
+
+
 def _load_file(path: str) -> Runtime:
+    if _is_library(path):
+        from schemachk.api.binaries import load_library
+
+        return load_library(path)
     text = read_text(path)
     if path.endswith(".json") or text.lstrip().startswith("{"):
         return snapshot.loads(text, path)

@@ -50,7 +50,9 @@ def read_package(archive: StreamingArchive) -> AotiNeeds:
     calls = {name: archive.read(f"{name[:-3]}.json") for name in libraries if f"{name[:-3]}.json" in archive}
     metadata = [_decoded(archive.read(name), {}) for name in members if name.endswith("_metadata.json")]
     has_source = any(name.endswith(".cpp") for name in members)
-    layout = ("flat" if members[0].startswith(FOLDER) else "rooted") + "-without-source" * (not has_source)
+    layout = ("flat" if any(name.startswith(FOLDER) for name in members) else "rooted") + "-without-source" * (
+        not has_source
+    )
 
     gaps = []
     if not any(RUN in one.exports for one in linked):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import BinaryIO
 
-from schemachk.artifacts.aoti import FOLDER, RUN, read_bare_model, read_package
+from schemachk.artifacts.aoti import RUN, read_bare_model, read_package
 from schemachk.artifacts.containers.elf import SharedLibrary
 from schemachk.artifacts.containers.members import StreamingArchive
 from schemachk.artifacts.extension import link, read_wheel, together
@@ -19,9 +19,7 @@ def read_library(file: BinaryIO) -> BinaryNeeds:
     return together([link(library)], "extension")
 
 
-def read_binary_archive(file: BinaryIO) -> BinaryNeeds | None:
-    """An AOTInductor package or a wheel, or None for any other zip file."""
+def read_binary_archive(file: BinaryIO) -> BinaryNeeds:
+    """A wheel, or else an AOTInductor package."""
     archive = StreamingArchive(file)
-    if any(name.endswith(".dist-info/WHEEL") for name in archive):
-        return read_wheel(archive)
-    return read_package(archive) if any(FOLDER in name for name in archive) else None
+    return read_wheel(archive) if archive.mentions(".dist-info/WHEEL") else read_package(archive)

@@ -18,6 +18,10 @@ from schemachk.location import Location
 Model = str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryIO
 
 _READABLE = "schemachk reads lite interpreter models (.ptl)"
+_FOREIGN_LIBRARIES = {
+    **dict.fromkeys((b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe"), "macOS"),
+    **dict.fromkeys((b"MZ\x90\0", b"MZx\0"), "Windows"),
+}
 
 
 def model_name(model: Model) -> str:
@@ -50,6 +54,12 @@ def _read(file: BinaryIO) -> Needs:
             return read_lite_flatbuffer(Buffer(data))
     if head.startswith(b"PK"):
         return _read_zip(file)
+    if head.startswith(b"\x7fELF"):
+        from schemachk.artifacts.binaries import read_library
+
+        return read_library(file)
+    if head[:4] in _FOREIGN_LIBRARIES:
+        raise InputError(f"is a binary for {_FOREIGN_LIBRARIES[head[:4]]}; schemachk reads Linux libraries")
     if head.startswith(b"version https://"):
         raise InputError("is a Git LFS pointer, not the model itself; run `git lfs pull`")
     raise InputError(f"is not a model of a known format; {_READABLE}")
@@ -60,6 +70,10 @@ def _read_zip(file: BinaryIO) -> Needs:
     from schemachk.artifacts.lite_zip import read_lite_zip
 
     archive = Archive(file)
+    if archive.mentions(".dist-info/WHEEL", "data/aotinductor/"):
+        from schemachk.artifacts.binaries import read_binary_archive
+
+        return read_binary_archive(file)
     if "bytecode.pkl" in archive:
         if not archive.root:
             raise Damaged("its entries are not inside one folder, as torch requires")

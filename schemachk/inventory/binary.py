@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
+from schemachk.errors import SchemaError
 from schemachk.inventory.needs import Needs
-from schemachk.inventory.symbols import is_shim, is_torch_symbol
+from schemachk.inventory.operators import Operator
+from schemachk.inventory.symbols import called_operator, is_shim, is_torch_symbol, readable
+from schemachk.schema.model import Schema
 
 
 class Library(NamedTuple):
@@ -58,6 +62,24 @@ class BinaryNeeds(Needs):
         """Those that stand between it and the stable C ABI."""
         return [symbol for symbol in self.torch_imports if not is_shim(symbol)]
 
+    def recovered_schemas(self) -> Iterator[Schema]:
+        """Some of the operators that it defines. One whose namespace cannot be told has none."""
+        for literals in self.literals:
+            for text in literals.schemas:
+                # A message can look like a schema until it is parsed.
+                with suppress(SchemaError):
+                    schema = Operator("", text).schema
+                    is_placed = schema.namespace or not literals.namespace
+                    yield schema if is_placed else replace(schema, name=f"{literals.namespace}::{schema.name}")
+
+    def particulars(self) -> dict[str, object]:
+        return {
+            "platform": self.platform,
+            "stable_abi": bool(self.torch_imports) and not self.unstable_imports,
+            "unstable_imports": sorted(set(map(readable, self.unstable_imports))),
+            "schemas": sorted(set(map(str, self.recovered_schemas()))),
+        }
+
 
 @dataclass(frozen=True, kw_only=True)
 class AotiNeeds(BinaryNeeds):
@@ -67,6 +89,10 @@ class AotiNeeds(BinaryNeeds):
     layout: str | None = None
     instruction_set: str | None = None
     proxy_calls: tuple[ProxyCall, ...] = ()
+
+    def particulars(self) -> dict[str, object]:
+        shims = [symbol for symbol in self.torch_imports if called_operator(symbol)]
+        return {**super().particulars(), "device": self.device, "instruction_set": self.instruction_set, "shims": shims}
 
 
 class Hindsight(Protocol):

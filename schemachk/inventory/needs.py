@@ -27,6 +27,14 @@ class Needs:
     delegates: tuple[str, ...] = ()
     gaps: tuple[Gap, ...] = ()
 
+    @property
+    def is_compiled(self) -> bool:
+        return self.format in ("extension", "aoti")
+
+    def particulars(self) -> dict[str, object]:
+        """What `inspect` tells of this format alone."""
+        return {}
+
 
 def sorted_uses(uses: set[OperatorUse]) -> tuple[OperatorUse, ...]:
     return tuple(sorted(uses, key=lambda use: (use.name, -1 if use.num_args is None else use.num_args)))

@@ -12,6 +12,7 @@ _TORCH = re.compile(
 _NESTED = re.compile(r"_Z(?:T[VISHWTC]|GV)?Z?N?[VKRO]*")
 _LENGTH = re.compile(r"[0-9]{1,4}")
 _SPECIAL_MEMBER = re.compile(r"[CD][0-9]|[a-z][A-Za-z]")
+_OPERATORS = {"ls": "<<", "eq": "==", "ne": "!=", "lt": "<", "aS": "=", "ix": "[]", "cl": "()", "pl": "+", "ml": "*"}
 _OPERATOR_CALL = re.compile(r"_ZN2at4_ops[0-9]")
 _SHIM = re.compile(r"aoti_torch_(?:aten|cpu|cuda|xpu|mps)_(.+?)(?:_v[0-9]+)?")
 
@@ -22,10 +23,12 @@ def is_torch_symbol(symbol: str) -> bool:
 
 
 def is_recorded(symbol: str) -> bool:
-    """Whether a runtime's table has it, if torch exports it.
+    """Whether a runtime's table has it, if torch exports it: its own symbols, and C functions such as `sgemm_`.
 
-    The instances of templates in `at::native` are left out: they are torch's own kernels, and most of its exports.
+    Most of its exports are left out: the instances of templates in `at::native`, and the insides of MKL.
     """
+    if not is_cpp(symbol):
+        return not symbol.lstrip("_").startswith("mkl_")
     if not symbol.startswith("_ZN2at6native"):
         return is_torch_symbol(symbol)
     return not symbol.startswith("I", len(stem(symbol)))
@@ -77,6 +80,7 @@ def _split(symbol: str) -> tuple[list[str], int]:
         if "N" not in start[0]:
             return names, position
     if names and (special := _SPECIAL_MEMBER.match(symbol, position)):
-        names.append({"C": names[-1], "D": f"~{names[-1]}"}.get(special[0][0], "operator"))
+        operator = f"operator{_OPERATORS.get(special[0], '')}"
+        names.append({"C": names[-1], "D": f"~{names[-1]}"}.get(special[0][0], operator))
         position = special.end()
     return names, position

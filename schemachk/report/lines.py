@@ -13,7 +13,7 @@ from schemachk.wording import count
 # The styles are Rich's. Each word is a severity or a verdict.
 STYLES = {
     **dict.fromkeys(("error", "incompatible", "failed"), "bold red"),
-    **dict.fromkeys(("warning", "unknown"), "bold yellow"),
+    **dict.fromkeys(("warning", "unknown", "links"), "bold yellow"),
     **dict.fromkeys(("compatible", "passed"), "bold green"),
     "info": "bold cyan",
 }

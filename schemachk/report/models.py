@@ -10,10 +10,17 @@ from schemachk.schema.types import CLASS_PREFIX
 from schemachk.verdicts import CheckResult, ModelFinding
 from schemachk.wording import count, quoted
 
+_LABELS = {"stable_abi": "uses only the stable C ABI", "schemas": "schemas found in it, which may not be all"}
+
 
 def model_document(file: str, needs: Needs) -> dict[str, object]:
     fields = ("format", "bytecode_version", "operator_version", "delegates", "classes", "operators")
-    return {"file": file, **{name: getattr(needs, name) for name in fields}, "unresolved": needs.gaps}
+    return {
+        "file": file,
+        **{name: getattr(needs, name) for name in fields},
+        **needs.particulars(),
+        "unresolved": needs.gaps,
+    }
 
 
 def model_lines(file: str, needs: Needs) -> Iterator[Line]:
@@ -24,6 +31,7 @@ def model_lines(file: str, needs: Needs) -> Iterator[Line]:
     for label, names in (("custom classes", classes), ("delegates", needs.delegates)):
         if names:
             yield detail(label, ", ".join(names))
+    yield from _particular_lines(needs.particulars())
     yield line((f"{count(len({use.name for use in needs.operators}), 'operator')}:", "dim"), indent=2)
     width = max((len(use.name) for use in needs.operators), default=0)
     for name, num_args in needs.operators:
@@ -32,9 +40,27 @@ def model_lines(file: str, needs: Needs) -> Iterator[Line]:
     yield BLANK
 
 
+def _particular_lines(particulars: dict[str, object]) -> Iterator[Line]:
+    for key, value in particulars.items():
+        label = _LABELS.get(key, key.replace("_", " "))
+        if key == "schemas" and isinstance(value, list) and value:
+            yield line((f"{label}:", "dim"), indent=2)
+            yield from (line(schema, indent=4, hang=2) for schema in value)
+        elif isinstance(value, bool):
+            yield detail(label, "yes" if value else "no")
+        elif value:
+            yield detail(label, ", ".join(value) if isinstance(value, list) else str(value))
+
+
+def standing(result: CheckResult) -> str:
+    """The verdict; or `links`, for a library that is unknown only because it uses the C++ API."""
+    doubts = {finding.rule for finding in result.findings if finding.severity != "info"}
+    return "links" if result.verdict == "unknown" and doubts == {"unstable-abi"} else result.verdict
+
+
 def result_lines(results: Iterable[CheckResult]) -> Iterator[Line]:
     for result in results:
-        yield line((result.model, "bold"), f" on {result.runtime}: ", badge(result.verdict), hang=4)
+        yield line((result.model, "bold"), f" on {result.runtime}: ", badge(standing(result)), hang=4)
         for finding, following in zip(result.findings, [*result.findings[1:], None], strict=False):
             yield headline(finding, indent=2)
             # Findings that share their advice give it once, after the last of them.

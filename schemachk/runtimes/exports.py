@@ -13,7 +13,7 @@ from schemachk.location import Location
 
 
 class LibraryExports(ListedExports):
-    """Of torch's own libraries, the symbols in its namespaces. Of the user's, all."""
+    """Of torch's own libraries, the symbols that `is_recorded` names. Of the user's, all."""
 
     def __init__(self, torch_libraries: Sequence[str], user_libraries: Sequence[str]) -> None:
         self._torch_libraries = torch_libraries

@@ -41,6 +41,10 @@ class Archive:
     def __iter__(self) -> Iterator[str]:
         return iter(self._members)
 
+    def mentions(self, *parts: str) -> bool:
+        """Whether one of them is in the name of any entry, inside `root` or not."""
+        return any(part in name for name in self._zip.namelist() for part in parts)
+
     def read(self, name: str) -> bytes:
         entry = self._members.get(name)
         if entry is None:

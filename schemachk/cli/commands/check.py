@@ -16,6 +16,7 @@ from schemachk.api.models import check_models, read_models
 from schemachk.cli.outcome import Outcome, add_finding_options
 from schemachk.errors import Error
 from schemachk.report.lines import Line, detail, line
+from schemachk.report.matrix import matrix_lines
 from schemachk.report.models import result_lines
 from schemachk.runtimes.releases import bundled_sources
 from schemachk.verdicts import CheckResult
@@ -44,8 +45,11 @@ def run(arguments: Namespace) -> Outcome:
     deciding = results if arguments.runtimes else _best_of_each_model(results)
 
     def lines() -> Iterator[Line]:
-        yield from result_lines(results)
-        yield from (detail(source, str(info.build), indent=0) for source, info in runtimes.items() if info.build)
+        if not arguments.runtimes:
+            yield from matrix_lines(results)
+        else:
+            yield from result_lines(results)
+            yield from (detail(source, str(info.build), indent=0) for source, info in runtimes.items() if info.build)
         verdicts = Counter(result.verdict for result in results)
         totals = ", ".join(f"{number:,} {verdict}" for verdict, number in sorted(verdicts.items()))
         yield line(f"{count(len(models), 'model')} checked on {count(len(runtimes), 'runtime')}: ", (totals, "bold"))

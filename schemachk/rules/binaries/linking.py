@@ -23,7 +23,7 @@ _TORCH_LIBRARY = re.compile(r"lib(c10|torch)(_(cpu|python|cuda|cuda_c(u|pp)|hip|
 _SYSTEM_LIBRARY = re.compile(r"(ld-linux[\w-]*|lib(c|m|mvec|dl|rt|util|pthread|gcc_s|stdc\+\+|gomp|atomic))\.so")
 _USUAL_LIBRARY = re.compile(r"lib(z|python3[.\d]*)\.so")
 # The interpreter's and the C++ library's own, which can come without a version.
-_HOST_SYMBOL = re.compile(r"_?Py|_Z(T[VIST])?N?K?(S[tsaoid]|9__gnu_cxx|10__cxxabiv1)|_Z(n[wa]|d[la])|__cxa_")
+_HOST_SYMBOL = re.compile(r"_?Py|_Z(T[VIST])?N?[VKRO]*(S[tsaoid]|9__gnu_cxx|10__cxxabiv1)|_Z(n[wa]|d[la])|__cxa_")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,7 +85,7 @@ class Linker:
             if exporters := self.exports.exporters(symbol):
                 if all(_TORCH_LIBRARY.match(name) and name not in self._reached for name in exporters):
                     unlinked.append(symbol)
-            elif is_recorded(symbol) and (not self._strangers or self._is_torchs_own(symbol)):
+            elif self._must_come_from_torch(symbol):
                 missing.append(symbol)
             elif is_torch_symbol(symbol) or not (has_others or _HOST_SYMBOL.match(symbol)):
                 unchecked.append(symbol)
@@ -95,11 +95,14 @@ class Linker:
             message = f"imports {_names(unlinked)} from {home}, and is not linked to it"
             yield doubt("import-unchecked", _about(library, message), "link it, or load torch with RTLD_GLOBAL")
         if unchecked:
-            message = f"imports {_names(unchecked)}, which no library known here exports"
+            message = f"imports {_names(unchecked)}, which this runtime is not known to export"
             yield doubt("import-unchecked", _about(library, message), GIVE_LIBRARY)
 
-    def _is_torchs_own(self, symbol: str) -> bool:
-        return bool(self.hindsight.exporting(symbol) or self._other_signatures(symbol))
+    def _must_come_from_torch(self, symbol: str) -> bool:
+        """Other libraries put symbols in torch's namespaces too, as ExecuTorch does in `torch::executor`."""
+        if not is_torch_symbol(symbol) or not is_recorded(symbol):
+            return False
+        return not self._strangers or bool(self.hindsight.exporting(symbol) or self._other_signatures(symbol))
 
     def _other_signatures(self, symbol: str) -> list[str]:
         if not is_cpp(symbol):

@@ -1,0 +1,64 @@
+"""The bundled tables."""
+
+import pytest
+
+import schemachk
+from schemachk.runtimes import releases
+from schemachk.runtimes.tables import Tables, write_tables
+from schemachk.schema.parser import parse_schema
+
+
+def test_every_minor_is_bundled_with_its_build():
+    assert releases.minors("torch")[:18] == ["1.13", *(f"2.{minor}" for minor in range(17))]
+    assert {f"1.{minor}" for minor in range(7)} <= set(releases.minors("executorch"))
+    for package in ("torch", "executorch"):
+        for release in releases.tables(package).releases:
+            build = releases.load_release(package, release).build
+            assert (build.package, build.version.partition("+")[0], build.platform) == (
+                package,
+                release,
+                "linux-x86_64",
+            )
+
+
+@pytest.mark.parametrize("package", ["torch", "executorch"])
+def test_every_bundled_schema_parses_and_prints_back(package):
+    for _, _, text in releases.tables(package).rows("schemas"):
+        assert parse_schema(str(parse_schema(text))) == parse_schema(text)
+
+
+@pytest.mark.parametrize("table", ["schemas", "kernels", "symbols"])
+def test_tables_are_sorted_as_their_search_needs(table):
+    facts = [fact for _, _, fact in releases.tables("torch").rows(table)]
+    assert facts == sorted(facts)
+
+
+def test_tables_give_back_what_was_written(tmp_path):
+    def document(*names):
+        schemas = [f"{name}() -> ()" for name in names]
+        return {"schemas": schemas, "kernels": dict.fromkeys(names, "CPU"), "symbols": [], "classes": [*names]}
+
+    documents = {"2.10.0": document("a", "b"), "2.2.1": document("a", "b", "c"), "2.9.0": document("a")}
+    write_tables(tmp_path, documents)
+    tables = Tables(tmp_path)
+    assert tables.releases == ["2.2.1", "2.9.0", "2.10.0"]
+    assert {release: tables.document(release) for release in tables.releases} == documents
+    assert [row[:2] for row in tables.search("schemas", "b(")] == [["2.2.1", "2.2.1"], ["2.10.0", ""]]
+
+
+def test_the_bundled_release_agrees_with_the_installed_torch():
+    """The installed one is the CPU build, so it has no more than the bundled one."""
+    findings = schemachk.diff("torch@installed", "torch@2.13")
+    assert {finding.rule for finding in findings} <= {"operator-added"}
+
+
+def test_moving_from_2_5_to_2_13_breaks_named_tensors(cli):
+    result = cli("diff", "torch@2.5", "torch@2.13")
+    assert result.status == 1 and "aten::align_to" in result.out.partition("\nwarning")[0]
+    assert cli("diff", "torch@2.5.1", "torch@2.13", "--exit-zero").status == 0
+
+
+def test_an_unknown_release_lists_the_known_ones(cli):
+    message = cli("diff", "torch@1.4", "torch@2.13").refusal()
+    assert "1.13, 2.0, 2.1" in message and "schemachk snapshot torch@path/to/python" in message
+    assert "2.5.1 is the patch that was measured" in cli("diff", "torch@2.5.0", "torch@2.13").refusal()
