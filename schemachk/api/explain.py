@@ -14,6 +14,7 @@ _CATALOGUES = (
     "schemachk.rules.changes.catalogue",
     "schemachk.rules.models.catalogue",
     "schemachk.rules.binaries.catalogue",
+    "schemachk.conform.catalogue",
 )
 
 

@@ -6,7 +6,7 @@ import os
 import sys
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
-from typing import Callable
+from typing import Any, Callable
 
 import torch
 
@@ -25,6 +25,10 @@ def load(imports: list[str], libraries: list[str]) -> list[str]:
     return sorted(_operator_names() - before)
 
 
+def import_file(path: str) -> Any:
+    return _attempt(f"import {path}", _import_file, path)
+
+
 def operator_name(schema: torch.FunctionSchema) -> str:
     return f"{schema.name}.{schema.overload_name}" if schema.overload_name else str(schema.name)
 
@@ -33,9 +37,9 @@ def _operator_names() -> set[str]:
     return {operator_name(schema) for schema in torch._C._jit_get_all_schemas()}
 
 
-def _attempt(action: str, step: Callable[[str], object], subject: str) -> None:
+def _attempt(action: str, step: Callable[[str], object], subject: str) -> Any:
     try:
-        step(subject)
+        return step(subject)
     except (Exception, SystemExit) as error:
         raise Refusal(f"cannot {action}: {describe_failure(error.__cause__ or error)}") from error
 
@@ -44,13 +48,14 @@ def _load_library(path: str) -> None:
     torch.ops.load_library(_existing(path))
 
 
-def _import_file(path: str) -> None:
+def _import_file(path: str) -> object:
     path = _existing(path)
     folder, file = os.path.split(path)
     name = file[: -len(".py")]
     # Running a file twice would define its operators twice.
-    if any(vars(module).get("__file__") == path for module in list(sys.modules.values()) if type(module) is type(os)):
-        return
+    for module in list(sys.modules.values()):
+        if type(module) is type(os) and vars(module).get("__file__") == path:
+            return module
     while name in sys.modules:
         name += "_"
     spec = spec_from_file_location(name, path)
@@ -59,6 +64,7 @@ def _import_file(path: str) -> None:
     # Kept in sys.modules, because a `Library` that is collected takes its operators with it.
     sys.modules[name] = module_from_spec(spec)
     spec.loader.exec_module(sys.modules[name])
+    return sys.modules[name]
 
 
 def _existing(path: str) -> str:

@@ -5,6 +5,9 @@ from __future__ import annotations
 import json
 import os
 import signal
+import threading
+import time
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
@@ -13,8 +16,11 @@ from . import describe_failure
 
 def serve(channel: Any) -> None:
     """Answer requests until the parent closes the channel."""
-    # Ctrl-C reaches the whole process group, and it is the parent that ends the child.
+    # It is the parent that ends the child after Ctrl-C, and with it the child's own process group.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if hasattr(os, "setpgid"):
+        os.setpgid(0, 0)
+        threading.Thread(target=_outlive_briefly, args=(channel,), daemon=True).start()
     with open(channel.receive(), "ab") as log:
         os.dup2(log.fileno(), 2)
     for request in channel:
@@ -25,3 +31,11 @@ def serve(channel: Any) -> None:
         except (Exception, SystemExit) as error:
             reply = json.dumps({"error": describe_failure(error)})
         channel.send(reply)
+
+
+def _outlive_briefly(channel: Any) -> None:
+    """A parent that is killed cannot clean up, and a kernel that hangs would never notice."""
+    with suppress(Exception):
+        channel.waitclose()
+    time.sleep(1)
+    os.killpg(0, signal.SIGKILL)

@@ -1,0 +1,143 @@
+"""The variations of a valid call that are always worth a try, each one step away from it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import chain, permutations, zip_longest
+from random import Random
+
+from schemachk.conform import edits
+from schemachk.conform.drafts import DTYPES, Style, can_make, choices, draw
+from schemachk.conform.operators import Operator
+from schemachk.conform.recipes import LAYOUTS, Call, Recipe, Shape, Tensor, resized
+from schemachk.schema.model import Argument
+from schemachk.schema.types import ListType, NamedType, OptionalType, required
+
+FILLS = ("zeros", "nan", "unit", "normal", "large", "ones", "infinite")
+OUT_LAYOUTS = ("stepped", "empty", "transposed", "offset")
+SHAPES: tuple[Shape, ...] = (
+    *((), (2, 0), (0,), (5,), (2, 3, 4, 5), (3, 4, 6), (7, 9), (1,), (0, 3), (1, 1), (1, 4, 2), (3, 6, 6)),
+    *((2, 3, 2, 3, 4), (1, 3), (3, 1), (67,), (2, 0, 3), (3, 33, 34), (4, 4)),
+)
+_SIZES = (5, 1, 0, 4, 35)
+
+
+def sweep(operator: Operator, call: Call, random: Random) -> Iterator[Call]:
+    """Each kind of variation has its turn, so that a small budget still meets them all."""
+    presence, options, singles = _presence(operator, call, random), _options(operator, call, random), _singles(call)
+    kinds = (
+        _shuffled(presence, random),
+        options,
+        _dtypes(call),
+        _layouts(call),
+        (edits.with_shape(call, shape) for shape in SHAPES),
+        _shuffled(_sizes(call), random),
+        singles,
+        _shuffled(_misfits(call), random),
+        (edits.with_fill(call, fill) for fill in FILLS),
+        (call._replace(out=layout) for layout in OUT_LAYOUTS if operator.outs),
+    )
+    return _in_turn(*kinds)
+
+
+def alternatives(argument: Argument, call: Call, random: Random) -> list[Recipe]:
+    """Other values for an argument that is not a tensor."""
+    type_, value = required(argument.type), call.arguments.get(argument.name)
+    if isinstance(type_, NamedType):
+        return list(choices(type_.name, argument.name))
+    if not isinstance(type_, ListType) or not can_make(type_):
+        return []
+    drawn = [draw(type_, argument.name, Style(edits.lead(call)), random) for _ in range(2)]
+    values = value if isinstance(value, list) and value else drawn[0]
+    if not isinstance(values, list) or not values:
+        return drawn
+    element = required(type_.element)
+    options = choices(element.name, argument.name)[:5] if isinstance(element, NamedType) else ()
+    if isinstance(type_.element, OptionalType):
+        options = (None, *options)
+    place = random.randrange(len(values))
+    changed: list[Recipe] = [[*values[:place], option, *values[place + 1 :]] for option in options]
+    return [*changed, *drawn, *(edits.stretched(values, length) for length in (0, 1, len(values) + 1))]
+
+
+def _presence(operator: Operator, call: Call, random: Random) -> Iterator[Call]:
+    """Optional arguments come and go, and lists of tensors change their length."""
+    usual = edits.lead(call)._replace(elements=None)
+    bare = call
+    for argument in operator.inputs:
+        if not isinstance(argument.type, OptionalType):
+            continue
+        if call.arguments.get(argument.name) is not None:
+            bare = bare.having(argument.name, None)
+            yield call.having(argument.name, None)
+        elif "Tensor" in str(argument.type):
+            for style in (Style(usual, hinted=0), Style(usual), Style(usual)):
+                yield call.having(argument.name, draw(argument.type, argument.name, style, random))
+    yield bare
+    for old in {len(value) for value in call.arguments.values() if isinstance(value, list)}:
+        yield from (edits.with_length(call, old, new) for new in (1, 0, 3))
+
+
+def _options(operator: Operator, call: Call, random: Random) -> Iterator[Call]:
+    each = [
+        iter([call.having(argument.name, value) for value in alternatives(argument, call, random)])
+        for argument in operator.inputs
+    ]
+    return _in_turn(*each)
+
+
+def _dtypes(call: Call) -> Iterator[Call]:
+    for dtype in DTYPES:
+        yield edits.with_dtype(call, edits.lead(call).dtype, dtype)
+
+
+def _layouts(call: Call) -> Iterator[Call]:
+    tensors = call.tensors()
+    yield from (edits.with_all(call, layout=layout) for layout in LAYOUTS)
+    # These layouts need dimensions that the call may lack.
+    for shape, layout in (((2, 3, 4, 5), "channels-last"), ((3, 4), "transposed"), ((2, 3, 2, 3, 4), "channels-last")):
+        yield edits.with_all(edits.with_shape(call, shape), layout=layout)
+    for first, second in permutations(list(tensors)[:3], 2):
+        expanded = call.with_tensor(first, tensors[first]._replace(layout="expanded"))
+        yield expanded.with_tensor(second, tensors[second]._replace(layout="transposed"))
+
+
+def _sizes(call: Call) -> Iterator[Call]:
+    for path, tensor in list(call.tensors().items())[:3]:
+        for axis in range(len(tensor.shape)):
+            for size in _SIZES:
+                yield from edits.resizings(call, path, axis, size)
+
+
+def _singles(call: Call) -> Iterator[Call]:
+    """One tensor differs from the rest in a way that kernels often accept: promotion, broadcasting or layout."""
+
+    def changes(tensor: Tensor) -> Iterator[Tensor]:
+        yield edits.retyped(tensor, "float64" if tensor.is_inexact else "int32")
+        yield tensor.shaped(tensor.shape[1:])
+        yield from (tensor._replace(layout=layout) for layout in LAYOUTS)
+        yield tensor.shaped((2, *tensor.shape))
+        yield tensor.shaped(resized(tensor.shape, -1, 1) if tensor.shape else (1,))
+        yield from (edits.retyped(tensor, dtype) for dtype in ("int64", "float16", "bool"))
+
+    tensors = call.tensors()
+    return _in_turn(*(iter([call.with_tensor(path, new) for new in changes(old)]) for path, old in tensors.items()))
+
+
+def _misfits(call: Call) -> Iterator[Call]:
+    """One tensor is of a size that a kernel should refuse, and may read past."""
+    for path, tensor in call.tensors().items():
+        yield call.with_tensor(path, tensor.shaped((0,)))
+        yield call.with_tensor(path, tensor.shaped(()))
+        if not tensor.is_inexact:
+            yield call.with_tensor(path, edits.refilled(tensor, "large"))
+
+
+def _shuffled(calls: Iterator[Call], random: Random) -> Iterator[Call]:
+    every = list(calls)
+    random.shuffle(every)
+    return iter(every)
+
+
+def _in_turn(*kinds: Iterator[Call]) -> Iterator[Call]:
+    return filter(None, chain.from_iterable(zip_longest(*kinds)))

@@ -1,0 +1,136 @@
+"""Compares a call with another that should give the same values, and tells a real difference from noise."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import nullcontext
+from typing import Any
+
+import torch
+
+from .. import describe_failure
+from .calls import Call, Case, filling_new_memory
+from .devices import DeviceLost
+from .values import contents, dtype_name, first_difference, is_inexact, is_plain, replaced, tolerance
+
+_REPEATS = 6
+_NUDGES = (4, -4, 3, -3)
+
+
+class Comparison:
+    """The reference is `operator` on `device`, with the same arguments less `omitted`, and `dense` ones copied.
+
+    `pairs` holds a path of the call, then the path of the reference that should equal it.
+    """
+
+    def __init__(
+        self, call: Call, operator: str, device: str, omitted: list[str], dense: list[str], pairs: list[list[str]]
+    ) -> None:
+        self._call = call
+        self._case = call.case._replace(operator=operator, device=device)
+        self._omitted = omitted
+        self._dense = dense
+        self._pairs = pairs
+
+    def observation(self) -> dict[str, Any]:
+        try:
+            arguments = self._arguments()
+            state = torch.default_generator.get_state()
+            reference = Call(self._case, arguments, "reference")
+        except DeviceLost:
+            raise
+        except (Exception, SystemExit) as error:
+            return {"raised": describe_failure(error)}
+        is_random = not torch.equal(state, torch.default_generator.get_state())
+        differences = [found for paths in self._paths() if (found := _difference(self._call, reference, *paths))]
+        for found in differences:
+            found["noise"] = "random" if is_random else None
+        if differences and not is_random:
+            self._mark_noise(differences, reference)
+        if self._case.device == self._call.case.device:
+            return {"differences": differences}
+        results = reference.observation()["results"]
+        return {"differences": differences, "results": results, "is_repeatable": self._numbers_repeat(reference)}
+
+    def _numbers_repeat(self, reference: Call) -> bool:
+        """Whether the results that are plain integers come again."""
+        numbers = {path: value for path, value in reference.results.items() if isinstance(value, int)}
+        again = (_attempt(self._case, self._arguments()) for _ in range(_REPEATS if numbers else 0))
+        return all(call and numbers.items() <= call.results.items() for call in again)
+
+    def _arguments(self) -> dict[str, Any]:
+        given = {name: value for name, value in self._case.arguments().items() if name not in self._omitted}
+        return replaced(given, lambda path, tensor: _dense(tensor) if path in self._dense else tensor)
+
+    def _paths(self) -> Iterator[tuple[str, str]]:
+        for mine, theirs in self._pairs:
+            for path, value in self._call.values.items():
+                if isinstance(value, torch.Tensor) and (path == mine or path.startswith(f"{mine}[")):
+                    yield path, theirs + path[len(mine) :]
+
+    def _mark_noise(self, differences: list[dict[str, Any]], reference: Call) -> None:
+        """A difference is real only if it comes every time, from a reference that stays as it is."""
+        for noise, mine, theirs in self._reruns():
+            for found in differences:
+                if found["noise"] is None:
+                    path, other = found["path"], found["reference"]
+                    moved = theirs is None or _difference(theirs, reference, other, other)
+                    if moved or (mine and theirs and not _difference(mine, theirs, path, other)):
+                        found["noise"] = noise
+            if all(found["noise"] for found in differences):
+                return
+
+    def _reruns(self) -> Iterator[tuple[str, Call | None, Call | None]]:
+        case = self._call.case
+        for repeat in range(_REPEATS):
+            with nullcontext() if repeat else filling_new_memory():
+                pair = _attempt(case, case.arguments()), _attempt(self._case, self._arguments())
+            if pair[1] is not None or repeat:
+                yield ("unrepeatable", *pair)
+        if self._case.device == "cpu":
+            # A tie, a jump or an ill-conditioned system magnifies rounding.
+            for units in _NUDGES:
+                if nudged := _attempt(self._case, _nudged(self._arguments(), units)):
+                    yield "sensitive", None, nudged
+
+
+def _attempt(case: Case, arguments: dict[str, Any]) -> Call | None:
+    try:
+        return Call(case, arguments, "repeat")
+    except DeviceLost:
+        raise
+    except (Exception, SystemExit):
+        return None
+
+
+def _difference(call: Call, reference: Call, path: str, other: str) -> dict[str, Any] | None:
+    tensors = call.values.get(path), reference.values.get(other)
+    actual, expected = (contents(tensor) if isinstance(tensor, torch.Tensor) else None for tensor in tensors)
+    if actual is None or expected is None:
+        return None
+    allowed = tolerance([actual, expected, *call.inputs.values()])
+    found = {"path": path, "reference": other, "tolerance": allowed}
+    if actual.shape != expected.shape:
+        return {**found, "aspect": "shape", "values": [str(list(tensor.shape)) for tensor in (actual, expected)]}
+    if actual.dtype != expected.dtype and path not in call.inputs:
+        return {**found, "aspect": "dtype", "values": [dtype_name(actual), dtype_name(expected)]}
+    values = first_difference(actual, expected.to(actual.dtype), allowed)
+    return {**found, "aspect": "value", "values": values} if values else None
+
+
+def _dense(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.clone(memory_format=torch.contiguous_format)
+
+
+def _nudged(arguments: dict[str, Any], units: int) -> dict[str, Any]:
+    """Each element is moved by up to that many units in its last place. The layouts stay."""
+
+    def nudge(_: str, tensor: torch.Tensor) -> torch.Tensor:
+        if not (is_plain(tensor) and is_inexact(tensor)) or tensor.element_size() == 1:
+            return tensor
+        # Neighbours move apart, in the other order when the sign changes.
+        pattern = torch.arange(1, tensor.numel() + 1).mul(abs(units)).add(abs(units) - 3).cos().reshape(tensor.shape)
+        moved = tensor + pattern * (units * torch.finfo(tensor.dtype).eps) * tensor.abs().clamp(min=1e-3)
+        return moved.to(tensor.dtype) if 0 in tensor.stride() else tensor.clone().copy_(moved)
+
+    return replaced(arguments, nudge)

@@ -1,0 +1,37 @@
+"""The devices of this torch, by the names that it gives them."""
+
+from __future__ import annotations
+
+import torch
+
+from .. import describe_failure
+
+
+class DeviceLost(Exception):
+    """An error on the device has made it useless to this process, as a device-side assert does on CUDA."""
+
+
+def device_of_key() -> dict[str, str]:
+    """The device that each backend's dispatch key stands for."""
+    private = getattr(torch._C, "_get_privateuse1_backend_name", lambda: "privateuseone")()
+    return {**{key: key.lower() for key in ("CPU", "CUDA", "XPU", "MPS", "HPU", "XLA", "MTIA")}, "PrivateUse1": private}
+
+
+def is_present(device: str) -> bool:
+    return device == "cpu" or bool(getattr(getattr(torch, device, None), "is_available", bool)())
+
+
+def synchronise(device: str) -> None:
+    """Wait for the device, so that an error belongs to the call that caused it."""
+    if device == "cpu":
+        return
+    try:
+        getattr(getattr(torch, device), "synchronize", bool)()
+    except Exception as error:
+        raise DeviceLost(describe_failure(error)) from error
+
+
+def use_full_precision() -> None:
+    """TF32 rounds float32 more coarsely than any tolerance for that dtype allows."""
+    torch.backends.cuda.matmul.allow_tf32 = False
+    torch.backends.cudnn.allow_tf32 = False

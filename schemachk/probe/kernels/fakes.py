@@ -1,0 +1,65 @@
+"""One call on fake tensors, as torch.compile and torch.export make it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
+from torch.fx.experimental.symbolic_shapes import ShapeEnv
+
+from .. import describe_failure
+from . import steps
+from .calls import Case
+from .values import facts, is_plain, replaced, tensors_in, walk
+
+_UNBOUNDED = 1 << 62
+
+
+def observe_fake(case: Case) -> dict[str, Any]:
+    steps.begin("fake")
+    # With no ShapeEnv a size cannot depend on data, and with a fallback a missing Meta kernel runs on the CPU.
+    shapes = ShapeEnv()
+    mode = FakeTensorMode(allow_fallback_kernels=False, shape_env=shapes)
+    mode.cache_enabled = False
+    try:
+        arguments = replaced(case.arguments(), lambda _, tensor: _fake(mode, tensor))
+    except Exception as error:
+        return {"unbuilt": describe_failure(error)}
+    inputs = {path: facts(tensor) for path, tensor in tensors_in(arguments).items()}
+    try:
+        with mode:
+            result = case.invoke(arguments)
+    except (Exception, SystemExit) as error:
+        return {"raised": describe_failure(error)}
+    return {
+        "inputs": inputs,
+        "results": {path: facts(part, lambda n: _number(shapes, n)) for path, part in walk(result)},
+    }
+
+
+def _fake(mode: FakeTensorMode, tensor: torch.Tensor) -> FakeTensor:
+    if not is_plain(tensor) or tensor.is_conj() or tensor.is_neg():
+        return mode.from_tensor(tensor, static_shapes=True)
+    # Many times faster than `from_tensor`.
+    shape, stride, offset = tensor.shape, tensor.stride(), tensor.storage_offset()
+    extent = offset + max(0, 1 + sum((size - 1) * step for size, step in zip(shape, stride)))
+    meta = torch.empty(extent, dtype=tensor.dtype, device="meta").as_strided(shape, stride, offset)
+    return FakeTensor(mode, meta, tensor.device)
+
+
+def _number(shapes: ShapeEnv, number: Any) -> Any:
+    """An integer, or the name and range of one that depends on data. An open end is None."""
+    if isinstance(number, int):
+        return number
+    expression = number.node.expr
+    if expression.is_number:
+        return int(expression)
+    bounds = shapes.bound_sympy(expression)
+    lowest, highest = (int(end) if -_UNBOUNDED < end < _UNBOUNDED else None for end in (bounds.lower, bounds.upper))
+    return {"symbol": str(expression), "lowest": lowest, "highest": highest}
+
+
+def warm_up() -> None:
+    """The first fake call imports much of torch. Forks would each do that again."""
+    observe_fake(Case("aten::add.Tensor", "{'self': torch.ones(2), 'other': torch.ones(2)}", 0, "cpu"))

@@ -1,0 +1,77 @@
+"""The worker's side of `conform`. It holds torch and the user's library, and runs kernels in forks of itself.
+
+With an accelerator there are no forks, as its runtime does not survive one. Kernels then run here, and the parent
+replaces the whole worker when one dies.
+"""
+
+from __future__ import annotations
+
+import gc
+import logging
+import os
+import warnings
+from typing import Any
+
+import torch
+
+from ..libraries import load
+from . import examples, fakes, registry, steps, traces
+from .devices import device_of_key, is_present, use_full_precision
+from .isolation import MEMORY_LIMIT, Fork, forbid_core_files, limit_memory
+from .observe import answer
+
+_may_fork = False
+_fork: Fork | None = None
+
+
+def start(imports: list[str], libraries: list[str], examples_file: str | None) -> dict[str, Any]:
+    forbid_core_files()
+    # A fork of a process that has run a parallel kernel hangs in its own first one.
+    torch.set_num_threads(1)
+    added = load(imports, libraries)
+    given = examples.read(examples_file) if examples_file else {}
+    return {
+        "operators": registry.names(),
+        "added": added,
+        "examples": given,
+        "devices": [device for device in device_of_key().values() if is_present(device)],
+    }
+
+
+def prepare(devices: list[str], folder: str, note: str) -> bool:
+    """Get ready to run kernels on those devices, in an empty folder. Returns whether they run in forks."""
+    global _may_fork
+    torch.set_num_threads(1)
+    use_full_precision()
+    warnings.simplefilter("ignore")
+    logging.disable(logging.CRITICAL)
+    fakes.warm_up()
+    traces.warm_up()
+    steps.share(note)
+    os.chdir(folder)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    _may_fork = hasattr(os, "fork") and devices == ["cpu"] and not torch.cuda.is_initialized()
+    if not _may_fork:
+        limit_memory(4 * MEMORY_LIMIT)  # a driver and its libraries take their share
+    # Otherwise the collector of each fork would touch, and so copy, every page.
+    gc.freeze()
+    return _may_fork
+
+
+def run(requests: list[Any], afresh: bool) -> list[Any]:
+    """The replies, up to the first that ends the process that gave it."""
+    global _fork
+    steps.begin(steps.IDLE)  # not the last step of a fork that died
+    if not _may_fork:
+        return [answer(request) for request in requests]
+    if _fork is not None and afresh:
+        _fork.end()
+        _fork = None
+    _fork = _fork or Fork(answer)
+    replies = _fork.ask(requests)
+    if len(replies) < len(requests) or "lost" in replies[-1]:
+        status = _fork.end()
+        _fork = None
+        if not (replies and "lost" in replies[-1]):
+            replies.append({"ended": status})
+    return replies

@@ -1,0 +1,61 @@
+"""What the dispatcher knows of an operator."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+from typing import Any
+
+import torch
+
+from ..describe import exact_text, kernels
+from .devices import device_of_key
+
+_PLACE = re.compile(r"registered at (.+?):(\d+)")
+_COMPILED = re.compile(r"^(?:CPU|CUDA|Composite\w+)(?:\[alias\])?: .*unboxed", re.MULTILINE)
+
+
+def names() -> list[str]:
+    """Those of the dispatcher. The operators of the TorchScript interpreter have no kernels to compare."""
+    known = {f"{schema.name}.{schema.overload_name}".rstrip(".") for schema in torch._C._jit_get_all_schemas()}
+    return sorted(known.intersection(torch._C._dispatch_get_all_op_names()))
+
+
+@lru_cache(maxsize=None)
+def find(name: str) -> Any:
+    namespace, _, rest = name.partition("::")
+    base, _, overload = rest.partition(".")
+    # Not getattr: an operator may share its name with an attribute of the namespace, such as `name`.
+    return getattr(getattr(torch.ops, namespace).__getattr__(base), overload or "default")
+
+
+def describe(name: str) -> dict[str, Any]:
+    operator, dump = find(name), torch._C._dispatch_dump(name)
+    keys = kernels(name) or []
+    base = name.partition(".")[0]
+    # `add_` has the twin `add`, and `__iand__` has `__and__`.
+    functional = re.sub(r"::__i(\w+__)$", r"::__\1", base) if base.endswith("__") else re.sub("_$", "", base)
+    return {
+        "schema": exact_text(operator._schema),
+        "relatives": [exact_text(schema) for schema in torch._C._jit_get_schemas_for_operator(functional)],
+        "keys": keys,
+        "devices": [device for key, device in device_of_key().items() if key in keys],
+        "tags": [tag.name for tag in operator.tags],
+        "is_compiled": bool(_COMPILED.search(dump)),
+        "places": [(file, int(line)) for file, line in _PLACE.findall(_fake_source(name) + dump)],
+    }
+
+
+def served(names: list[str], devices: list[str]) -> list[str]:
+    """Those of the devices on which any of these operators can run."""
+    keys = {key for name in names for key in kernels(name) or ()}
+    if any(key.startswith("Composite") for key in keys):
+        return devices
+    return [device for key, device in device_of_key().items() if key in keys and device in devices]
+
+
+def _fake_source(name: str) -> str:
+    try:
+        return f"registered at {torch._library.simple_registry.singleton.find(name).fake_impl.kernel.source}\n"
+    except AttributeError:
+        return ""
