@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from functools import reduce
 
-from schemachk.api.sources import Source, load_source
+from schemachk.api.sources import Source
+from schemachk.api.targets import load_target
 from schemachk.artifacts.recognise import Model, model_name, read_model
 from schemachk.errors import InputError
 from schemachk.findings import Verdict
@@ -26,7 +28,7 @@ class RuntimeCompatibilityInfo:
     def get(cls, source: Source | None = None) -> RuntimeCompatibilityInfo:
         """Describe any SOURCE; or, with none, the calling process, with the operators that it has loaded."""
         if source is not None:
-            return cls(load_source(source))
+            return cls(load_target(source))
         from schemachk.runtimes.live import probe_this_process
 
         return cls(probe_this_process())
@@ -38,6 +40,14 @@ class RuntimeCompatibilityInfo:
         if not runtime.operators:
             raise InputError("the runtime has no operators")
         return cls(runtime)
+
+    def adding(self, *libraries: RuntimeCompatibilityInfo) -> RuntimeCompatibilityInfo:
+        """This runtime with the operators of those libraries, as `--with` adds them."""
+        if not libraries:
+            return self
+        from schemachk.runtimes.additions import with_operators
+
+        return RuntimeCompatibilityInfo(reduce(with_operators, (info.runtime for info in libraries), self.runtime))
 
     def to_json(self) -> str:
         return snapshot.dumps(self.runtime)
@@ -94,21 +104,27 @@ class CompatibilityResult:
         return self.verdict == "compatible"
 
 
-def is_compatible(runtime: RuntimeCompatibilityInfo, model: ModelCompatibilityInfo) -> CompatibilityResult:
-    """Whether the model loads on the runtime, and every call in it binds."""
+def is_compatible(
+    runtime: RuntimeCompatibilityInfo, model: ModelCompatibilityInfo, built_with: RuntimeCompatibilityInfo | None = None
+) -> CompatibilityResult:
+    """Whether the model loads on the runtime, and every call in it binds.
+
+    `built_with` holds the schemas that the model was saved against, which exposes changes that raise nothing.
+    """
     if not isinstance(runtime, RuntimeCompatibilityInfo) or not isinstance(model, ModelCompatibilityInfo):
         raise TypeError("is_compatible takes a RuntimeCompatibilityInfo, then a ModelCompatibilityInfo")
+    former = built_with.runtime if built_with else None
     if model.needs.is_compiled:
         from schemachk.api.binaries import judge_binary
 
-        findings = judge_binary(model.needs, runtime.runtime, None)
+        findings = judge_binary(model.needs, runtime.runtime, former)
     else:
-        findings = judge(model.needs, _with_upgraders(runtime.runtime))
+        findings = judge(model.needs, _with_upgraders(runtime.runtime), former.operators if former else None)
     return CompatibilityResult(verdict_of(findings), findings)
 
 
 def _with_upgraders(runtime: Runtime) -> Runtime:
     """A bare list has no upgraders, but the runtime behind it has. Without them an old model would look broken."""
-    if runtime.build is not None or runtime.upgraders:
+    if runtime.package is not None or runtime.upgraders:
         return runtime
     return replace(runtime, upgraders=releases.load_release("torch", releases.tables("torch").releases[-1]).upgraders)

@@ -2,42 +2,122 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from schemachk.api.compatibility import ModelCompatibilityInfo, RuntimeCompatibilityInfo, is_compatible
-from schemachk.errors import Error
-from schemachk.findings import Verdict
-from schemachk.rules.models.finding import doubt
-from schemachk.verdicts import CheckResult, ModelFinding
+from schemachk.api.sources import is_library, load_addition
+from schemachk.api.targets import executorch_build, load_target
+from schemachk.artifacts.recognise import NoOperators, NotAModel
+from schemachk.config.policy import Policy
+from schemachk.config.settings import Settings
+from schemachk.errors import Error, InputError
+from schemachk.files import errors_naming
+from schemachk.location import Location
+from schemachk.rules.models.finding import doubt, verdict_of
+from schemachk.runtimes.releases import bundled_sources
+from schemachk.verdicts import CheckResult
+
+# In a folder, a file with one of these names is damaged if it is no model. Other files are known by content alone.
+_MODEL_SUFFIXES = (".ptl", ".pt", ".pt2", ".pte")
 
 
-def read_models(paths: Sequence[str]) -> dict[str, ModelCompatibilityInfo | Error]:
-    """Each model, or why it could not be read. With only one, that is raised."""
-    models: dict[str, ModelCompatibilityInfo | Error] = {}
+class Models(NamedTuple):
+    """`found` holds each model, or why it could not be read. `skipped` are the files of weights in a folder."""
+
+    found: dict[str, ModelCompatibilityInfo | Error]
+    skipped: list[str]
+
+    @property
+    def errors(self) -> list[Error]:
+        return [model for model in self.found.values() if isinstance(model, Error)]
+
+    @property
+    def read(self) -> dict[str, ModelCompatibilityInfo]:
+        return {path: model for path, model in self.found.items() if not isinstance(model, Error)}
+
+
+def read_models(paths: Sequence[str]) -> Models:
+    """A folder stands for every model below it. If only one file is named, its error is raised."""
+    models = Models({}, [])
     for path in paths:
+        if os.path.isdir(path):
+            _read_folder(path, models)
+            continue
         try:
-            models[path] = ModelCompatibilityInfo.get(path)
+            models.found[path] = ModelCompatibilityInfo.get(path)
         except Error as error:
             if len(paths) == 1:
                 raise
-            models[path] = error
+            models.found[path] = error
     return models
 
 
-def check_models(
-    models: dict[str, ModelCompatibilityInfo | Error], runtimes: dict[str, RuntimeCompatibilityInfo]
-) -> list[CheckResult]:
-    return [
-        CheckResult(path, source, *_judge(model, runtime))
-        for path, model in models.items()
-        for source, runtime in runtimes.items()
+def _read_folder(folder: str, models: Models) -> None:
+    found: dict[str, ModelCompatibilityInfo | Error] = {}
+    with errors_naming(folder):
+        paths = list(_files_below(folder))
+    for path in paths:
+        try:
+            if not (path.endswith(".whl") or is_library(path)):  # these are checked only where they are named
+                found[path] = ModelCompatibilityInfo.get(path)
+        except NoOperators:
+            models.skipped.append(path)
+        except Error as error:
+            if path.lower().endswith(_MODEL_SUFFIXES) or not isinstance(error, NotAModel):
+                found[path] = error
+    if not found:
+        raise InputError("holds no models", Location(folder))
+    models.found.update(found)
+
+
+def _files_below(folder: str) -> Iterator[str]:
+    def refuse(error: OSError) -> None:
+        raise error
+
+    for parent, folders, files in os.walk(folder, onerror=refuse):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        for path in (os.path.join(parent, name) for name in sorted(files) if not name.startswith(".")):
+            if os.path.isfile(path) or (not os.path.exists(path) and path.lower().endswith(_MODEL_SUFFIXES)):
+                yield path
+
+
+def default_sources(models: Models) -> list[str]:
+    """Every bundled release of each package that these models are for."""
+    packages = dict.fromkeys(model.needs.package for model in models.read.values()) or {"torch": None}
+    return [source for package in packages for source in bundled_sources(package)]
+
+
+def load_runtimes(
+    sources: Sequence[str], additions: Sequence[str], settings: Settings, with_export: bool = False
+) -> dict[str, RuntimeCompatibilityInfo]:
+    """Each source, with the operators of every one of `additions`."""
+    extras = [
+        RuntimeCompatibilityInfo(executorch_build(source) or load_addition(source, settings)) for source in additions
     ]
+    runtimes = {source: load_target(source, settings=settings, with_export=with_export) for source in sources}
+    return {source: RuntimeCompatibilityInfo(runtime).adding(*extras) for source, runtime in runtimes.items()}
 
 
-def _judge(
-    model: ModelCompatibilityInfo | Error, runtime: RuntimeCompatibilityInfo
-) -> tuple[Verdict, tuple[ModelFinding, ...]]:
-    if isinstance(model, Error):
-        return "unknown", (doubt("model-not-read", f"the file {model.message}", "fetch or save the model again"),)
-    result = is_compatible(runtime, model)
-    return result.verdict, result.findings
+def check_models(
+    models: Models,
+    runtimes: Mapping[str, RuntimeCompatibilityInfo],
+    policy: Policy,
+    built_with: RuntimeCompatibilityInfo | None = None,
+    same_package_only: bool = False,
+) -> list[CheckResult]:
+    results = []
+    for path, model in models.found.items():
+        for source, runtime in runtimes.items():
+            if isinstance(model, Error):
+                unread = doubt("model-not-read", f"the file {model.message}", "fetch or save the model again")
+                results.append(CheckResult(path, source, "unknown", (unread,)))
+            elif not same_package_only or runtime.runtime.package == model.needs.package:
+                findings = policy.apply(is_compatible(runtime, model, built_with).findings)
+                if verdict_of(findings) == "incompatible" and model.format.startswith("lite"):
+                    from schemachk.api.backport import backport_advice
+
+                    findings += policy.apply(backport_advice(model, runtime, source, findings))
+                results.append(CheckResult(path, source, verdict_of(findings), tuple(findings)))
+    return results

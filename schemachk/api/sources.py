@@ -23,7 +23,7 @@ def load_source(
     """Read any SOURCE. One with no operators is an error, since every check of it would pass."""
     name = os.fspath(source)
     if is_runtime(name):
-        return load_runtime(name, imports, libraries)
+        return load_runtime(name, imports, libraries, with_export=False)
     if imports or libraries:
         raise InputError(f"--import and --library need a live torch, such as torch@installed, not {name}")
     runtime = _load_file(name)
@@ -35,10 +35,10 @@ def load_source(
 def load_addition(source: Source, settings: Settings = NO_SETTINGS) -> Runtime:
     """A SOURCE that adds to a runtime. A library may add nothing but symbols."""
     name = os.fspath(source)
-    return _load_file(name) if _is_library(name) else load_source(source, settings=settings)
+    return _load_file(name) if is_library(name) else load_source(source, settings=settings)
 
 
-def _is_library(path: str) -> bool:
+def is_library(path: str) -> bool:
     if not os.path.isfile(path):  # a pipe can be read only once
         return False
     with errors_naming(path), open(path, "rb") as file:
@@ -46,7 +46,7 @@ def _is_library(path: str) -> bool:
 
 
 def _load_file(path: str) -> Runtime:
-    if _is_library(path):
+    if is_library(path):
         from schemachk.api.binaries import load_library
 
         return load_library(path)

@@ -7,11 +7,10 @@ from collections.abc import Iterable
 
 from schemachk.artifacts.containers import Damaged
 from schemachk.inventory.lite import READABLE_BYTECODE, LiteFunction, LiteNeeds
-from schemachk.inventory.needs import OperatorUse, sorted_uses
+from schemachk.inventory.needs import CLASS_PATTERN, OperatorUse, sorted_uses
 from schemachk.inventory.operators import Gap
 from schemachk.schema.types import CLASS_PREFIX
 
-_CLASS = re.compile(rf"{re.escape(CLASS_PREFIX)}\w+\.\w+")
 _BACKEND_PREFIX = f"{CLASS_PREFIX}__backends__."
 _INDEXED = {
     **dict.fromkeys(("OP", "OPN"), "operators"),
@@ -25,8 +24,21 @@ def operator_use(name: str, overload: str, count: int = -1) -> OperatorUse:
     return OperatorUse(f"{name}.{overload}" if overload else name, None if count < 0 else count)
 
 
+def custom_classes(texts: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted({name for text in texts for name in re.findall(CLASS_PATTERN, text)}))
+
+
+def delegates_among(classes: Iterable[str]) -> tuple[str, ...]:
+    return tuple(name.removeprefix(_BACKEND_PREFIX) for name in classes if name.startswith(_BACKEND_PREFIX))
+
+
 def lite_needs(
-    format: str, bytecode_version: int, operator_version: int, functions: list[LiteFunction], names: Iterable[str]
+    format: str,
+    bytecode_version: int,
+    operator_version: int,
+    functions: list[LiteFunction],
+    names: Iterable[str],
+    has_source: bool,
 ) -> LiteNeeds:
     """`names` are those of the model's objects, among which are its custom classes."""
     for function in functions:
@@ -34,15 +46,16 @@ def lite_needs(
             if opcode in _INDEXED and not 0 <= index < len(getattr(function, _INDEXED[opcode])):
                 raise Damaged(f"`{function.name}` refers past the end of its {_INDEXED[opcode]}")
     spelled = [*names, *(type_ for function in functions for type_ in (*function.types, *function.signature))]
-    classes = sorted(set(_CLASS.findall(" ".join(set(spelled)))))
+    classes = custom_classes(set(spelled))
     unreadable = Gap(None, f"schemachk knows the meaning of bytecode 4 to 9, and this is version {bytecode_version}")
     return LiteNeeds(
         format=format,
         bytecode_version=bytecode_version,
         operator_version=operator_version,
         operators=sorted_uses({use for function in functions for use in function.operators}),
-        classes=tuple(classes),
-        delegates=tuple(name.removeprefix(_BACKEND_PREFIX) for name in classes if name.startswith(_BACKEND_PREFIX)),
+        classes=classes,
+        delegates=delegates_among(classes),
         gaps=() if bytecode_version in READABLE_BYTECODE else (unreadable,),
         functions=tuple(functions),
+        has_source=has_source,
     )

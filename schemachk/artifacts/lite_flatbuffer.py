@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from schemachk.artifacts.containers import Damaged
-from schemachk.artifacts.containers.flatbuffer import Buffer, Table
+from schemachk.artifacts.containers.flatbuffer import Buffer, Table, Tables
 from schemachk.artifacts.lite import lite_needs, operator_use
 from schemachk.inventory.lite import LiteConstant, LiteFunction, LiteNeeds
 
@@ -45,13 +45,11 @@ def read_lite_flatbuffer(buffer: Buffer) -> LiteNeeds:
     tables = (value.table(1) for value in values if value.scalar(0, "B") == _FUNCTION)
     functions = [_function(table, values) for table in tables if table]
     names = [object_type.text(0) for object_type in module.tables(7)]
-    return lite_needs("lite-flatbuffer", version, module.scalar(10, "I"), functions, names)
+    return lite_needs("lite-flatbuffer", version, module.scalar(10, "I"), functions, names, bool(module.tables(8)))
 
 
-def _function(function: Table, values: list[Table]) -> LiteFunction:
+def _function(function: Table, values: Tables) -> LiteFunction:
     constants = function.scalars(3, "I")
-    if any(index >= len(values) for index in constants):
-        raise Damaged("a constant lies past the end of the module's values")
     schema = function.table(6)
     return LiteFunction(
         function.text(0),

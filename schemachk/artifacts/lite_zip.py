@@ -13,7 +13,7 @@ from schemachk.artifacts.lite import lite_needs, operator_use
 from schemachk.inventory.lite import READABLE_BYTECODE, LiteConstant, LiteFunction, LiteNeeds
 
 _MALFORMED = "`bytecode.pkl` does not hold a program"
-_SCALARS = {type(None): "NoneType", bool: "bool", int: "int", float: "float"}
+_SCALARS = {type(None): "NoneType", bool: "bool", int: "int", float: "float", str: "str"}
 _MAKERS = {
     "torch._utils._rebuild_tensor_v2": "Tensor",
     "torch._utils._rebuild_qtensor": "Tensor",
@@ -38,7 +38,14 @@ def read_lite_zip(archive: Archive) -> LiteNeeds:
             raise
         functions = []  # another version may have another layout
     names |= pickles.global_names(archive.read("data.pkl"), "data.pkl")
-    return lite_needs("lite-zip", version, read_operator_version(archive), functions, names)
+    return lite_needs(
+        "lite-zip",
+        version,
+        read_operator_version(archive),
+        functions,
+        names,
+        any(name.startswith("code/") for name in archive),
+    )
 
 
 def read_operator_version(archive: Archive) -> int:
@@ -99,8 +106,9 @@ def _texts(values: tuple[Any, ...]) -> tuple[str, ...]:
 
 
 def _constant(value: object) -> LiteConstant:
-    if isinstance(value, str):
-        return LiteConstant("str", value)
-    if isinstance(value, pickles.Opaque):
-        return LiteConstant(_MAKERS.get(value.maker, ""))
-    return LiteConstant(_SCALARS.get(type(value), ""))
+    return LiteConstant(constant_type(value), value if isinstance(value, str) else "")
+
+
+def constant_type(value: object) -> str:
+    """The type of a decoded constant, or nothing if it is of no interest."""
+    return _MAKERS.get(value.maker, "") if isinstance(value, pickles.Opaque) else _SCALARS.get(type(value), "")

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import io
-import mmap
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from schemachk.artifacts.containers import Damaged
 from schemachk.errors import InputError
@@ -15,13 +15,31 @@ from schemachk.files import errors_naming
 from schemachk.inventory.needs import Needs
 from schemachk.location import Location
 
+if TYPE_CHECKING:
+    from schemachk.artifacts.containers.archive import Archive
+
 Model = str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryIO
 
-_READABLE = "schemachk reads lite interpreter models (.ptl)"
+_READABLE = "schemachk reads .pt, .ptl, .pt2 and .pte models, Linux libraries and wheels"
+_CHECKPOINT = "a `torch.save` checkpoint"
+_WEIGHTS_ONLY = {
+    rb"\x80[\x02-\x05](\x95.{8})?\x8a\x0al\xfc\x9c": _CHECKPOINT,  # from before torch 1.6
+    rb".{4}\0{4}\{[\"} ]": "a safetensors file",
+    rb".{4}FT\d\d": "ExecuTorch's external data (.ptd)",
+    rb"GGUF": "a GGUF file",
+}
 _FOREIGN_LIBRARIES = {
     **dict.fromkeys((b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe"), "macOS"),
     **dict.fromkeys((b"MZ\x90\0", b"MZx\0"), "Windows"),
 }
+
+
+class NotAModel(InputError):
+    """The file is of no format that schemachk reads."""
+
+
+class NoOperators(NotAModel):
+    """The file is of a known format that holds only weights."""
 
 
 def model_name(model: Model) -> str:
@@ -38,20 +56,25 @@ def read_model(model: Model) -> Needs:
         try:
             return _read(file)
         except InputError as error:
-            raise InputError("is damaged: " * isinstance(error, Damaged) + error.message, Location(name)) from error
+            kind = type(error) if isinstance(error, NotAModel) else InputError
+            raise kind("is damaged: " * isinstance(error, Damaged) + error.message, Location(name)) from error
 
 
 def _read(file: BinaryIO) -> Needs:
     file.seek(0)
-    head = file.read(16)
+    head = file.read(32)
     if not head:
-        raise InputError("is empty")
+        raise NotAModel("is empty")
     if head[4:8] == b"PTMF":
         from schemachk.artifacts.containers.flatbuffer import Buffer
         from schemachk.artifacts.lite_flatbuffer import read_lite_flatbuffer
 
-        with _mapped(file) as data:
-            return read_lite_flatbuffer(Buffer(data))
+        return read_lite_flatbuffer(Buffer(file))
+    if head[4:6] == b"ET" and len(head) >= 8 and head[6:8].isdigit():
+        from schemachk.artifacts.containers.flatbuffer import Buffer
+        from schemachk.artifacts.executorch import read_executorch
+
+        return read_executorch(Buffer(file), int(head[6:8]))
     if head.startswith(b"PK"):
         return _read_zip(file)
     if head.startswith(b"\x7fELF"):
@@ -59,30 +82,52 @@ def _read(file: BinaryIO) -> Needs:
 
         return read_library(file)
     if head[:4] in _FOREIGN_LIBRARIES:
-        raise InputError(f"is a binary for {_FOREIGN_LIBRARIES[head[:4]]}; schemachk reads Linux libraries")
+        raise NotAModel(f"is a binary for {_FOREIGN_LIBRARIES[head[:4]]}; schemachk reads Linux libraries")
     if head.startswith(b"version https://"):
-        raise InputError("is a Git LFS pointer, not the model itself; run `git lfs pull`")
-    raise InputError(f"is not a model of a known format; {_READABLE}")
+        raise NotAModel("is a Git LFS pointer, not the model itself; run `git lfs pull`")
+    for pattern, kind in _WEIGHTS_ONLY.items():
+        if re.match(pattern, head, re.DOTALL):
+            raise _no_operators(kind)
+    raise NotAModel(f"is not a model of a known format; {_READABLE}")
 
 
 def _read_zip(file: BinaryIO) -> Needs:
     from schemachk.artifacts.containers.archive import Archive
-    from schemachk.artifacts.lite_zip import read_lite_zip
 
     archive = Archive(file)
     if archive.mentions(".dist-info/WHEEL", "data/aotinductor/"):
         from schemachk.artifacts.binaries import read_binary_archive
 
         return read_binary_archive(file)
+    if "bytecode.pkl" in archive or "constants.pkl" in archive or "archive_format" in archive:
+        return _read_torch_zip(archive)
+    if "data.pkl" in archive:
+        raise _no_operators(_CHECKPOINT)
+    from schemachk.artifacts.exported import FLAT_PROGRAM, read_flat_export
+
+    if FLAT_PROGRAM in (whole := Archive(file, is_rooted=False)):
+        return read_flat_export(whole)
+    raise NotAModel(f"is a zip archive, but not a model of a known format; {_READABLE}")
+
+
+def _read_torch_zip(archive: Archive) -> Needs:
+    if not archive.root:
+        raise Damaged("its entries are not inside one folder, as torch requires")
     if "bytecode.pkl" in archive:
-        if not archive.root:
-            raise Damaged("its entries are not inside one folder, as torch requires")
+        from schemachk.artifacts.lite_zip import read_lite_zip
+
         return read_lite_zip(archive)
     if "constants.pkl" in archive:
-        raise InputError(f"is a TorchScript model with no bytecode; {_READABLE}")
-    if "data.pkl" in archive:
-        raise InputError("is a `torch.save` checkpoint, which holds data and no operators")
-    raise InputError(f"is a zip archive, but not a model of a known format; {_READABLE}")
+        from schemachk.artifacts.torchscript import read_torchscript
+
+        return read_torchscript(archive)
+    from schemachk.artifacts.exported import read_export
+
+    return read_export(archive)
+
+
+def _no_operators(kind: str) -> NoOperators:
+    return NoOperators(f"is {kind}, which holds weights and no operators; check the model that is saved from it")
 
 
 @contextmanager
@@ -100,14 +145,3 @@ def _opened(model: Model) -> Iterator[BinaryIO]:
 
 def _seekable(file: BinaryIO) -> BinaryIO:
     return file if file.seekable() else io.BytesIO(file.read())
-
-
-@contextmanager
-def _mapped(file: BinaryIO) -> Iterator[bytes | mmap.mmap]:
-    """The whole content. Of a file on disk, only the pages that are looked at are read."""
-    if isinstance(getattr(file, "raw", file), io.FileIO):
-        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            yield data
-    else:
-        file.seek(0)
-        yield file.read()

@@ -39,4 +39,7 @@ class LiteFunction(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class LiteNeeds(Needs):
+    """`has_source` says whether the file holds the TorchScript that a backport compiles."""
+
     functions: tuple[LiteFunction, ...]
+    has_source: bool

@@ -2,10 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import NamedTuple
+import re
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
 
 from schemachk.inventory.operators import Gap
+from schemachk.schema.types import CLASS_PREFIX
+
+CLASS_PATTERN = rf"{re.escape(CLASS_PREFIX)}\w+\.\w+"
+
+_MAX_REMEMBERED = 256
+
+Result = TypeVar("Result")
 
 
 class OperatorUse(NamedTuple):
@@ -26,6 +35,34 @@ class Needs:
     classes: tuple[str, ...] = ()
     delegates: tuple[str, ...] = ()
     gaps: tuple[Gap, ...] = ()
+    _remembered: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    @property
+    def package(self) -> str:
+        return "executorch" if self.format == "executorch" else "torch"
+
+    @property
+    def loader(self) -> str:
+        """Its key among a runtime's loaders."""
+        return self.format
+
+    @property
+    def versions(self) -> dict[str, int]:
+        """Each version that a loader may check, by kind."""
+        versions = {"bytecode": self.bytecode_version, "operator": self.operator_version}
+        return {kind: version for kind, version in versions.items() if version is not None}
+
+    def remembered(self, key: Hashable, work: Callable[[], Result]) -> Result:
+        """The result of a walk over the whole model, which all runtimes that give the same `key` share.
+
+        Threads need no lock: at worst two of them do the same work.
+        """
+        result: Result | None = self._remembered.get(key)
+        if result is None:
+            if len(self._remembered) >= _MAX_REMEMBERED:
+                self._remembered.clear()
+            result = self._remembered[key] = work()
+        return result
 
     @property
     def is_compiled(self) -> bool:

@@ -70,7 +70,8 @@ class KernelRegistry(NamedTuple):
     """What an ExecuTorch runtime has besides its operators. None marks what is not known.
 
     `primitives` are built in, and have no schema. `backends` says whether each registered one is available. `torch` is
-    the minor release that its kernels were generated from. `kernel_keys` holds the operators with no fallback kernel.
+    the minor release that its kernels were generated from. `kernel_keys` holds the operators with no fallback kernel,
+    and `selected_keys` those that a selective build chose for certain keys only.
     """
 
     primitives: tuple[str, ...]
@@ -78,6 +79,7 @@ class KernelRegistry(NamedTuple):
     torch: str | None
     checks_argument_counts: bool | None
     kernel_keys: Mapping[str, Sequence[str]] | None = None
+    selected_keys: Mapping[str, Sequence[str]] | None = None
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,7 @@ class Runtime:
     `loaders` maps a model format to the versions that load, by kind of version. It holds None for a format that
     was tried and does not load, and nothing for one that was not tried. `methods` holds those of custom classes,
     each as `class.method`. `lite_types` and `script_types` say whether that loader reads each word in a type.
+    `unlisted_classes` holds the namespaces that were added from a source which does not list its classes.
     """
 
     operators: OperatorSet
@@ -98,7 +101,12 @@ class Runtime:
     script_types: Mapping[str, bool] = field(default_factory=dict)
     export: ExportLoader | None = None
     executorch: KernelRegistry | None = None
+    unlisted_classes: frozenset[str] = frozenset()
     exports: Exports | None = field(default=None, compare=False)
+
+    @property
+    def package(self) -> str | None:
+        return "executorch" if self.executorch else self.build and self.build.package
 
     @classmethod
     def bare(cls, operators: OperatorSet) -> Runtime:

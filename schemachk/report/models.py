@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from schemachk.inventory.needs import Needs
 from schemachk.report.lines import BLANK, Line, badge, detail, gap_lines, headline, line
 from schemachk.schema.types import CLASS_PREFIX
 from schemachk.verdicts import CheckResult, ModelFinding
-from schemachk.wording import count, quoted
+from schemachk.wording import count, listing
+
+_MAX_METHODS = 5
 
 _LABELS = {"stable_abi": "uses only the stable C ABI", "schemas": "schemas found in it, which may not be all"}
 
@@ -18,14 +20,14 @@ def model_document(file: str, needs: Needs) -> dict[str, object]:
     return {
         "file": file,
         **{name: getattr(needs, name) for name in fields},
+        "versions": needs.versions,
         **needs.particulars(),
         "unresolved": needs.gaps,
     }
 
 
 def model_lines(file: str, needs: Needs) -> Iterator[Line]:
-    versions = (("bytecode", needs.bytecode_version), ("operator", needs.operator_version))
-    facts = [needs.format, *(f"{kind} version {version}" for kind, version in versions if version is not None)]
+    facts = [needs.format, *(f"{kind} version {version}" for kind, version in needs.versions.items())]
     yield line((file, "bold"), f": {', '.join(facts)}", hang=4)
     classes = [name.removeprefix(CLASS_PREFIX).replace(".", "::") for name in needs.classes]
     for label, names in (("custom classes", classes), ("delegates", needs.delegates)):
@@ -61,18 +63,28 @@ def standing(result: CheckResult) -> str:
 def result_lines(results: Iterable[CheckResult]) -> Iterator[Line]:
     for result in results:
         yield line((result.model, "bold"), f" on {result.runtime}: ", badge(standing(result)), hang=4)
-        for finding, following in zip(result.findings, [*result.findings[1:], None], strict=False):
-            yield headline(finding, indent=2)
-            # Findings that share their advice give it once, after the last of them.
-            if following is None or (_stage(following), following.fix) != (_stage(finding), finding.fix):
-                yield from [detail("fails", _stage(finding), indent=4)] * bool(_stage(finding))
-                yield detail("fix", finding.fix, indent=4)
+        yield from finding_lines(result.findings)
         yield from [BLANK] * bool(result.findings)
 
 
+def finding_lines(findings: Sequence[ModelFinding]) -> Iterator[Line]:
+    for finding, following in zip(findings, [*findings[1:], None], strict=False):
+        yield headline(finding, indent=2)
+        # Findings that share their advice give it once, after the last of them.
+        if following is None or (_stage(following), following.fix) != (_stage(finding), finding.fix):
+            yield from [detail("fails", _stage(finding), indent=4)] * bool(_stage(finding))
+            yield detail("fix", finding.fix, indent=4)
+
+
+def skipped_lines(paths: Iterable[str]) -> Iterator[Line]:
+    return (detail("skipped", f"{path} holds weights and no operators", indent=0) for path in paths)
+
+
 def _stage(finding: ModelFinding) -> str:
+    shown, others = finding.methods[:_MAX_METHODS], len(finding.methods) - _MAX_METHODS
+    methods = [*(f"`{name}`" for name in shown), *[f"{others:,} more"] * (others > 0)]
     if finding.fails_at == "call":
-        return f"only when {quoted(finding.methods, 'or') or 'it'} is called"
+        return f"only when {listing(methods, 'or') or 'it'} is called"
     if finding.fails_at == "load":
-        return "at load" + f", because of {quoted(finding.methods)}" * bool(finding.methods)
+        return "at load" + f", because of {listing(methods)}" * bool(methods)
     return ""

@@ -32,6 +32,7 @@ _EXECUTORCH = {
     "torch": (str, None),
     "checks_argument_counts": (bool, None),
     "kernel_keys": ({str: [str]}, None),
+    "selected_keys": ({str: [str]}, None),
 }
 _LOCATION = {"file": str, "line": (int, None), "column": (int, None)}
 _SNAPSHOT = {

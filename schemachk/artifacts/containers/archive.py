@@ -25,12 +25,12 @@ def zip_errors(subject: str) -> Iterator[None]:
 class Archive:
     """Members are named from inside `root`: the folder of the first entry, whatever it is called, if it is in one."""
 
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, file: BinaryIO, is_rooted: bool = True) -> None:
         with zip_errors("the zip archive"):
             self._zip = zipfile.ZipFile(file)
         entries = self._zip.infolist()
         folder, slash, _ = entries[0].filename.partition("/") if entries else ("", "", "")
-        self.root = folder + slash if slash else ""
+        self.root = folder + slash if slash and is_rooted else ""
         self._members = {
             entry.filename.removeprefix(self.root): entry for entry in entries if entry.filename.startswith(self.root)
         }
@@ -45,12 +45,18 @@ class Archive:
         """Whether one of them is in the name of any entry, inside `root` or not."""
         return any(part in name for name in self._zip.namelist() for part in parts)
 
-    def read(self, name: str) -> bytes:
-        entry = self._members.get(name)
-        if entry is None:
+    def require(self, name: str) -> zipfile.ZipInfo:
+        if name not in self._members:
             raise Damaged(f"it has no `{name}`")
-        if entry.file_size > MAX_MEMBER_BYTES:
-            raise OverLimit(f"`{name}` is over the limit of {MAX_MEMBER_BYTES >> 20} MB for one member")
+        return self._members[name]
+
+    def size(self, name: str) -> int:
+        return self.require(name).file_size
+
+    def read(self, name: str, limit: int = MAX_MEMBER_BYTES) -> bytes:
+        entry = self.require(name)
+        if entry.file_size > limit:
+            raise OverLimit(f"`{name}` is over the limit of {limit >> 20} MB for one member")
         # The other methods have no bound on what one step unpacks.
         if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise Damaged(f"`{name}` is compressed with a method other than deflate")

@@ -1,7 +1,12 @@
 """Say whether saved models run on a runtime, and if not, why.
 
+It reads TorchScript, lite interpreter, torch.export and ExecuTorch files
+without loading them.
+
 example:
   schemachk check model.ptl --runtime torch@2.5
+  schemachk check model.pte --runtime executorch@installed
+  schemachk check models/ --runtime runtime.json --with csrc/
 """
 
 from __future__ import annotations
@@ -12,13 +17,13 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from schemachk.api.compatibility import RuntimeCompatibilityInfo
-from schemachk.api.models import check_models, read_models
+from schemachk.api.models import check_models, default_sources, load_runtimes, read_models
+from schemachk.api.sources import load_source
 from schemachk.cli.outcome import Outcome, add_finding_options
-from schemachk.errors import Error
 from schemachk.report.lines import Line, detail, line
 from schemachk.report.matrix import matrix_lines
-from schemachk.report.models import result_lines
-from schemachk.runtimes.releases import bundled_sources
+from schemachk.report.models import result_lines, skipped_lines
+from schemachk.report.run import Subject
 from schemachk.verdicts import CheckResult
 from schemachk.wording import count
 
@@ -26,7 +31,7 @@ _BEST_FIRST = ("compatible", "unknown", "incompatible")
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("models", nargs="+", metavar="MODEL")
+    parser.add_argument("models", nargs="+", metavar="MODEL", help="a file, or a folder of them")
     parser.add_argument(
         "--runtime",
         dest="runtimes",
@@ -34,15 +39,35 @@ def configure(parser: ArgumentParser) -> None:
         metavar="SOURCE",
         help="what the models must run on (repeatable); by default, any one bundled release",
     )
+    parser.add_argument(
+        "--with",
+        dest="additions",
+        action="append",
+        default=[],
+        metavar="SOURCE",
+        help="add these operators to each runtime (repeatable)",
+    )
+    parser.add_argument(
+        "--built-with",
+        metavar="SOURCE",
+        help="the operators that the models were saved against, to find silent changes",
+    )
     add_finding_options(parser)
 
 
 def run(arguments: Namespace) -> Outcome:
-    models = read_models(arguments.models)
-    sources = arguments.runtimes or bundled_sources("torch")
-    runtimes = {source: RuntimeCompatibilityInfo.get(source) for source in sources}
-    results = check_models(models, runtimes)
+    models, policy = read_models(arguments.models), arguments.policy
+    with_export = any(model.format == "export" for model in models.read.values())
+    sources = arguments.runtimes or default_sources(models)
+    runtimes = load_runtimes(sources, arguments.additions, policy.settings, with_export)
+    built_with = None
+    if arguments.built_with is not None:
+        built_with = RuntimeCompatibilityInfo(load_source(arguments.built_with, settings=policy.settings))
+    results = check_models(models, runtimes, policy, built_with, same_package_only=not arguments.runtimes)
     deciding = results if arguments.runtimes else _best_of_each_model(results)
+    verdicts = Counter(result.verdict for result in results)
+    totals = ", ".join(f"{number:,} {verdict}" for verdict, number in sorted(verdicts.items()))
+    checked = f"{count(len(models.found), 'model')} checked on {count(len(runtimes), 'runtime')}: "
 
     def lines() -> Iterator[Line]:
         if not arguments.runtimes:
@@ -50,16 +75,20 @@ def run(arguments: Namespace) -> Outcome:
         else:
             yield from result_lines(results)
             yield from (detail(source, str(info.build), indent=0) for source, info in runtimes.items() if info.build)
-        verdicts = Counter(result.verdict for result in results)
-        totals = ", ".join(f"{number:,} {verdict}" for verdict, number in sorted(verdicts.items()))
-        yield line(f"{count(len(models), 'model')} checked on {count(len(runtimes), 'runtime')}: ", (totals, "bold"))
+        yield from skipped_lines(models.skipped)
+        yield line(checked, (totals, "bold"))
 
     return Outcome(
-        {"results": results},
+        {"results": results, "skipped": models.skipped},
         lines,
         [finding for result in deciding for finding in result.findings],
         has_unknown=any(result.verdict == "unknown" for result in deciding),
-        errors=[model for model in models.values() if isinstance(model, Error)],
+        errors=models.errors,
+        subjects=[
+            Subject(f"{model} on {runtime}", findings, verdict == "unknown", model)
+            for model, runtime, verdict, findings in deciding
+        ],
+        summary=checked + totals,
     )
 
 

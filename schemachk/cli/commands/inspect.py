@@ -11,29 +11,29 @@ from collections.abc import Iterator
 
 from schemachk.api.models import read_models
 from schemachk.cli.outcome import Outcome, add_format_option
-from schemachk.errors import Error
 from schemachk.report.lines import Line, line
-from schemachk.report.models import model_document, model_lines
+from schemachk.report.models import model_document, model_lines, skipped_lines
 from schemachk.wording import count
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("models", nargs="+", metavar="MODEL")
+    parser.add_argument("models", nargs="+", metavar="MODEL", help="a file, or a folder of them")
     add_format_option(parser)
 
 
 def run(arguments: Namespace) -> Outcome:
     models = read_models(arguments.models)
-    read = {path: model.needs for path, model in models.items() if not isinstance(model, Error)}
+    read = {path: model.needs for path, model in models.read.items()}
 
     def lines() -> Iterator[Line]:
         for path, needs in read.items():
             yield from model_lines(path, needs)
+        yield from skipped_lines(models.skipped)
         yield line(f"{count(len(read), 'model')} read")
 
     return Outcome(
         {"models": [model_document(path, needs) for path, needs in read.items()]},
         lines,
         has_unknown=any(needs.gaps for needs in read.values()),
-        errors=[model for model in models.values() if isinstance(model, Error)],
+        errors=models.errors,
     )

@@ -9,7 +9,7 @@ from __future__ import annotations
 import sys
 from argparse import ArgumentParser, Namespace
 
-from schemachk.api.sources import load_source
+from schemachk.api.targets import load_target
 from schemachk.cli.options import add_library_options
 from schemachk.cli.outcome import Outcome, add_format_option
 from schemachk.cli.output import show
@@ -27,7 +27,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> Outcome:
-    runtime = load_source(arguments.source, arguments.imports, arguments.libraries)
+    runtime = load_target(arguments.source, arguments.imports, arguments.libraries)
     if arguments.format == "json":
         text = snapshot.dumps(runtime)
     else:

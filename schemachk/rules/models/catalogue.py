@@ -25,6 +25,57 @@ _DESCRIPTIONS = {
     Example:
         A model that calls cache.clear(), on a library from before that method was added
     """,
+    "missing-higher-order": """The exported program uses a higher-order operator that the loader does not know.
+
+    These are registered by imports, so a fresh process can fail even on a file that its own release saved.
+
+    Example:
+        A model with a torch.no_grad() block, on torch 2.5
+    """,
+    "missing-delegate": """The ExecuTorch program is delegated to a backend that the runtime lacks or cannot start.
+
+    Each method that has the delegate fails to load, with error 0x20.
+
+    Example:
+        A program lowered with CoreMLPartitioner, on a runtime that has only XnnpackBackend
+    """,
+    "missing-kernel": """The runtime has the operator, but no kernel for the dtypes and dim orders of the call.
+
+    With keyed kernels and no fallback, the method fails to load, with error 0x14. In a selective build it depends on
+    how the build was made, so there this is a warning.
+
+    Example:
+        add.out on floats, where functions.yaml has a kernel for Double only
+    """,
+    "no-overload-fits": """No overload of the runtime's operator takes the arguments of a TorchScript call.
+
+    The loader compiles all saved code, and picks each overload by the count, keywords and types of its arguments.
+
+    Example:
+        torch.squeeze(x, [0, 1]) saved by torch 2.1, on torch 1.13, which takes one dimension
+    """,
+    "argument-dropped": """The exported program passes an argument that the runtime's operator does not have.
+
+    The loader matches arguments by name and drops the rest, so the model runs, and silently computes something else.
+
+    Example:
+        demo::scale(x, clamp=True), on a library from before `clamp` was added
+    """,
+    "argument-shifted": """A value that the model passes by position lands in another argument on the runtime.
+
+    If its type fits there, the model silently computes something else. An exported program names its arguments. For
+    other formats this needs --built-with.
+
+    Example:
+        A model saved with demo::crop(Tensor x, int height, int width), where the last two have since been swapped
+    """,
+    "result-mismatch": """The model takes another number of results than the runtime's operator returns.
+
+    TorchScript fails at load, and an exported program when it runs.
+
+    Example:
+        values, indices = demo::sort(x), on a library where it returns one tensor
+    """,
     "too-many-args": """The model passes more arguments than the runtime's operator takes.
 
     It loads. When the call runs, each argument gets the value meant for a later one.
@@ -35,13 +86,15 @@ _DESCRIPTIONS = {
     "too-few-args": """The model passes fewer arguments than the operator takes, in a format that fills in no defaults.
 
     Bytecode 4 and 5 pass exactly the arguments that the producer's schema had, so even a new defaulted one breaks them.
+    So does ExecuTorch.
 
     Example:
         pad_sequence saved as bytecode 5 by torch 1.13, with 3 arguments, on torch 2.5, which takes 4
     """,
     "no-default": """The model leaves out an argument that has no default on the runtime.
 
-    Saving drops trailing arguments that equal their defaults. It loads, and the call raises.
+    Saving drops trailing arguments that equal their defaults. Bytecode loads, and the call raises. An exported
+    program fails to load.
 
     Example:
         torch.var(x, [1], correction=None) saved by torch 2.1, on torch 1.13
@@ -95,6 +148,91 @@ _DESCRIPTIONS = {
 
     Example:
         Operator version 11, on a runtime that loads 1 to 10
+    """,
+    "schema-version": """The exported program's schema version is not one that the runtime loads.
+
+    There are no upgraders between major versions, in either direction.
+
+    Example:
+        A file from torch 2.5, with schema 7, on torch 2.13, which loads only 8
+    """,
+    "archive-version": """The export archive's version is not one that the runtime loads.
+
+    It is refused at load, whatever it holds.
+
+    Example:
+        Archive version 1, on a runtime that loads only 0
+    """,
+    "program-version": """The ExecuTorch program's version is not one that the runtime loads.
+
+    The version is the two digits of the file's identifier. It is refused at load.
+
+    Example:
+        A file marked ET13, on a runtime that loads ET12
+    """,
+    "unsupported-field": """The exported program's JSON has a field that the runtime's loader refuses, or lacks one.
+
+    Minor versions of the schema add fields, kinds of argument and dtypes. Loaders before torch 2.9 refuse every field
+    that they do not know, and all refuse an unknown kind of argument.
+
+    Example:
+        A file from torch 2.7, on torch 2.6
+    """,
+    "device-unavailable": """The exported program's tensors are on a device that the runtime was not built for.
+
+    The loader cannot move them.
+
+    Example:
+        A model exported on CUDA, on a CPU-only build
+    """,
+    "python-type-unknown": """The exported program needs a Python type that a package must register first.
+
+    No snapshot says what will have been imported, so the verdict is unknown.
+
+    Example:
+        A model that returns a dataclass of the transformers package
+    """,
+    "delegate-unknown": """The ExecuTorch program has a delegate, and the runtime does not list its backends.
+
+    Kernel YAML does not. A live runtime, or a snapshot of one, does.
+
+    Example:
+        A program lowered to XNNPACK, checked with --runtime functions.yaml
+    """,
+    "unusual-dtype": """An ExecuTorch call has a tensor of a dtype that many kernels refuse.
+
+    No registry says which dtypes a fallback kernel accepts. If it refuses, the method loads and then fails with 0x12.
+
+    Example:
+        x * x on uint16
+    """,
+    "mixed-dim-order": """An ExecuTorch call mixes tensors of different dim orders.
+
+    Most kernels refuse that: the method loads, and then fails with 0x12. A constant becomes a contiguous tensor too.
+
+    Example:
+        x.to(memory_format=torch.channels_last) * 2
+    """,
+    "kernel-inputs-unchecked": """The dtypes and dim orders that ExecuTorch's fallback kernels accept were not checked.
+
+    No registry lists them. This is a note, and does not change the verdict.
+
+    Example:
+        Any program that calls a portable kernel
+    """,
+    "backport-helps": """The runtime can run this lite interpreter model once it is written as older bytecode.
+
+    This is a note beside the errors that `schemachk backport` would clear.
+
+    Example:
+        A flatbuffer model, on a build that reads only zip files
+    """,
+    "no-version-helps": """`backport` found no bytecode version that the runtime can run, and wrote nothing.
+
+    Older bytecode calls the same operators, so it cannot make up for one that is missing.
+
+    Example:
+        A model that calls aten::rms_norm, for torch 2.1
     """,
     "missing-loader": """The runtime cannot load this format at all.
 

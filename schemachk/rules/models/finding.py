@@ -22,6 +22,10 @@ def doubt(rule: str, message: str, fix: str, operator: str | None = None, method
     return replace(failure(rule, message, fix, operator=operator, method=method), severity="warning", fails_at=None)
 
 
+def note(rule: str, message: str, fix: str) -> ModelFinding:
+    return replace(doubt(rule, message, fix), severity="info")
+
+
 def merged(findings: Iterable[ModelFinding]) -> tuple[ModelFinding, ...]:
     """One finding for each cause, with every method that has it."""
     methods: dict[ModelFinding, dict[str, None]] = {}

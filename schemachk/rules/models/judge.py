@@ -2,14 +2,28 @@
 
 from __future__ import annotations
 
-from schemachk.inventory.lite import LiteNeeds
+from importlib import import_module
+
 from schemachk.inventory.needs import Needs
+from schemachk.inventory.operators import OperatorSet
 from schemachk.inventory.runtime import Runtime
-from schemachk.rules.models.finding import merged
-from schemachk.rules.models.lite import lite_findings
+from schemachk.rules.models.finding import failure, merged
 from schemachk.verdicts import ModelFinding
 
+# The module and the function. A run imports only the rules of the formats that it meets.
+_RULES = {
+    "lite-zip": ("lite", "lite_findings"),
+    "lite-flatbuffer": ("lite", "lite_findings"),
+    "torchscript": ("script", "script_findings"),
+    "export": ("exported", "export_findings"),
+    "executorch": ("executorch", "executorch_findings"),
+}
 
-def judge(needs: Needs, runtime: Runtime) -> tuple[ModelFinding, ...]:
-    assert isinstance(needs, LiteNeeds)
-    return merged(lite_findings(needs, runtime))
+
+def judge(needs: Needs, runtime: Runtime, built_with: OperatorSet | None = None) -> tuple[ModelFinding, ...]:
+    """`built_with` holds the schemas that the model was saved against, where they are known."""
+    if runtime.package not in (None, needs.package):
+        message = f"{needs.format} files run on {needs.package}, and this runtime is {runtime.package}"
+        return (failure("missing-loader", message, f"check it against a runtime such as {needs.package}@installed"),)
+    module, function = _RULES[needs.format]
+    return merged(getattr(import_module(f"{__package__}.{module}"), function)(needs, runtime, built_with))

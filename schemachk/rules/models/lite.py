@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from schemachk.inventory.lite import LiteFunction, LiteNeeds
 from schemachk.inventory.needs import OperatorUse
-from schemachk.inventory.operators import Operator
+from schemachk.inventory.operators import Operator, OperatorSet
 from schemachk.inventory.runtime import Runtime
-from schemachk.rules.models.common import SAVE_AGAIN, class_findings, loader_findings, missing_operator
-from schemachk.rules.models.finding import doubt, failure
+from schemachk.rules.models.common import SAVE_AGAIN, class_findings, definition, loader_findings, upgraded_operators
+from schemachk.rules.models.drift import drift_findings, former_schemas
+from schemachk.rules.models.finding import failure
 from schemachk.rules.models.lite_stack import stack_findings
 from schemachk.rules.models.lite_statement import Callee
 from schemachk.rules.models.lite_types import type_findings
@@ -20,36 +21,41 @@ from schemachk.verdicts import ModelFinding
 from schemachk.wording import count, quoted
 
 
-def lite_findings(needs: LiteNeeds, runtime: Runtime) -> Iterator[ModelFinding]:
+def lite_findings(needs: LiteNeeds, runtime: Runtime, built_with: OperatorSet | None) -> Iterator[ModelFinding]:
     yield from loader_findings(needs, runtime)
     if needs.gaps:
         return
     yield from class_findings(needs, runtime)
-    upgraded = {
-        upgrader.old.name: upgrader.old
-        for upgrader in sorted(runtime.upgraders, key=lambda upgrader: -upgrader.below_version)
-        if upgrader.serves_lite and (needs.operator_version or 0) < upgrader.below_version
-    }
-    for function in needs.functions:
-        entries = [_resolve(use, runtime, upgraded.get(use.name), function.name) for use in function.operators]
-        findings = [
-            *type_findings(function, runtime),
-            *(entry for entry in entries if isinstance(entry, ModelFinding)),
-            *stack_findings(function, [entry if isinstance(entry, Callee) else None for entry in entries]),
-            *_method_findings(function, needs, runtime),
-        ]
-        yield from _staged(findings, function)
+    upgraded = upgraded_operators(needs, runtime, is_lite=True)
+    found = {name: definition(name, runtime) for name, _ in needs.operators}
+    former = tuple(built_with.definitions.get(name) for name in found) if built_with else ()
+    methods = runtime.methods if set(needs.classes) <= (runtime.operators.classes or set()) else None
+    key = (tuple(found.values()), tuple(map(upgraded.get, found)), former, tuple(runtime.lite_types.items()), methods)
+
+    def walk(function: LiteFunction) -> Iterator[ModelFinding]:
+        entries = [_resolve(use, found[use.name], upgraded.get(use.name), function.name) for use in function.operators]
+        callees = [entry if isinstance(entry, Callee) else None for entry in entries]
+        yield from type_findings(function, runtime)
+        yield from (entry for entry in entries if isinstance(entry, ModelFinding))
+        yield from stack_findings(function, callees)
+        yield from _method_findings(function, needs, methods)
+        for schema, num_args in filter(None, callees):
+            for old in former_schemas(schema, built_with) if schema.name not in upgraded else ():
+                call = [Slot()] * min(len(old.arguments), len(old.arguments) if num_args is None else num_args)
+                yield from drift_findings(old, schema, call, Convention.STACK, function.name)
+
+    yield from needs.remembered(
+        key, lambda: [finding for function in needs.functions for finding in _staged(walk(function), function)]
+    )
 
 
-def _resolve(use: OperatorUse, runtime: Runtime, upgrader: Operator | None, method: str) -> Callee | ModelFinding:
+def _resolve(
+    use: OperatorUse, found: Operator | ModelFinding, upgrader: Operator | None, method: str
+) -> Callee | ModelFinding:
     """What an entry of the operator table calls on this runtime, or why it cannot."""
-    definitions = runtime.operators.definitions.get(use.name, ())
-    if not definitions:
-        return missing_operator(use.name, runtime.operators, method)
-    if len(definitions) > 1:
-        message = "the runtime defines it in several ways, by build"
-        return doubt("call-undecided", message, "check against one build", use.name, method)
-    schema = (upgrader or definitions[0]).schema
+    if isinstance(found, ModelFinding):
+        return replace(found, methods=(method,))
+    schema = (upgrader or found).schema
     return _count_failure(use, schema, upgrader is not None, method) or Callee(schema, use.num_args)
 
 
@@ -60,8 +66,7 @@ def _count_failure(use: OperatorUse, schema: Schema, is_upgraded: bool, method: 
     passed, arity = f"the model passes {count(use.num_args, 'argument')}", len(schema.arguments)
     if is_upgraded and use.num_args != arity:
         message = f"{passed}, and the upgrader that its operator version calls for takes exactly {arity}"
-        fix = f"{SAVE_AGAIN}, or as bytecode version 5, which passes every argument"
-        return failure("upgrader-arity", message, fix, "call", use.name, method)
+        return failure("upgrader-arity", message, SAVE_AGAIN, "call", use.name, method)
     if use.num_args > arity:
         message = f"{passed}, and this runtime takes at most {arity}: {schema}"
         fix = "leave the newer arguments at their defaults and save again, or use a runtime that has them"
@@ -74,12 +79,14 @@ def _count_failure(use: OperatorUse, schema: Schema, is_upgraded: bool, method: 
     return None
 
 
-def _method_findings(function: LiteFunction, needs: LiteNeeds, runtime: Runtime) -> Iterator[ModelFinding]:
+def _method_findings(
+    function: LiteFunction, needs: LiteNeeds, methods: frozenset[str] | None
+) -> Iterator[ModelFinding]:
     """A call by name goes to one of the model's own functions, or to a method of a custom class."""
     called = {function.constants[x].text for opcode, x, _ in function.instructions if opcode == "INTERFACE_CALL"}
-    if called and runtime.methods is not None and set(needs.classes) <= (runtime.operators.classes or set()):
+    if called and methods is not None:
         # An operator can return an object of a class that the file never names.
-        known = {other.name for other in needs.functions} | {method.rpartition(".")[2] for method in runtime.methods}
+        known = {other.name for other in needs.functions} | {method.rpartition(".")[2] for method in methods}
         for name in sorted(called - known):
             message = f"no custom class of this runtime has the method `{name}`"
             yield failure(
@@ -87,7 +94,7 @@ def _method_findings(function: LiteFunction, needs: LiteNeeds, runtime: Runtime)
             )
 
 
-def _staged(findings: list[ModelFinding], function: LiteFunction) -> Iterator[ModelFinding]:
+def _staged(findings: Iterable[ModelFinding], function: LiteFunction) -> Iterator[ModelFinding]:
     """The loader calls `__setstate__` itself, and nothing ever calls `__getstate__`."""
     for finding in findings:
         is_at_call = finding.fails_at == "call" or finding.rule == "call-undecided"

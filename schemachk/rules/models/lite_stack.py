@@ -8,11 +8,8 @@ from typing import NamedTuple
 from schemachk.inventory.lite import LiteFunction
 from schemachk.rules.models.finding import doubt
 from schemachk.rules.models.lite_statement import Callee, Statement, Value
-from schemachk.schema.types import ListType, NamedType, Type
+from schemachk.rules.models.saved_types import SPELLED
 from schemachk.verdicts import ModelFinding
-
-_SPELLED: dict[str, Type] = {name: NamedType(name) for name in ("Tensor", "int", "float", "bool", "str", "NoneType")}
-_SPELLED |= {f"List[{name}]": ListType(element) for name, element in _SPELLED.items()}
 
 # How many values an instruction pops and pushes, where that is fixed.
 _EFFECTS = {
@@ -51,7 +48,7 @@ class _Walk:
         self._statement = Statement()
 
     def run(self) -> list[ModelFinding]:
-        constants = [_SPELLED.get(constant.type) for constant in self._function.constants]
+        constants = [SPELLED.get(constant.type) for constant in self._function.constants]
         registers: dict[int, Value] = {}
         for position, (opcode, x, n) in enumerate(self._function.instructions):
             while self._blocks and self._blocks[-1].end == position:
@@ -102,7 +99,7 @@ class _Walk:
     def _apply(self, opcode: str, x: int, n: int) -> None:
         if opcode == "LIST_CONSTRUCT":
             self._statement.pop(n)
-            self._statement.stack.append(_SPELLED.get(self._function.types[x]))
+            self._statement.stack.append(SPELLED.get(self._function.types[x]))
         elif opcode in ("DICT_CONSTRUCT", "NAMED_TUPLE_CONSTRUCT", "INTERFACE_CALL"):
             self._shift(n, 1)
         elif opcode in ("TUPLE_CONSTRUCT", "FORMAT"):

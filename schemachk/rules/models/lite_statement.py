@@ -12,17 +12,15 @@ from typing import NamedTuple
 
 from schemachk.rules.models.common import SAVE_AGAIN
 from schemachk.rules.models.finding import doubt, failure
+from schemachk.rules.models.saved_types import is_plain, may_fit, type_failure
 from schemachk.schema.binding import Convention, Slot, bind
-from schemachk.schema.conversions import NONE, Typing, alternatives, takes
+from schemachk.schema.conversions import NONE, Typing
 from schemachk.schema.model import Argument, Schema
-from schemachk.schema.types import INTEGER_NAMES, GenericType, NamedType, Type, walk, without_aliases
+from schemachk.schema.types import Type, without_aliases
 from schemachk.verdicts import ModelFinding
 from schemachk.wording import count, quoted
 
 Value = Type | None  # None where the type is unknown
-
-# The types whose values a kernel tells apart by their tag.
-_PLAIN = INTEGER_NAMES | {"Tensor", "float", "bool", "str", "Scalar", "NoneType"}
 
 
 class Callee(NamedTuple):
@@ -65,7 +63,7 @@ class Statement:
         lacking = passed - len(values)
         for slot, argument in checks:
             given = values[slot - lacking] if slot >= lacking else None
-            if slot < lacking or (given is not None and not _may_fit(argument, given)):
+            if slot < lacking or (given is not None and not may_fit(argument, given, Typing.TAGGED)):
                 self._mismatches.append(_Mismatch(callee, argument, given or NONE))
         self.stack += results
 
@@ -97,17 +95,13 @@ class Statement:
             message = "the stack of a statement could not be followed, so its calls were not checked"
             return [doubt("call-undecided", message, "try the model on the runtime", method=method)]
         if not (surplus or self._shortfall or self._is_uneven):
-            return [_type_failure(mismatch, method) for mismatch in self._mismatches]
+            return [
+                type_failure(callee.schema.name, argument, given, method)
+                for callee, argument, given in self._mismatches
+            ]
         # A shifted stack shows first in the types that the guilty operator is handed.
         suspects = [self._mismatches[0].callee] if self._mismatches else list(dict.fromkeys(self._calls))
         return [_count_failure(suspects, surplus, method)]
-
-
-def _type_failure(mismatch: _Mismatch, method: str) -> ModelFinding:
-    callee, argument, given = mismatch
-    message = f"the model passes `{given}` for `{argument.name}`, and this runtime takes `{argument.type}`"
-    fix = f"pass `{without_aliases(argument.type)}` and save again, or use a runtime that takes `{given}`"
-    return failure("argument-type", message, fix, "call", callee.schema.name, method)
 
 
 def _count_failure(suspects: list[Callee], surplus: int, method: str) -> ModelFinding:
@@ -128,23 +122,5 @@ def _plan(schema: Schema, passed: int) -> tuple[list[tuple[int, Argument]], list
     """Which of that many values to check against which argument, and the types of the results."""
     targets = bind(schema, [Slot()] * passed, Convention.STACK).targets
     checks = [(slot, schema.arguments[index]) for slot, index in targets.items()]
-    results = [without_aliases(result.type) if _is_plain(result.type) else None for result in schema.returns]
-    return [(slot, argument) for slot, argument in checks if _is_plain(argument.type)], results
-
-
-def _is_plain(type_: Type) -> bool:
-    return all(
-        part.name in _PLAIN if isinstance(part, NamedType) else not isinstance(part, GenericType)
-        for part in walk(type_)
-    )
-
-
-@lru_cache(maxsize=4096)
-def _may_fit(argument: Argument, given: Type) -> bool:
-    """False only if no value of the type `given` suits the argument."""
-    if argument.default is not None:  # a default need not have the declared type, as in `int[1]? dim=0`
-        value = argument.default.value
-        if given == (NONE if value is None else NamedType(type(value).__name__)):
-            return True
-    is_wider = takes(given, argument.type, Typing.TAGGED)
-    return is_wider or any(takes(argument.type, kind, Typing.TAGGED) for kind in alternatives(given))
+    results = [without_aliases(result.type) if is_plain(result.type) else None for result in schema.returns]
+    return [(slot, argument) for slot, argument in checks if is_plain(argument.type)], results

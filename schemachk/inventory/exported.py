@@ -1,0 +1,62 @@
+"""A program saved by `torch.export`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from schemachk.inventory.needs import Needs
+
+READABLE_SCHEMAS = range(1, 9)
+
+
+class ExportInput(NamedTuple):
+    """`by_keyword` is None in files that do not say. `type` is as bytecode spells it, or empty if of no interest."""
+
+    name: str
+    by_keyword: bool | None
+    type: str
+
+
+class ExportCall(NamedTuple):
+    """`results` is how many values the graph takes from it.
+
+    A `wrapper` is the higher-order operator that makes the call, as Python would. `inputs` is None where its
+    arguments are not known.
+    """
+
+    operator: str
+    inputs: tuple[ExportInput, ...] | None
+    results: int | None = None
+    wrapper: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportNeeds(Needs):
+    """`layout` names its loader. `fields` are the parts of the JSON schema that it uses, as in `ExportLoader`.
+
+    `python_types` must be registered by an import before it loads. `devices` are those of its tensors.
+    """
+
+    layout: str
+    layout_versions: tuple[tuple[str, int], ...]
+    producer: str | None = None
+    calls: tuple[ExportCall, ...] = ()
+    higher_order: tuple[str, ...] = ()
+    functions: tuple[str, ...] = ()
+    dialects: tuple[str, ...] = ()
+    fields: frozenset[str] = frozenset()
+    python_types: tuple[str, ...] = ()
+    devices: tuple[str, ...] = ()
+
+    def particulars(self) -> dict[str, object]:
+        layout = self.layout.removeprefix("export-")
+        return {"layout": layout, "saved_by": self.producer, "higher_order": list(self.higher_order)}
+
+    @property
+    def loader(self) -> str:
+        return self.layout
+
+    @property
+    def versions(self) -> dict[str, int]:
+        return dict(self.layout_versions)

@@ -1,0 +1,121 @@
+"""An ExecuTorch runtime that is known by its build files: kernel YAML, or a selective build's list of operators.
+
+They give names only. Schemas and primitives come from the newest bundled ExecuTorch, and the torch that it pins.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import product
+from math import prod
+from typing import Any
+
+from schemachk.errors import InputError
+from schemachk.inventory.executorch import DTYPES, READABLE_PROGRAM, TensorForm, kernel_key
+from schemachk.inventory.operators import Gap, Operator, OperatorSet, group_by_name, printed_operator
+from schemachk.inventory.runtime import KernelRegistry, Runtime, Versions
+from schemachk.location import Location
+from schemachk.runtimes import releases
+
+MAX_KERNEL_KEYS = 100_000
+
+_SELECTION_KEYS = {"include_all_operators", "operators", "et_kernel_metadata"}
+
+
+def read_build(data: object, path: str, is_named: bool) -> Runtime | None:
+    """None for YAML of another kind. A list of `func:` entries alone counts only if the file `is_named` as one."""
+    if isinstance(data, dict) and not _SELECTION_KEYS.isdisjoint(data):
+        return _read_selection(data, path)
+    entries = [entry for entry in data if isinstance(entry, dict)] if isinstance(data, list) else []
+    if any("op" in entry or "kernels" in entry or (is_named and "func" in entry) for entry in entries):
+        return _read_kernel_list(entries, path)
+    return None
+
+
+def _read_selection(data: dict[str, Any], path: str) -> Runtime:
+    """`selected_operators.yaml`."""
+    stock, registry = _newest()
+    entries, metadata = (data.get(key) or {} for key in ("operators", "et_kernel_metadata"))
+    if not (isinstance(entries, dict) and isinstance(metadata, dict)):
+        raise InputError("`operators` and `et_kernel_metadata` must be mappings, by operator", Location(path))
+    operators: list[Operator] = []
+    gaps = []
+    if _is_true(data.get("include_all_operators")):
+        operators += stock
+        gaps.append(Gap(Location(path), "it selects every operator of its kernel libraries, and does not name them"))
+    for name, entry in {**dict.fromkeys(metadata), **entries}.items():
+        if isinstance(entry, dict) and _is_true(entry.get("include_all_overloads")) and "." not in name:
+            operators += stock.overloads(name)
+        if name not in registry.primitives:
+            operators.append(_named(name, Location(path, getattr(name, "line", None))))
+    if not operators:
+        raise InputError("has no operators", Location(path))
+    selected = {
+        name: list(map(str, keys))
+        for name, keys in metadata.items()
+        if isinstance(keys, list) and "default" not in keys
+    }
+    return _runtime(OperatorSet(group_by_name(operators), gaps=tuple(gaps)), registry._replace(selected_keys=selected))
+
+
+def _read_kernel_list(entries: list[dict[str, Any]], path: str) -> Runtime:
+    """`functions.yaml` or `custom_ops.yaml`. A name without a namespace is in `aten`."""
+    operators, keys, total = [], {}, 0
+    for entry in entries:
+        text = entry.get("op") or entry.get("func")
+        if not isinstance(text, str):
+            raise InputError("has an entry with neither `op:` nor `func:`", Location(path))
+        place = Location(path, getattr(text, "line", None))
+        text = text.strip() if "::" in text.partition("(")[0] else f"aten::{text.strip()}"
+        if "op" in entry:
+            operators.append(_named(text, place))
+        else:
+            operators.append(printed_operator(str(Operator("", text, place).schema), place))
+        name = operators[-1].name
+        try:
+            kernels = [kernel.get("arg_meta") for kernel in entry.get("kernels") or ()]
+            if kernels and all(isinstance(meta, dict) for meta in kernels):
+                total += sum(prod(map(len, _dtype_choices(entry, meta).values())) for meta in kernels)
+                if total > MAX_KERNEL_KEYS:
+                    raise InputError(f"is over the limit of {MAX_KERNEL_KEYS:,} kernel keys", place)
+                keys[name] = [key for meta in kernels for key in _keys(entry, meta)]
+        except (LookupError, TypeError, ValueError, AttributeError):
+            raise InputError(f"the kernels of `{name}` are malformed, or use an undefined alias", place) from None
+    return _runtime(OperatorSet(group_by_name(operators)), _newest()[1]._replace(kernel_keys=keys))
+
+
+def _dtype_choices(entry: dict[str, Any], meta: dict[str, Any]) -> dict[str, list[str]]:
+    return {alias: entry["type_alias"][alias] for alias, _ in meta.values()}
+
+
+def _keys(entry: dict[str, Any], meta: dict[str, Any]) -> Iterator[str]:
+    """Arguments that share a type alias have one dtype between them."""
+    choices = _dtype_choices(entry, meta)
+    for chosen in product(*choices.values()):
+        dtypes = dict(zip(choices, map(DTYPES.index, chosen), strict=True))
+        orders = entry["dim_order_alias"]
+        yield kernel_key(TensorForm(dtypes[alias], tuple(map(int, orders[order]))) for alias, order in meta.values())
+
+
+def _runtime(operators: OperatorSet, registry: KernelRegistry) -> Runtime:
+    loaders = {"executorch": {"program_version": Versions(READABLE_PROGRAM, READABLE_PROGRAM)}}
+    return Runtime(operators, loaders, executorch=registry)
+
+
+def _newest() -> tuple[OperatorSet, KernelRegistry]:
+    runtime = releases.load_release("executorch", releases.tables("executorch").releases[-1])
+    assert runtime.executorch is not None
+    return runtime.operators, runtime.executorch._replace(backends=None, checks_argument_counts=None)
+
+
+def _named(name: str, place: Location) -> Operator:
+    """The operator with its schema where one is known, else as taking anything."""
+    stock, registry = _newest()
+    known = stock.definitions.get(name) or releases.load_release(
+        "torch", str(registry.torch)
+    ).operators.definitions.get(name)
+    return Operator(str(name), known[0].text if known else f"{name}(...) -> ...", place)
+
+
+def _is_true(value: object) -> bool:
+    return str(value).lower() == "true"
