@@ -77,6 +77,12 @@ def test_proxy_calls_agree_with_running_the_model(package, installed, write, che
     assert "demo is not loaded" in check(package, installed)[1]["missing-operator"]["message"]
 
 
+def test_torch_2_6_fills_in_no_defaults(package, tmp_path, write, check):
+    flat = repacked(tmp_path / "a.pt2", {name.partition("/")[2]: data for name, data in members(package).items()})
+    longer = "--with", write("ops.txt", SCALE.replace("False)", "False, int more=0)"))
+    assert ["too-few-args" in check(flat, f"torch@{v}", *longer)[1] for v in ("2.6", "2.7")] == [True, False]
+
+
 def test_each_release_loads_its_layouts(package, scale, tmp_path, check):
     assert "package-layout" in check(package, "torch@2.7", *scale)[1]
     bare = repacked(tmp_path / "a.pt2", {name: data for name, data in members(package).items() if name[-4:] != ".cpp"})

@@ -9,9 +9,10 @@ from schemachk.inventory.binary import AotiNeeds, Hindsight, ProxyCall
 from schemachk.inventory.runtime import Build, Runtime
 from schemachk.rules.models.common import missing_operator
 from schemachk.rules.models.finding import doubt, failure
+from schemachk.schema.binding import Convention, Slot, bind
 from schemachk.schema.model import Schema
 from schemachk.schema.types import ListType, NamedType, OptionalType, Type, required
-from schemachk.verdicts import ModelFinding
+from schemachk.verdicts import ModelFinding, Stage
 from schemachk.wording import count, quoted, ranges
 
 COMPILE_AGAIN = "compile the model again with the runtime's own release of torch"
@@ -63,6 +64,9 @@ def device_findings(needs: AotiNeeds, build: Build) -> Iterator[ModelFinding]:
 
 
 def proxy_findings(needs: AotiNeeds, runtime: Runtime) -> Iterator[ModelFinding]:
+    # The first proxy executors pass what was saved by position, and crash where a default is wanted.
+    is_early = runtime.build is not None and runtime.build.version.startswith(("2.5.", "2.6."))
+    convention = Convention.EXACT if is_early else Convention.NAMED
     for call in needs.proxy_calls:
         definitions = runtime.operators.definitions.get(call.operator, ())
         if "::" not in call.operator or "call_torchbind" in call.operator:
@@ -75,28 +79,30 @@ def proxy_findings(needs: AotiNeeds, runtime: Runtime) -> Iterator[ModelFinding]
             message = "the runtime defines it in several ways, by build"
             yield doubt("call-undecided", message, "check against one build", call.operator)
         else:
-            yield from _call_findings(call, definitions[0].schema)
+            yield from _call_findings(call, definitions[0].schema, convention)
 
 
-def _call_findings(call: ProxyCall, schema: Schema) -> Iterator[ModelFinding]:
-    def failed(rule: str, message: str) -> ModelFinding:
-        return failure(rule, message, COMPILE_AGAIN, operator=call.operator)
+def _call_findings(call: ProxyCall, schema: Schema, convention: Convention) -> Iterator[ModelFinding]:
+    def failed(rule: str, message: str, at: Stage = "load") -> ModelFinding:
+        return failure(rule, message, COMPILE_AGAIN, at, call.operator)
 
-    given = dict(call.inputs)
-    arguments = {argument.name: argument for argument in schema.arguments}
-    if dropped := [name for name in given if name not in arguments]:
-        message = f"the model passes {quoted(dropped)}, which this runtime's operator lacks and silently drops"
-        yield replace(failed("too-many-args", message), fails_at="call")
-    elif lacking := [name for name, argument in arguments.items() if name not in given and argument.default is None]:
-        yield replace(failed("no-default", f"the model gives no value for {quoted(lacking)}"), fails_at="call")
-    elif list(given) != list(arguments)[: len(given)]:
-        message = "its arguments are in another order than the model's, which some releases match by position"
-        yield doubt("call-undecided", message, COMPILE_AGAIN, call.operator)
-    for name, tag in call.inputs:
-        if name in arguments and not _takes(arguments[name].type, tag):
-            message = f"the model passes `{tag.removeprefix('as_')}` for `{arguments[name]}`"
-            is_sure = tag in _KNOWN_TAGS and _tags(arguments[name].type)
-            yield failed("argument-type", message) if is_sure else doubt("call-undecided", message, COMPILE_AGAIN)
+    names = [name for name, _ in call.inputs]
+    binding = bind(schema, [Slot(name, by_keyword=True) for name in names], convention)
+    if surplus := [names[slot] for slot in (*binding.dropped, *binding.refused)]:
+        message = f"the model passes {quoted(surplus)}, which this runtime's operator lacks"
+        yield failed("too-many-args", message + " and silently drops" * bool(binding.dropped), "call")
+    elif binding.missing:
+        lacking = quoted(schema.arguments[index].name for index in binding.missing)
+        rule = "too-few-args" if convention is Convention.EXACT else "no-default"
+        yield failed(rule, f"the model gives no value for {lacking}, and this runtime fills in none", "call")
+    for slot, target in binding.targets.items():
+        (name, tag), argument = call.inputs[slot], schema.arguments[target]
+        fits = _takes(argument.type, tag)
+        message = f"the model passes `{tag.removeprefix('as_')} {name}` for `{argument}`"
+        if not fits and tag in _KNOWN_TAGS and _tags(argument.type):
+            yield failed("argument-type", message)
+        elif not fits or name != argument.name:
+            yield doubt("call-undecided", message, COMPILE_AGAIN, call.operator)
     if call.results != len(schema.returns):
         message = f"the model takes {count(call.results, 'result')}, and the operator gives {len(schema.returns)}"
         yield failed("stack-mismatch", message)
