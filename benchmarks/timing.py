@@ -9,22 +9,24 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
+sys.path.insert(0, str(ROOT))
 SCHEMACHK = [sys.executable, "-m", "schemachk"]
 IMPORT_TORCH = [sys.executable, "-c", "import torch"]
+# An installed package has its .pyc files.
+ENVIRONMENT = {**os.environ, "PYTHONPATH": str(ROOT), "PYTHONDONTWRITEBYTECODE": ""}
 ROUNDS = int(os.environ.get("ROUNDS", "7"))
 
 
 class Cost(NamedTuple):
     seconds: float
-    megabytes: float
+    megabytes: float | None
 
 
 def run_once(command, cwd=ROOT, statuses=(0, 1, 3)):
     """Wall time, and the peak resident memory of the largest process."""
-    environment = {**os.environ, "PYTHONPATH": str(ROOT)}
     start = time.perf_counter()
     process = subprocess.Popen(
-        list(map(str, command)), cwd=cwd, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+        list(map(str, command)), cwd=cwd, env=ENVIRONMENT, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
     )
     complaint = process.stderr.read().decode(errors="replace")
     _, status, usage = os.wait4(process.pid, 0)
@@ -43,10 +45,16 @@ def side_by_side(*commands, cwd=ROOT, rounds=ROUNDS):
     return [Cost(*map(statistics.median, zip(*costs, strict=True))) for costs in zip(*runs, strict=True)]
 
 
+def inner_seconds(*commands, rounds=ROUNDS):
+    """The median of the seconds that each command prints, for a job that is timed inside its process."""
+    runs = [[float(subprocess.check_output(command, env=ENVIRONMENT)) for command in commands] for _ in range(rounds)]
+    return [Cost(statistics.median(seconds), None) for seconds in zip(*runs, strict=True)]
+
+
 def print_header(peer="Peer"):
     print(f"\n| Job | schemachk | {peer} | Times faster |\n|---|---|---|---|")
 
 
 def print_row(job, ours, peer):
-    cells = [f"{cost.seconds * 1000:,.0f} ms, {cost.megabytes:,.0f} MB" for cost in (ours, peer)]
+    cells = [f"{time * 1000:,.0f} ms" + (f", {memory:,.0f} MB" if memory else "") for time, memory in (ours, peer)]
     print(f"| {job} | {cells[0]} | {cells[1]} | {peer.seconds / ours.seconds:.1f} |", flush=True)

@@ -35,8 +35,6 @@ _SYNONYMS = {"None": "NoneType", "Dimname": "str", "DeviceIndex": "int", "ConstQ
 _DICT_KEYS = INTEGER_NAMES | {"float", "complex", "bool", "str", "Tensor", "Device", "Any"}
 _SHORTHAND = Alias(frozenset(), frozenset(), is_write=True)
 
-Token = Any  # a `str` that is also a `Word`
-
 
 class Parameter(NamedTuple):
     """An argument in both of the forms that it can take, so that a parsed piece serves on either side of `*`."""
@@ -60,7 +58,7 @@ class _Annotation(NamedTuple):
 
 
 class _Suffix(NamedTuple):
-    word: Token
+    word: Word
     size: int | None
     annotation: _Annotation | None
 
@@ -71,7 +69,7 @@ class _Typed(NamedTuple):
     size_word: Word | None = None
 
 
-def assemble(name: str, parameters: Sequence[Parameter | Token], returns: Returns) -> Schema:
+def assemble(name: str, parameters: Sequence[Parameter | Word], returns: Returns) -> Schema:
     arguments = []
     kwarg_only = has_default = is_vararg = False
     for parameter in parameters:
@@ -106,7 +104,7 @@ class Builder:
         name, *parameters, returns = children
         return assemble(name, parameters, returns)
 
-    def name(self, children: list[Token]) -> str:
+    def name(self, children: list[Word]) -> str:
         namespace, name, overload = (word and _identifier(word) for word in children)
         if overload and not is_legal_overload(overload):
             raise mistake(children[2], f"`{overload}` cannot be an overload name", "leave it out, or choose another")
@@ -118,7 +116,7 @@ class Builder:
         default = None if literal is None else read_default(literal, typed.type)
         return Parameter(Argument(name, typed.type, default), Argument(name, typed.type, default, True), word)
 
-    def returns(self, children: list[Return | Token]) -> Returns:
+    def returns(self, children: list[Return | Word]) -> Returns:
         for child in children[:-1]:
             if not isinstance(child, Return):
                 raise mistake(child, "nothing can follow `...`")
@@ -198,32 +196,32 @@ class Builder:
             raise _no_set(word)
         return _Annotation(Alias(before, after or before, bool(bang)), word)
 
-    def anonymous_write(self, children: list[Token]) -> _Annotation:
+    def anonymous_write(self, children: list[Word]) -> _Annotation:
         return _Annotation(_SHORTHAND, children[0])
 
-    def sets(self, children: list[Token]) -> frozenset[str]:
+    def sets(self, children: list[Word]) -> frozenset[str]:
         return frozenset(map(_identifier, children))
 
     def list_literal(self, children: list[Any]) -> Literal:
         word, *items = children
         return Literal("list", f"[{', '.join(item.text for item in items)}]", word, (*items,))
 
-    def number_literal(self, children: list[Token]) -> Literal:
+    def number_literal(self, children: list[Word]) -> Literal:
         minus, number = children
         return Literal("number", f"{minus or ''}{number}", number)
 
-    def complex_literal(self, children: list[Token]) -> Literal:
+    def complex_literal(self, children: list[Word]) -> Literal:
         return Literal("number", children[0].removeprefix("0.").removeprefix("+"), children[0])
 
-    def string_literal(self, children: list[Token]) -> Literal:
+    def string_literal(self, children: list[Word]) -> Literal:
         return Literal("string", str(children[0]), children[0])
 
-    def name_literal(self, children: list[Token]) -> Literal:
+    def name_literal(self, children: list[Word]) -> Literal:
         word, index = children
         return Literal("name", f"{word}:{index}" if index else str(word), word)
 
 
-def _identifier(word: Token) -> str:
+def _identifier(word: Word) -> str:
     if word in RESERVED:
         raise mistake(word, f"`{word}` is a reserved word", f"choose another name, such as `{word.lower()}_`")
     return str(word)
@@ -249,7 +247,7 @@ def _with_suffix(type_: Type, suffix: _Suffix, is_element: bool) -> Type:
         type_ = replace(type_, alias=_alias(suffix.annotation, may_be_printed=True))
     else:
         _refuse(suffix.annotation, "`?`", "put the annotation first: `Tensor(a!)?`")
-    if type_ == NamedType("NoneType"):
+    if without_aliases(type_) == NamedType("NoneType"):
         raise mistake(suffix.word, "`None` cannot be optional")
     return type_ if isinstance(type_, OptionalType) else OptionalType(type_)
 

@@ -4,22 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Set
-from typing import Protocol
 
 from schemachk.errors import SchemaError
 from schemachk.schema.types import BUILT_IN_NAMES
 
-
-class Word(Protocol):
-    """A piece of the schema that knows where it stands."""
-
-    start_pos: int
-    end_pos: int
+# A piece of the schema. Lark's tokens also know where they stand.
+Word = str
 
 
 def mistake(word: Word, message: str, help: str | None = None) -> SchemaError:
     """An error at `word`. The parser fills in the text."""
-    return SchemaError(message, "", word.start_pos, word.end_pos - word.start_pos, help)
+    return SchemaError(message, "", getattr(word, "start_pos", 0), len(word), help)
 
 
 _FOREIGN_TYPES = {

@@ -11,7 +11,7 @@ from schemachk import SchemaError, parse_schema
 from schemachk.probe.describe import exact_text
 from schemachk.runtimes.releases import bundled_schemas
 from schemachk.schema.defaults import DTYPES
-from schemachk.schema.parser import parse_whole
+from schemachk.schema.grammar import parse_with_lark
 from tests.schema.strategies import schemas
 from tests.support import CASES, case_rows, needs_cases
 
@@ -47,7 +47,7 @@ def assert_read_as_torch_reads(ours, theirs):
 @given(schemas())
 def test_generated_schemas(text):
     ours = attempt(parse_schema, text, SchemaError)
-    assert ours == attempt(parse_whole, text, SchemaError)
+    assert ours == attempt(parse_with_lark, text, SchemaError)
     theirs = attempt(torch._C.parse_schema, text, (RuntimeError, IndexError, ValueError, UnicodeError))
     if theirs is not None:
         assert ours is not None
@@ -94,7 +94,7 @@ def assert_round_trips(texts):
     for text in texts:
         schema = parse_schema(text)
         assert schema.name == text.partition("(")[0]
-        assert schema == parse_whole(text) == parse_schema(str(schema))
+        assert schema == parse_with_lark(text) == parse_schema(str(schema))
 
 
 def test_every_bundled_schema():

@@ -1,11 +1,14 @@
 import dataclasses
+import json
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from schemachk import Error, SchemaError, parse_schema
-from schemachk.schema.parser import parse_whole
+from schemachk.runtimes.releases import bundled_schemas
+from schemachk.schema.grammar import compile_tables, parse_with_lark
+from schemachk.schema.shortcut import Declined, Shortcut, checksum, grammar_file
 from tests.schema.strategies import schemas
 
 
@@ -72,6 +75,7 @@ def test_meaning_is_a_difference(one, other):
         ("f(double a=^1.0) -> ()", "write `float`"),
         ('f(str a=^"open) -> ()', "never closed"),
         ("f(int[2] a=^(1, 1)) -> ()", "square brackets"),
+        ("f() -> NoneType(a)^?", "cannot be optional"),
         ("f.^default() -> ()", "overload name"),
         ("^", "empty"),
     ],
@@ -101,4 +105,20 @@ def test_a_damaged_schema_is_read_alike_in_pieces_and_whole(text, start, length,
         except SchemaError as error:
             return str(error)
 
-    assert outcome(parse_schema) == outcome(parse_whole)
+    assert outcome(parse_schema) == outcome(parse_with_lark)
+
+
+def test_the_stored_tables_are_those_of_the_grammar():
+    """After a change to the grammar, run scripts/compile_grammar.py."""
+    assert json.loads(grammar_file("schema.tables.json"))["checksum"] == checksum()
+
+
+def test_freshly_compiled_tables_parse_as_lark_does():
+    fresh = Shortcut(compile_tables())
+    for text in sorted(bundled_schemas())[::10]:
+        assert fresh.parse(text, "schema") == parse_with_lark(text)
+
+
+def test_tables_that_are_out_of_date_are_not_used():
+    with pytest.raises(Declined):
+        Shortcut(compile_tables() | {"checksum": 0}).parse("f() -> ()", "schema")

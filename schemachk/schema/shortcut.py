@@ -1,0 +1,98 @@
+"""Runs the LALR tables that Lark compiled from the grammar, which `scripts/compile_grammar.py` stores beside it.
+
+Importing Lark and building its tables takes longer than all the rest of a `diff` or a `check`. This knows no syntax,
+and only ever says yes: whatever it cannot parse goes to Lark, as does everything while the tables are out of date.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import zlib
+from collections.abc import Callable
+from functools import cache
+from operator import itemgetter
+from typing import Any
+
+from schemachk.schema.builder import Builder
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__))
+
+# A rule's name; how many symbols it takes; its children, each an index, `~index` for a list to splice in, or None for
+# an absent optional part; and what makes its value from them.
+Reduction = tuple[str, int, list[int | None], Callable[[list[Any]], Any] | None]
+
+
+class Declined(Exception):
+    """Lark must decide."""
+
+
+def grammar_file(name: str) -> str:
+    # A wheel holds the grammar inside the package, and a checkout beside it.
+    home = _PACKAGE if os.path.isdir(os.path.join(_PACKAGE, "grammars")) else os.path.dirname(_PACKAGE)
+    with open(os.path.join(home, "grammars", name), encoding="utf-8") as file:
+        return file.read()
+
+
+def checksum() -> int:
+    return zlib.crc32(grammar_file("schema.lark").encode())
+
+
+class Shortcut:
+    """An action is the state to shift to, or `~rule` to reduce.
+
+    Lark's lexer tries only the tokens that the state allows, and this one tries all, in the same order. So where the
+    token that it finds is allowed, Lark finds that one too.
+    """
+
+    def __init__(self, tables: dict[str, Any]) -> None:
+        builder = Builder()
+        makers = {"": None, "first": itemgetter(0)}
+        self._is_current = tables["checksum"] == checksum()
+        self._tokens = re.compile(tables["tokens"] + r"|(?P<stray>[\s\S])").finditer
+        self._ignored = tables["ignored"]
+        self._starts = tables["starts"]
+        self._states: list[dict[str, int]] = tables["states"]
+        self._rules: list[Reduction] = [
+            (name, size, children, makers[method] if method in makers else getattr(builder, method))
+            for name, size, children, method in tables["rules"]
+        ]
+
+    def parse(self, text: str, start: str) -> Any:
+        """Raises `Declined`, or the builder's `SchemaError` without its place."""
+        if not self._is_current:
+            raise Declined
+        states, rules, ignored = self._states, self._rules, self._ignored
+        state, goal = self._starts[start]
+        stack: list[int] = [state]
+        values: list[Any] = []
+        tokens = [(kind, token[0]) for token in self._tokens(text) if (kind := token.lastgroup or "") not in ignored]
+        for kind, word in (*tokens, ("$END", "")):
+            while (action := states[state].get(kind)) is not None and action < 0:
+                name, size, recipe, make = rules[~action]
+                base = len(values) - size
+                children: list[Any] = []
+                for index in recipe:
+                    if index is None or index >= 0:
+                        children.append(None if index is None else values[base + index])
+                    elif children:
+                        children += values[base + ~index]
+                    else:  # a repetition grows in place, or a long one would take quadratic time
+                        children = values[base + ~index]
+                values[base:] = (make(children) if make else children,)
+                state = states[stack[base]][name]
+                stack[base + 1 :] = (state,)
+                if state == goal and not word:
+                    return values[0]
+            if action is None:
+                break
+            state = action
+            stack.append(state)
+            values.append(word)
+        raise Declined
+
+
+@cache
+def shortcut() -> Shortcut:
+    return Shortcut(json.loads(grammar_file("schema.tables.json")))
