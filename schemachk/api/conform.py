@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from schemachk.conform.bench import Bench, Library
-from schemachk.conform.examine import Plan
+from schemachk.conform.examine import Examiner, Plan
+from schemachk.conform.session import Budget
 from schemachk.errors import InputError
 from schemachk.wording import listing, suggestion
 
@@ -15,6 +17,10 @@ DEFAULT_TIMEOUT = 10.0
 DEFAULT_CALLS = 200
 # So that all of torch's own operators take minutes, not an hour.
 MANY_OPERATORS, CALLS_FOR_MANY = 1000, 40
+# A worker takes seconds to start, and an operator less than one to check.
+_OPERATORS_PER_JOB = 4
+# Each has a context in the device's memory.
+_JOBS_PER_ACCELERATOR = 4
 
 
 def select_operators(bench: Bench, patterns: Sequence[str]) -> list[str]:
@@ -53,8 +59,15 @@ def make_plan(
             raise InputError(f"no `{device}` device is present; this torch has {listing([*present, 'meta'])}")
     others = [device for device in present if device != "cpu" and (device in devices or not devices)]
     calls = calls or (CALLS_FOR_MANY if len(names) > MANY_OPERATORS else DEFAULT_CALLS)
-    return Plan(library, ["cpu", *bench.devices_with_kernels(names, others)], calls, seed, timeout)
+    return Plan(library, ["cpu", *bench.devices_with_kernels(names, others)], Budget(calls, seed, timeout))
 
 
-def usable_cores() -> int:
+def make_examiners(bench: Bench, plan: Plan, operators: int, jobs: int | None = None) -> list[Examiner]:
+    """The first takes over `bench`."""
+    most = _usable_cores() if len(plan.devices) == 1 else min(_usable_cores(), _JOBS_PER_ACCELERATOR)
+    jobs = min(jobs, operators) if jobs else min(most, math.ceil(operators / _OPERATORS_PER_JOB))
+    return [Examiner(plan, bench), *(Examiner(plan) for _ in range(jobs - 1))]
+
+
+def _usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

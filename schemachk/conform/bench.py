@@ -1,4 +1,4 @@
-"""One worker with the user's library loaded: sends it calls, times each step, and replaces it when it dies."""
+"""One worker for one device: sends it calls, times each step, and replaces it when it dies."""
 
 from __future__ import annotations
 
@@ -23,12 +23,13 @@ _FOR_EVER = float("inf")
 
 
 class Library(NamedTuple):
-    """Where the operators under test come from."""
+    """Where the operators under test come from. `folders` are searched for modules."""
 
     imports: Sequence[str] = ()
     libraries: Sequence[str] = ()
     examples: str | None = None
     python: str | None = None
+    folders: Sequence[str] = ()
 
 
 class Stopped(Exception):
@@ -38,11 +39,11 @@ class Stopped(Exception):
 class Bench:
     """Serves one thread, but any may `stop` it. `inventory` is what the worker found when it started."""
 
-    def __init__(self, library: Library) -> None:
+    def __init__(self, library: Library, device: str = "cpu") -> None:
+        self.device = device
         self.inventory: dict[str, Any] = {}
         self.forks = True
         self._library = library
-        self._devices: Sequence[str] = ()
         self._stack = ExitStack()
         self._worker: Worker | None = None
         self._note: Path | None = None
@@ -55,15 +56,14 @@ class Bench:
     def start(self) -> Worker:
         """Load the library, unless that is done."""
         if self._worker is None and not self._is_stopped:
-            imports, libraries, examples, python = self._library
+            imports, libraries, examples, python, folders = self._library
             self._worker = self._stack.enter_context(start_worker(python))
-            self.inventory = self._call("host.start", imports=imports, libraries=libraries, examples_file=examples)
+            self.inventory = self._call(
+                "host.start", imports=imports, libraries=libraries, examples_file=examples, folders=folders
+            )
         if self._worker is None or self._is_stopped:
             raise Stopped
         return self._worker
-
-    def use(self, devices: Sequence[str]) -> None:
-        self._devices = devices
 
     def describe(self, name: str) -> Operator:
         self.start()
@@ -81,7 +81,7 @@ class Bench:
 
     def run(self, requests: Sequence[object], limit: float) -> list[Observation]:
         """The replies, up to the first that ended its process. That one has `step`, and `ended`, `hung` or `lost`."""
-        self._prepare()
+        self.prepare()
         self._limit, self._hung, self._is_used = limit, False, True
         afresh, self._afresh = self._afresh, False
         try:
@@ -109,14 +109,15 @@ class Bench:
         self._worker, self._note, self._is_used = None, None, False
         self._stack.close()
 
-    def _prepare(self) -> Path:
+    def prepare(self) -> Path:
+        """Get ready to run kernels, unless that is done. Returns the file in which the probe notes each step."""
         self.start()
         if self._note is None:
             folder = Path(self._stack.enter_context(tempfile.TemporaryDirectory(prefix="schemachk-")))
             note, scratch = folder / "step", folder / "scratch"
             note.write_bytes(bytes(NOTE.size))
             scratch.mkdir()
-            self.forks = self._call("host.prepare", devices=self._devices, folder=str(scratch), note=str(note))
+            self.forks = self._call("host.prepare", device=self.device, folder=str(scratch), note=str(note))
             self._note = note
         return self._note
 
@@ -137,5 +138,5 @@ class Bench:
                     os.kill(process, getattr(signal, "SIGKILL", signal.SIGTERM))
 
     def _read_note(self) -> tuple[int, float, str]:
-        process, began, step = NOTE.unpack(self._prepare().read_bytes())
+        process, began, step = NOTE.unpack(self.prepare().read_bytes())
         return process, began, step.rstrip(b"\0").decode(errors="replace")

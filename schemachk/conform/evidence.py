@@ -14,10 +14,10 @@ from schemachk.conform.repro import write_repro
 from schemachk.conform.shrink import complexity, shrink
 from schemachk.conformance import KernelFinding
 
-FATAL = ("crash", "hang")
+_FATAL = ("crash", "hang")
 _BOUNDS = ("upper", "lower")
-# Each death costs a fork, or without forks a whole worker.
-_TRIES_WITHOUT_FORKS = 3
+# Without forks, each death costs a whole worker.
+_COSTLY_TRIES = 3
 
 
 class Evidence(NamedTuple):
@@ -25,6 +25,7 @@ class Evidence(NamedTuple):
     trial: Trial
     experiment: Experiment
     runner: Runner
+    is_proven: bool = False
 
     def again(self, call: Call, limit: float) -> Evidence | None:
         """The same problem on that call, if it shows."""
@@ -33,12 +34,21 @@ class Evidence(NamedTuple):
         same = (problem for problem in self.experiment.problems(trial) if (problem.rule, problem.kind) == wanted)
         return next((self._replace(problem=problem, trial=trial) for problem in same), None)
 
-    def replayed(self, limit: float) -> Evidence | None:
-        """The same in a fresh process: memory that an earlier call corrupted can do anything to a later one."""
-        self.runner.bench.renew(at_any_cost=self.problem.rule in FATAL)
-        return self.again(self.trial.call, limit)
+    def proven(self, limit: float, short_limit: float) -> Evidence | None:
+        """The smallest case that shows again in a fresh process, where no earlier call can have corrupted memory.
 
-    def shrunk(self, limit: float) -> Evidence:
+        Shrinking a hang waits only `short_limit` for each call. The replay waits in full.
+        """
+        if self.is_proven or ADVICE[self.problem.rule].severity == "info":
+            return self
+        smallest = self._shrunk(short_limit if self.problem.rule == "hang" else limit)
+        for case in (smallest, *[self] * (smallest is not self)):
+            self.runner.bench.renew(at_any_cost=self.problem.rule in _FATAL)
+            if replayed := case.again(case.trial.call, limit):
+                return replayed._replace(is_proven=True)
+        return None
+
+    def _shrunk(self, limit: float) -> Evidence:
         smallest = self
 
         def shows_defect(call: Call) -> bool:
@@ -47,14 +57,11 @@ class Evidence(NamedTuple):
             smallest = found or smallest
             return found is not None
 
-        is_costly = self.problem.rule in FATAL and not self.runner.bench.forks
-        tries = _TRIES_WITHOUT_FORKS if is_costly else self.experiment.tries
-        shrink(self.trial.operator, self.trial.call, shows_defect, tries)
+        is_costly = self.problem.rule in _FATAL and not self.runner.bench.forks
+        shrink(
+            self.trial.operator, self.trial.call, shows_defect, _COSTLY_TRIES if is_costly else self.experiment.tries
+        )
         return smallest
-
-    @property
-    def is_note(self) -> bool:
-        return ADVICE[self.problem.rule].severity == "info"
 
 
 class Dossier:
@@ -73,18 +80,13 @@ class Dossier:
     def has(self, rules: Iterable[str]) -> bool:
         return not {rule for rule, _ in self._simplest}.isdisjoint(rules)
 
-    def settle(self, limit: float, short_limit: float) -> None:
-        """Shrinking a hang waits only `short_limit` for each call. The replay waits in full."""
+    def settle(self, limit: float) -> None:
         for rule, cases in self._by_rule().items():
             settled: list[Evidence] = []
             for case in cases:
-                if settled and not (case.problem.kind in _BOUNDS and settled[0].problem.kind in _BOUNDS):
-                    continue
-                smallest = case if case.is_note else case.shrunk(short_limit if rule == "hang" else limit)
-                confirmed = smallest if case.is_note else smallest.replayed(limit)
-                if confirmed is None and smallest is not case:
-                    confirmed = case.replayed(limit)
-                settled += [confirmed] if confirmed else []
+                is_wanted = not settled or (case.problem.kind in _BOUNDS and settled[0].problem.kind in _BOUNDS)
+                if is_wanted and (proven := case.proven(limit, limit)):
+                    settled.append(proven)
             self._settled[rule] = settled
 
     def findings(self, library: Library) -> list[KernelFinding]:

@@ -62,6 +62,7 @@ def _differentiated(operator: Operator, arguments: Arguments, device: str) -> Ma
 CALL = Experiment("call", _compared, _judge_call, 60)
 VIEWS = Experiment("call", lambda *_: {"comparisons": {}}, _judge_views, 20)
 REPEAT = Experiment("repeat", lambda *_: {"times": deaths.REPEATS}, lambda _: iter(()), 20)
+FAKE = Experiment("fake", lambda *_: {}, lambda _: iter(()), 20)
 HISTORY = Experiment("history", lambda *_: {}, autograd.registration_problems, 0)
 GRADIENTS = Experiment("gradients", _differentiated, autograd.gradient_problems, 10)
 
@@ -76,11 +77,10 @@ class Runner(NamedTuple):
 
     bench: Bench
     operator: Operator
-    device: str
 
     def run(self, experiment: Experiment, calls: Sequence[Call], limit: float) -> list[Trial]:
         """A trial for each call, up to the first that ends its process."""
-        operator, device = self.operator, self.device
+        operator, device = self.operator, self.bench.device
         every = self._with_outs(calls, limit)
         requests = [
             (
@@ -95,7 +95,7 @@ class Runner(NamedTuple):
         return [Trial(operator, call, arguments, device, seen) for call, arguments, seen in made]
 
     def _case(self, name: str, call: Call, arguments: Arguments) -> tuple[str, str, int, str]:
-        return name, f"{{{', '.join(source_items(arguments, self.device))}}}", call.seed, self.device
+        return name, f"{{{', '.join(source_items(arguments, self.bench.device))}}}", call.seed, self.bench.device
 
     def _with_outs(self, calls: Sequence[Call], limit: float) -> list[Arguments]:
         """The arguments of the calls, or of the first few, in the schema's order."""

@@ -8,9 +8,9 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import closing, suppress
 from typing import NamedTuple
 
-from schemachk.conform.bench import Bench, Stopped
+from schemachk.conform.bench import Stopped
 from schemachk.conform.doubts import INTERRUPTED
-from schemachk.conform.examine import Plan, examine
+from schemachk.conform.examine import Examiner
 from schemachk.conformance import OperatorResult
 
 
@@ -20,37 +20,35 @@ class Examined(NamedTuple):
 
 
 def examine_all(
-    first: Bench, names: Sequence[str], plan: Plan, jobs: int, on_result: Callable[[OperatorResult], None]
+    examiners: Sequence[Examiner], names: Sequence[str], on_result: Callable[[OperatorResult], None]
 ) -> Examined:
-    """A thread drives each worker. After Ctrl-C, the operators that were not finished are `unknown`."""
+    """A thread drives each examiner, and closes it. After Ctrl-C, unfinished operators are `unknown`."""
     waiting = iter(names)
     results = {name: OperatorResult(name, doubt=INTERRUPTED) for name in names}
-    benches = [first, *(Bench(plan.library) for _ in range(min(jobs, len(names)) - 1))]
     lock = threading.Lock()
 
     def take() -> str | None:
         with lock:
             return next(waiting, None)
 
-    def work(bench: Bench) -> None:
-        bench.use(plan.devices)
-        with closing(bench), suppress(Stopped):
-            bench.start()
+    def work(examiner: Examiner) -> None:
+        with closing(examiner), suppress(Stopped):
+            examiner.start()
             for name in iter(take, None):
-                results[name] = examine(bench, name, plan)
+                results[name] = examiner.examine(name)
                 with lock:
                     on_result(results[name])
 
     was_interrupted = False
-    with ThreadPoolExecutor(len(benches)) as threads:
-        futures = [threads.submit(work, bench) for bench in benches]
+    with ThreadPoolExecutor(len(examiners)) as threads:
+        futures = [threads.submit(work, examiner) for examiner in examiners]
         try:
             wait(futures, return_when=FIRST_EXCEPTION)
         except KeyboardInterrupt:
             was_interrupted = True
         finally:
-            for bench in benches:
-                bench.stop()
+            for examiner in examiners:
+                examiner.stop()
     for future in futures:
         future.result()
     return Examined(list(results.values()), was_interrupted)

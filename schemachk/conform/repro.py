@@ -37,8 +37,12 @@ def write_repro(library: Library, operator: str, arguments: Arguments, seed: int
         entries = "\n" + "".join(f"        {item},\n" for item in items) + "    "
     has_device = device != "cpu" or re.search(r"(?<!\")\bdevice\b", entries)
     parameter = f'device="{device}"' if has_device else ""
-    loading = [*map(_load_library, library.libraries), *map(_import, library.imports)]
-    if library.examples is not None and ("EXAMPLES" in entries or not loading):
+    loading = [
+        [*map(_searching, library.folders)],
+        *map(_load_library, library.libraries),
+        *map(_import, library.imports),
+    ]
+    if library.examples is not None and ("EXAMPLES" in entries or not (library.imports or library.libraries)):
         loading.append(_read_examples(library.examples))
     body = "\n".join(
         [

@@ -36,15 +36,19 @@ def operator_document(result: OperatorResult) -> dict[str, object]:
 
 
 def report_lines(results: Sequence[OperatorResult], findings: Sequence[KernelFinding]) -> Iterator[Line]:
+    yield from defect_lines(findings)
+    yield from _notes([finding for finding in findings if finding.severity == "info"])
+    yield from _doubts(results)
+    yield from _table(results) if len(results) <= _MOST_ROWS else _totals(results)
+    yield line((summary(results), "bold"))
+
+
+def defect_lines(findings: Sequence[KernelFinding]) -> Iterator[Line]:
     defects = [finding for finding in findings if finding.severity != "info"]
     for finding in defects:
         yield from _defect(finding, has_script=len(defects) <= _MOST_SCRIPTS)
     if len(defects) > _MOST_SCRIPTS:
         yield from (line("For the script that shows a finding, name its operator or use `--format json`."), BLANK)
-    yield from _notes([finding for finding in findings if finding.severity == "info"])
-    yield from _doubts(results)
-    yield from _table(results) if len(results) <= _MOST_ROWS else _totals(results)
-    yield line((summary(results), "bold"))
 
 
 def summary(results: Sequence[OperatorResult]) -> str:

@@ -10,13 +10,12 @@ examples:
 
 from __future__ import annotations
 
-import math
 import re
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from contextlib import closing
 
-from schemachk.api.conform import DEFAULT_CALLS, DEFAULT_TIMEOUT, make_plan, select_operators, usable_cores
+from schemachk.api.conform import DEFAULT_CALLS, DEFAULT_TIMEOUT, make_examiners, make_plan, select_operators
 from schemachk.cli.main import INTERRUPTED
 from schemachk.cli.options import add_library_options
 from schemachk.cli.outcome import Outcome, add_finding_options
@@ -27,9 +26,6 @@ from schemachk.findings import most_severe_first
 from schemachk.inventory.operators import Gap
 from schemachk.report.kernels import operator_document, progress, report_lines, summary
 from schemachk.report.run import Subject
-
-# A worker takes seconds to start, and an operator less than one to check.
-_OPERATORS_PER_JOB = 4
 
 
 class _Interrupted(Outcome):
@@ -80,14 +76,14 @@ def run(arguments: Namespace) -> Outcome:
         )
         part, parts = arguments.shard
         names = selected[part - 1 :: parts]
-        jobs = arguments.jobs or min(usable_cores(), math.ceil(len(names) / _OPERATORS_PER_JOB))
+        examiners = make_examiners(bench, plan, len(names), arguments.jobs)
         with progress(len(names), sys.stderr) as advance:
-            examined, was_interrupted = examine_all(bench, names, plan, jobs, advance)
+            examined, was_interrupted = examine_all(examiners, names, advance)
     results = [result._replace(findings=arguments.policy.apply(result.findings)) for result in examined]
     findings = sorted((finding for result in results for finding in result.findings), key=most_severe_first)
     doubts = {result.name: result.doubt for result in results if result.doubt and result.verdict == "unknown"}
     return (_Interrupted if was_interrupted else Outcome)(
-        {"findings": findings, "operators": [operator_document(result) for result in results], "seed": plan.seed},
+        {"findings": findings, "operators": [operator_document(result) for result in results], "seed": arguments.seed},
         lambda: report_lines(results, findings),
         findings,
         has_unknown=bool(doubts),

@@ -29,6 +29,9 @@ def synchronise(device: str) -> None:
         getattr(getattr(torch, device), "synchronize", bool)()
     except Exception as error:
         raise DeviceLost(describe_failure(error)) from error
+    if device == "cuda":
+        # A launch that failed unchecked is reported only by the next launch.
+        torch.ones(1, device=device)
 
 
 def use_full_precision() -> None:

@@ -55,7 +55,9 @@ def _slopes(case: Case, path: str) -> dict[str, Any]:
         return differentiable_parts(case.run(arguments, "autograd"))
 
     point = tensors_in(case.arguments())[path].clone().requires_grad_()
+    state = torch.default_generator.get_state()
     outputs = outputs_at(point)
+    is_random = not torch.equal(state, torch.default_generator.get_state())
     random = torch.Generator().manual_seed(case.seed)
     weights = {n: _like(output, random) for n, output in enumerate(outputs) if output.requires_grad}
     if not weights:
@@ -83,7 +85,7 @@ def _slopes(case: Case, path: str) -> dict[str, Any]:
     return {
         "backward": None if gradient is None else float((gradient.double() * direction).sum()),
         "measured": [(right - left) / (2 * _STEP), (right - centre) / _STEP, (again - left) / _STEP, wider],
-        "is_repeatable": centre == again,
+        "is_repeatable": centre == again and not is_random,
     }
 
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import gc
 import logging
 import os
+import sys
 import warnings
 from typing import Any
 
@@ -24,10 +25,11 @@ _may_fork = False
 _fork: Fork | None = None
 
 
-def start(imports: list[str], libraries: list[str], examples_file: str | None) -> dict[str, Any]:
+def start(imports: list[str], libraries: list[str], examples_file: str | None, folders: list[str]) -> dict[str, Any]:
     forbid_core_files()
     # A fork of a process that has run a parallel kernel hangs in its own first one.
     torch.set_num_threads(1)
+    sys.path[:0] = folders
     added = load(imports, libraries)
     given = examples.read(examples_file) if examples_file else {}
     return {
@@ -38,8 +40,8 @@ def start(imports: list[str], libraries: list[str], examples_file: str | None) -
     }
 
 
-def prepare(devices: list[str], folder: str, note: str) -> bool:
-    """Get ready to run kernels on those devices, in an empty folder. Returns whether they run in forks."""
+def prepare(device: str, folder: str, note: str) -> bool:
+    """Get ready to run kernels on that device, in an empty folder. Returns whether they run in forks."""
     global _may_fork
     torch.set_num_threads(1)
     use_full_precision()
@@ -50,7 +52,7 @@ def prepare(devices: list[str], folder: str, note: str) -> bool:
     steps.share(note)
     os.chdir(folder)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-    _may_fork = hasattr(os, "fork") and devices == ["cpu"] and not torch.cuda.is_initialized()
+    _may_fork = hasattr(os, "fork") and device == "cpu" and not torch.cuda.is_initialized()
     if not _may_fork:
         limit_memory(4 * MEMORY_LIMIT)  # a driver and its libraries take their share
     # Otherwise the collector of each fork would touch, and so copy, every page.

@@ -86,6 +86,7 @@ def _results(case: Case) -> dict[str, Any]:
 
 _OBSERVERS: dict[str, Callable[..., dict[str, Any]]] = {
     "call": _call,
+    "fake": lambda case: {"fake": observe_fake(case)},
     "repeat": _repeat,
     "results": _results,
     "history": observe_history,

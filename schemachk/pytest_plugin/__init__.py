@@ -1,0 +1,30 @@
+"""Makes each operator of a library a pytest test.
+
+    @pytest.mark.conform("mylib::*", imports=["mylib"])
+    def test_operator(conformance):
+        conformance.check()
+
+pytest loads this module in every run, so the rest of schemachk is imported only for a test that has the mark.
+"""
+
+from __future__ import annotations
+
+import pytest
+
+_MARK = (
+    "conform(*patterns, imports, libraries, examples, python, devices, calls, seed, timeout): "
+    "run the test once for each operator, whose kernels `conformance.check()` checks as `schemachk conform` does"
+)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", _MARK)
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    mark = metafunc.definition.get_closest_marker("conform")
+    if mark is not None and "conformance" in metafunc.fixturenames:
+        from schemachk.pytest_plugin.cases import operator_cases
+
+        cases = operator_cases(metafunc.config, mark)
+        metafunc.parametrize("conformance", cases, ids=[case.name for case in cases])
