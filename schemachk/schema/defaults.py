@@ -125,8 +125,8 @@ def _constant(literal: Literal, type_name: str) -> Constant:
 def _number(literal: Literal, type_name: str) -> Constant:
     text = literal.text
     if type_name == "complex" or text.endswith("j"):
-        # torch takes the last character for the `j`, whatever it is, and passes over half an exponent.
-        return complex(0, _real(literal, text[:-1] if "x" in text.lower() else text[:-1].rstrip("eE+-")))
+        # torch takes the last character for the `j`, whatever it is, and passes over what that leaves unfinished.
+        return complex(0, _real(literal, text[:-1].rstrip("xX" if "x" in text.lower() else "eE+-")))
     if type_name == "float" or "." in text or "e" in text:
         return _real(literal, text)
     value = leading_integer(text)

@@ -12,18 +12,18 @@ from tests.support import FIXTURES
 
 SCALE = "demo::scale(Tensor x, float factor=2.0, *, bool clamp=False) -> Tensor"
 
+# Each schema gets a process of its own, since a mismatch can crash.
 RUN = """
-import sys, torch
+import os, sys, torch
 for schema in sys.argv[2:]:
-    library = torch.library.Library("demo", "DEF")
-    library.define(schema)
-    library.impl("scale", lambda x, factor=2.0, *_, **__: x * factor, "CompositeExplicitAutograd")
-    try:
+    if os.fork() == 0:
+        library = torch.library.Library("demo", "DEF")
+        library.define(schema)
+        kernel = lambda x, by=2.0, *, more=0, **_: x * by + more
+        library.impl(schema[6:].partition("(")[0], kernel, "CompositeExplicitAutograd")
         model = torch._C._aoti.AOTIModelPackageLoader(sys.argv[1], "model", False, 1, -1)
-        print(model.run([torch.ones(4)])[0].tolist() == [3, 6, 9, 12])
-    except RuntimeError:
-        print(False)
-    library._destroy()
+        sys.exit(model.run([torch.ones(4)])[0].tolist() != [3, 6, 9, 12])
+    print(os.wait()[1] == 0, flush=True)
 """
 
 
@@ -63,14 +63,14 @@ def test_proxy_calls_agree_with_running_the_model(package, installed, write, che
     schemas = [
         SCALE,
         SCALE.replace("False)", "False, int more=0)"),
-        SCALE.replace("False)", "False, int more)"),
+        SCALE.replace("False)", "False, Tensor more)"),
         SCALE.replace("factor", "by"),
         SCALE.replace("float factor=2.0", "int factor=2"),
         SCALE.replace("-> Tensor", "-> (Tensor, Tensor)"),
         SCALE.replace("scale", "scale.other"),
     ]
-    runs = subprocess.run([sys.executable, "-c", RUN, package, *schemas[:-1]], capture_output=True, text=True)
-    really = [word == "True" for word in runs.stdout.split()] + [False]
+    runs = subprocess.run([sys.executable, "-c", RUN, package, *schemas], capture_output=True, text=True)
+    really = [word == "True" for word in runs.stdout.split()]
     verdicts = [check(package, installed, "--with", write("ops.txt", schema))[0] for schema in schemas]
     assert verdicts == ["compatible" if ran else "incompatible" for ran in really]
     assert really[0] and not all(really)
