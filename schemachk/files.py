@@ -1,5 +1,6 @@
 """Reading and writing users' files, with errors that name the file."""
 
+import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -22,12 +23,14 @@ def errors_naming(path: str) -> Iterator[None]:
 
 def read_text(path: str) -> str:
     """The content of a UTF-8 file, unpacked if its name ends in `.gz`."""
-    with errors_naming(path):
-        if path.endswith(".gz"):
-            data = _read_gzip(path)
-        else:
-            with open(path, "rb") as file:
-                data = file.read(MAX_TEXT_BYTES + 1)
+    with errors_naming(path), open(path, "rb") as file:
+        return unpack_text(file.read(MAX_TEXT_BYTES + 1), path)
+
+
+def unpack_text(data: bytes, path: str) -> str:
+    """The same, from the file's bytes."""
+    if path.endswith(".gz"):
+        data = _gunzip(data, path)
     if len(data) > MAX_TEXT_BYTES:
         raise InputError(f"is over the limit of {MAX_TEXT_BYTES >> 20} MB for a text file", Location(path))
     return decode(data, path)
@@ -41,12 +44,12 @@ def decode(data: bytes, path: str) -> str:
         raise InputError("is not UTF-8 text", Location(path, line)) from error
 
 
-def _read_gzip(path: str) -> bytes:
+def _gunzip(data: bytes, path: str) -> bytes:
     import gzip
     import zlib
 
     try:
-        with gzip.open(path) as file:
+        with gzip.open(io.BytesIO(data)) as file:
             return file.read(MAX_TEXT_BYTES + 1)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"is not an intact gzip file ({error})", Location(path)) from error

@@ -69,6 +69,7 @@ def most_severe_first(finding: Finding) -> tuple[int, str, str]:
 
 Consumer = Literal["python", "torchscript", "lite", "export", "executorch", "cpp"]
 CONSUMERS: tuple[Consumer, ...] = ("python", "torchscript", "lite", "export", "executorch", "cpp")
+DEFAULT_CONSUMERS = CONSUMERS[:4]
 
 Direction = Literal["backward", "forward"]
 DIRECTIONS: tuple[Direction, ...] = ("backward", "forward")
@@ -100,3 +101,14 @@ class ChangeFinding(Finding):
     @property
     def present_schema(self) -> str | None:
         return self.new_schema
+
+
+@dataclass(frozen=True, kw_only=True)
+class LintFinding(Finding):
+    """A finding of `lint`. `schema` is as written, and None for a kernel."""
+
+    schema: str | None
+
+    @property
+    def present_schema(self) -> str | None:
+        return self.schema

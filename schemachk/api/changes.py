@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
-from schemachk.api.sources import Source, load_source
+from schemachk.api.sources import Loaded, Source, load_sources, require_operators, with_aten_operators
+from schemachk.config.settings import NO_SETTINGS, Settings
 from schemachk.errors import InputError
-from schemachk.findings import CONSUMERS, DIRECTIONS, ChangeFinding, Consumer
+from schemachk.findings import CONSUMERS, DEFAULT_CONSUMERS, DIRECTIONS, ChangeFinding
 from schemachk.inventory.runtime import Runtime
 from schemachk.rules.changes.compare import Scope, compare
 from schemachk.wording import listing
-
-DEFAULT_CONSUMERS: tuple[Consumer, ...] = ("python", "torchscript", "lite", "export")
 
 
 class Comparison(NamedTuple):
@@ -34,12 +35,38 @@ def diff(
 
     A finding is an error if it breaks one of `consumers` in `direction`: `backward`, `forward` or `both`.
     """
-    return compare_sources(old, new, choose_scope(direction, consumers)).findings
+    return compare_sources(old, new, direction, consumers).findings
 
 
-def compare_sources(old: Source, new: Source, scope: Scope) -> Comparison:
-    before, after = load_source(old), load_source(new)
+def compare_sources(
+    old: Source, new: Source, direction: str, consumers: Iterable[str] | None, settings: Settings = NO_SETTINGS
+) -> Comparison:
+    scope = choose_scope(direction, consumers)
+    names = os.fspath(old), os.fspath(new)
+    before, after = load_sources(names, settings)
+    require_operators(before.runtime, names[0])
+    if not after.runtime.operators.gaps:
+        require_operators(after.runtime, names[1])
+    return compare_loaded(before, after, scope, is_default=consumers is None)
+
+
+def compare_loaded(old: Loaded, new: Loaded, scope: Scope, is_default: bool) -> Comparison:
+    """With the default consumers, ExecuTorch counts for the operators that its YAML mentions."""
+    before, after = (_with_own_bindings(side, other) for side, other in ((old, new), (new, old)))
+    if is_default:
+        scope = scope._replace(
+            executorch=frozenset().union(*(side.found.executorch for side in (old, new) if side.found))
+        )
     return Comparison(before, after, scope, compare(before, after, scope))
+
+
+def _with_own_bindings(side: Loaded, other: Loaded) -> Runtime:
+    """Between two projects, an `op:` entry that only one has is an operator that came or went."""
+    if side.found is None or other.found is None:
+        return side.runtime
+    operators = side.runtime.operators
+    own = {name: place for name, place in side.found.bindings.items() if name not in other.found.bindings}
+    return replace(side.runtime, operators=with_aten_operators(operators, own))
 
 
 def choose_scope(direction: str, consumers: Iterable[str] | None) -> Scope:

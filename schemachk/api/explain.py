@@ -12,6 +12,7 @@ from schemachk.wording import suggestion
 # Each of these has `RULES`, a mapping from id to `Rule`.
 _CATALOGUES = (
     "schemachk.rules.changes.catalogue",
+    "schemachk.rules.lint.catalogue",
     "schemachk.rules.models.catalogue",
     "schemachk.rules.binaries.catalogue",
     "schemachk.conform.catalogue",

@@ -20,7 +20,8 @@ from schemachk.errors import Error
 INTERRUPTED = 130
 
 _EPILOG = """\
-A SOURCE is a list of schemas (ops.txt), a snapshot (runtime.json), a bundled
+A SOURCE is C++, Python or YAML (ops.cpp, src/), the same in git (git:main,
+git:v1.0:src), a list of schemas (ops.txt), a snapshot (runtime.json), a bundled
 release (torch@2.13), torch@installed or torch@path/to/python.
 
 exit status: 0 clean, 1 findings, 2 the job could not be done, 3 unknown

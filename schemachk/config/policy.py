@@ -9,9 +9,10 @@ from fnmatch import fnmatchcase
 from typing import TypeVar
 
 from schemachk.config.settings import Allowance, Settings
-from schemachk.errors import Error
+from schemachk.errors import Error, SchemaError
 from schemachk.findings import Allowed, Finding
 from schemachk.inventory.operators import Operator
+from schemachk.location import Location
 
 AnyFinding = TypeVar("AnyFinding", bound=Finding)
 
@@ -52,7 +53,10 @@ class Policy:
                 self._notice(entry, "is stale: it covers no finding here")
 
     def _notice(self, entry: Allowance, state: str) -> None:
-        self.notices.append(Error(f"the allow entry for `{entry.operator}` {state}", entry.location))
+        self.warn(f"the allow entry for `{entry.operator}` {state}", entry.location)
+
+    def warn(self, message: str, location: Location | None = None) -> None:
+        self.notices.append(Error(message, location))
 
 
 def _unstable(entry: Allowance, operators: Iterable[str]) -> Iterator[str]:
@@ -68,4 +72,7 @@ def _covers(entry: Allowance, finding: Finding) -> bool:
     present = finding.present_schema
     if entry.schema is None or entry.schema == present:
         return True
-    return present is not None and Operator("", entry.schema, entry.location).schema == Operator("", present).schema
+    try:
+        return present is not None and Operator("", entry.schema).schema == Operator("", present).schema
+    except SchemaError:
+        return False

@@ -67,6 +67,12 @@ class Settings(NamedTuple):
     def folder(self) -> str:
         return os.path.dirname(self.file or "") or os.curdir
 
+    @property
+    def baseline(self) -> str | None:
+        """`against`, with a path taken from the folder of the configuration."""
+        path = self.against and os.path.normpath(os.path.join(self.folder, self.against))
+        return path if path and os.path.exists(path) else self.against
+
 
 NO_SETTINGS = Settings()
 

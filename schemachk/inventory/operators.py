@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from functools import cached_property
+from os.path import basename
 from typing import NamedTuple
 
 from schemachk.errors import SchemaError
@@ -17,6 +19,30 @@ class Gap(NamedTuple):
 
     location: Location | None
     reason: str
+
+
+class BlindSpot(NamedTuple):
+    """What a gap may hide: the operators whose names match the glob `pattern`.
+
+    A `file` that could not be read hides only those that it held before, or whose names its `text` has.
+    `is_named` says that it surely defines the one operator called `pattern`.
+    """
+
+    pattern: str
+    text: str | None = None
+    file: str | None = None
+    is_named: bool = False
+
+    @property
+    def is_specific(self) -> bool:
+        """Whether it tells the operators of one namespace apart."""
+        return self.text is not None or bool(self.pattern.rpartition("::")[2].strip("*._"))
+
+    def may_hide(self, name: str, place: Location | None = None) -> bool:
+        if self.text is None:
+            return fnmatchcase(name, self.pattern)
+        is_its_file = place is not None and basename(place.file) == basename(self.file or "")
+        return is_its_file or base_name_of(name).rpartition("::")[2] in self.text
 
 
 class Operator(NamedTuple):
@@ -58,12 +84,14 @@ class OperatorSet:
     """A name has several definitions where builds differ, as by `#if`.
 
     `kernels` holds the dispatch keys of those operators for which they are known. `classes` is None when unknown.
+    A gap that is not in `blind_spots` may hide anything.
     """
 
     definitions: Mapping[str, tuple[Operator, ...]]
     kernels: Mapping[str, frozenset[str]] = field(default_factory=dict)
     classes: frozenset[str] | None = None
     gaps: tuple[Gap, ...] = ()
+    blind_spots: Mapping[Gap, BlindSpot] = field(default_factory=dict, compare=False)
 
     def __iter__(self) -> Iterator[Operator]:
         return (operator for group in self.definitions.values() for operator in group)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from schemachk.findings import DIRECTIONS, SEVERITIES, ChangeFinding
 from schemachk.report.lines import BLANK, Line, badge, detail, headline, line
 from schemachk.wording import count
 
 # From this many findings of one rule, shared advice is printed once.
-_CROWD = 4
+CROWD = 4
 
 
 def change_lines(findings: Sequence[ChangeFinding], verbose: bool) -> Iterator[Line]:
@@ -17,18 +17,23 @@ def change_lines(findings: Sequence[ChangeFinding], verbose: bool) -> Iterator[L
     by_rule: dict[tuple[str, str], list[ChangeFinding]] = {}
     for finding in findings:
         by_rule.setdefault((finding.severity, finding.rule), []).append(finding)
-    hidden = []
+    hidden = {}
     for (severity, rule), same_rule in sorted(by_rule.items(), key=lambda item: _urgency(item[1])):
-        if severity == "info" and len(same_rule) >= _CROWD and not verbose:
-            hidden.append(f"{len(same_rule):,} {rule}")
+        if severity == "info" and len(same_rule) >= CROWD and not verbose:
+            hidden[rule] = len(same_rule)
             continue
         for group in _groups(same_rule):
-            if len(group) >= _CROWD and not verbose:
+            if len(group) >= CROWD and not verbose:
                 yield from _together(group)
             else:
                 yield from (row for finding in group for row in _alone(finding, verbose or severity != "info"))
-    if hidden:
-        yield from (line(badge("info"), f" {', '.join(hidden)}: --verbose shows them", hang=4), BLANK)
+    yield from hidden_notes(hidden)
+
+
+def hidden_notes(numbers: Mapping[str, int]) -> Iterator[Line]:
+    if numbers:
+        listed = ", ".join(f"{number:,} {rule}" for rule, number in numbers.items())
+        yield from (line(badge("info"), f" {listed}: --verbose shows them", hang=4), BLANK)
 
 
 def _urgency(findings: list[ChangeFinding]) -> tuple[int, bool, int, str]:

@@ -78,8 +78,8 @@ def gap_lines(gaps: Iterable[Gap]) -> Iterator[Line]:
         yield line(f"{gap.location}: " if gap.location else "", ("unresolved", STYLES["unknown"]), f": {gap.reason}")
 
 
-def tally(findings: Iterable[Finding]) -> str:
+def tally(findings: Iterable[Finding], unresolved: int = 0) -> str:
     """`2 errors, 1 warning, 3 notes`, or `no findings`."""
     totals = Counter(finding.severity for finding in findings)
     counts = (count(totals[level], level.replace("info", "note")) for level in SEVERITIES if totals[level])
-    return ", ".join(counts) or "no findings"
+    return (", ".join(counts) or "no findings") + f", {unresolved:,} unresolved" * bool(unresolved)

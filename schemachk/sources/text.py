@@ -12,20 +12,21 @@ from schemachk.location import Location
 
 def read_schema_list(text: str, file: str, known_valid: Container[str] = ()) -> OperatorSet:
     """Raises `SchemaError` for the first bad line. Lines in `known_valid` are spared the parser."""
+    return OperatorSet(group_by_name(_operator(*row, known_valid) for row in listed_schemas(text, file)))
+
+
+def listed_schemas(text: str, file: str) -> Iterator[tuple[str, Location]]:
     if "\0" in text:
         raise InputError("is a binary file, not a list of schemas", Location(file))
-    return OperatorSet(group_by_name(_operators(text, file, known_valid)))
-
-
-def _operators(text: str, file: str, known_valid: Container[str]) -> Iterator[Operator]:
     # Not `splitlines`, which also splits at characters that a string default may hold.
     for number, line in enumerate(re.split(r"\r\n?|\n", text), start=1):
         written = line.strip()
-        if not written or written.startswith("#"):
-            continue
-        location = Location(file, number, len(line) - len(line.lstrip()) + 1)
-        if written in known_valid:
-            yield printed_operator(written, location)
-        else:
-            schema = Operator("", written, location).schema
-            yield Operator(schema.name, str(schema), location)
+        if written and not written.startswith("#"):
+            yield written, Location(file, number, len(line) - len(line.lstrip()) + 1)
+
+
+def _operator(written: str, location: Location, known_valid: Container[str]) -> Operator:
+    if written in known_valid:
+        return printed_operator(written, location)
+    schema = Operator("", written, location).schema
+    return Operator(schema.name, str(schema), location)

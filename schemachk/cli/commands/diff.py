@@ -1,6 +1,7 @@
 """Say what a change of operators breaks, for whom, and how to fix it.
 
-example:
+examples:
+  schemachk diff git:main... .
   schemachk diff torch@2.5 torch@2.13
 """
 
@@ -9,53 +10,28 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
-from schemachk.api.changes import DEFAULT_CONSUMERS, Comparison, choose_scope, compare_sources
-from schemachk.cli.outcome import Outcome, add_finding_options
-from schemachk.findings import CONSUMERS, DIRECTIONS
-from schemachk.report.changes import change_lines
-from schemachk.report.lines import Line, detail, gap_lines, line, tally
-from schemachk.wording import count, listing
+from schemachk.api.changes import Comparison, compare_sources
+from schemachk.cli.changes import add_change_options, change_outcome, chosen_scope
+from schemachk.cli.outcome import Outcome
+from schemachk.report.lines import Line, detail
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("old", metavar="OLD", help="a SOURCE")
     parser.add_argument("new", metavar="NEW", help="a SOURCE")
-    parser.add_argument(
-        "--direction",
-        choices=(*DIRECTIONS, "both"),
-        default="backward",
-        help="backward (the default): what was made for OLD runs on NEW; forward: what NEW saves runs on OLD",
-    )
-    parser.add_argument(
-        "--for",
-        dest="consumers",
-        metavar="CONSUMER,...",
-        help=f"whose breaks are errors, of {', '.join(CONSUMERS)} (default: {', '.join(DEFAULT_CONSUMERS)})",
-    )
-    parser.add_argument("-v", "--verbose", action="store_true", help="show every finding in full")
-    add_finding_options(parser)
+    add_change_options(parser)
 
 
 def run(arguments: Namespace) -> Outcome:
-    scope = choose_scope(arguments.direction, arguments.consumers)
-    comparison = compare_sources(arguments.old, arguments.new, scope)
-    gaps = comparison.new.operators.gaps
-    document = {"findings": comparison.findings, "checked": comparison.checked, "unresolved": gaps}
-
-    def lines() -> Iterator[Line]:
-        yield from change_lines(comparison.findings, arguments.verbose)
-        yield from gap_lines(gaps)
-        yield from _summary(comparison, arguments)
-
-    return Outcome(document, lines, comparison.findings)
+    comparison = compare_sources(arguments.old, arguments.new, *chosen_scope(arguments), arguments.policy.settings)
+    return change_outcome(comparison, (), comparison.new.operators.gaps, list(_notes(comparison, arguments)), arguments)
 
 
-def _summary(comparison: Comparison, arguments: Namespace) -> Iterator[Line]:
+def _notes(comparison: Comparison, arguments: Namespace) -> Iterator[Line]:
     sides = ((arguments.old, comparison.old), (arguments.new, comparison.new))
     for label, (source, runtime) in zip(("old", "new"), sides, strict=True):
         yield detail(label, source, f" ({runtime.build})" if runtime.build else "", indent=0)
-    if not all(runtime.operators.kernels and runtime.operators.classes is not None for _, runtime in sides):
-        yield detail("not compared", "kernels and custom classes, which a snapshot would record", indent=0)
-    consumers, directions = comparison.scope
-    checked = f"{count(comparison.checked, 'operator')} checked, {listing(directions)}, for {listing(consumers)}"
-    yield line(f"{checked}: ", (tally(comparison.findings), "bold"))
+    has_kernels = all(runtime.operators.kernels for _, runtime in sides)
+    if not (has_kernels and all(runtime.operators.classes is not None for _, runtime in sides)):
+        missing = "custom classes" if has_kernels else "kernels and custom classes"
+        yield detail("not compared", f"{missing}, which a snapshot would record", indent=0)

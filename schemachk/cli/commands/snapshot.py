@@ -11,7 +11,7 @@ from argparse import ArgumentParser, Namespace
 
 from schemachk.api.targets import load_target
 from schemachk.cli.options import add_library_options
-from schemachk.cli.outcome import Outcome, add_format_option
+from schemachk.cli.outcome import Outcome, add_config_option, add_format_option
 from schemachk.cli.output import show
 from schemachk.files import write_atomically
 from schemachk.report.lines import gap_lines, line
@@ -23,11 +23,12 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("source", metavar="SOURCE")
     parser.add_argument("-o", "--output", metavar="FILE", help="write here, not to standard output")
     add_library_options(parser)
+    add_config_option(parser)
     add_format_option(parser, default="json")
 
 
 def run(arguments: Namespace) -> Outcome:
-    runtime = load_target(arguments.source, arguments.imports, arguments.libraries)
+    runtime = load_target(arguments.source, arguments.imports, arguments.libraries, arguments.policy.settings)
     if arguments.format == "json":
         text = snapshot.dumps(runtime)
     else:

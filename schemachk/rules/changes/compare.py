@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from schemachk.findings import DIRECTIONS, Breaks, ChangeFinding, Consumer, Direction, most_severe_first
@@ -16,39 +17,66 @@ from schemachk.rules.changes.implementations import RuntimePair, implementations
 from schemachk.rules.changes.operators import Fate, fates
 from schemachk.rules.changes.pairing import OperatorPair, SchemaPair, pair_operators, pair_schemas
 from schemachk.rules.changes.results import results
+from schemachk.rules.changes.unresolved import Lost, hiding_places, losses, with_bare_names
 from schemachk.schema.model import Schema
 
 _SCRIPTED: Audience = ("backward", "torchscript")
 
 
 class Scope(NamedTuple):
-    """The consumers and directions whose breaks are errors."""
+    """The consumers and directions whose breaks are errors. For the operators in `executorch`, so are its."""
 
     consumers: tuple[Consumer, ...]
     directions: tuple[Direction, ...]
+    executorch: frozenset[str] = frozenset()
 
-    def covers(self, audience: Audience) -> bool:
-        return audience[0] in self.directions and audience[1] in self.consumers
+    def covers(self, audience: Audience, operator: str | None) -> bool:
+        direction, consumer = audience
+        is_chosen = consumer in self.consumers or (consumer == "executorch" and operator in self.executorch)
+        return is_chosen and direction in self.directions
 
 
 def compare(old: Runtime, new: Runtime, scope: Scope) -> list[ChangeFinding]:
-    pairs = list(pair_operators(old.operators, new.operators))
+    before = old.operators
+    if bare := with_bare_names(before, new.operators):
+        before = replace(before, definitions={**before.definitions, **bare})
+    pairs, findings = _set_aside_unresolved(pair_operators(before, new.operators), before, new.operators, scope)
     successors = _successors(pairs)
     renamed = set(successors.values())
-    findings = []
     for pair in pairs:
         if pair.old is None and pair.new in renamed:
             continue
         remaining = new.operators.overloads(pair.old.name) if pair.old else []
-        changes = list(fates.apply(Fate(*pair, remaining, pair.old and successors.get(pair.old))))
+        changes = list(fates.apply(Fate(pair.old, pair.new, remaining, pair.old and successors.get(pair.old))))
         if pair.old and pair.new:
             changes += _schema_changes(pair_schemas(pair.old.schema, pair.new.schema))
         for rule, change in _spare_torchscript(changes, pair, old.operators, new.operators):
             findings.append(_finding(rule, change, pair, scope))
     for rule, change in implementations.apply(RuntimePair(old, new)):
-        sides = (side.operators.definitions.get(change.operator or "", (None,))[0] for side in (old, new))
-        findings.append(_finding(rule, change, OperatorPair(*sides), scope))
+        if new.build is None and change.risks:  # source does not show the kernels that other projects register
+            change = change._replace(faults={})
+        was, now = (side.operators.definitions.get(change.operator or "", (None,))[0] for side in (old, new))
+        findings.append(_finding(rule, change, OperatorPair(was, now), scope))
     return sorted(findings, key=most_severe_first)
+
+
+def _set_aside_unresolved(
+    pairs: Iterable[OperatorPair], old: OperatorSet, new: OperatorSet, scope: Scope
+) -> tuple[list[OperatorPair], list[ChangeFinding]]:
+    """The pairs that can be judged, and a finding for each definition that may have moved into a gap."""
+    places = hiding_places(old, new)
+    judged, findings = [], []
+    for pair in pairs:
+        gone, gap = pair.old, None
+        if gone is not None and (pair.new is None or pair.is_stand_in):
+            gap = next((gap for gap, spot in places if spot.may_hide(gone.name, gone.location)), None)
+        if gone is None or gap is None:
+            judged.append(pair)
+            continue
+        for rule, change in losses.apply(Lost(gone, gap)):
+            finding = _finding(rule, change, OperatorPair(gone, None), scope)
+            findings.append(replace(finding, severity="warning", location=gap.location or gone.location))
+    return judged, findings
 
 
 def _successors(pairs: list[OperatorPair]) -> dict[Operator, Operator]:
@@ -103,7 +131,7 @@ def _spare_torchscript(
 ) -> Iterator[tuple[str, Change]]:
     """TorchScript picks an overload by type, so a call that one refuses can still run through another."""
     spared = set()
-    for direction, saver, runtime in zip(DIRECTIONS, pair, (new, old), strict=True):
+    for direction, saver, runtime in zip(DIRECTIONS, (pair.old, pair.new), (new, old), strict=True):
         audience: Audience = (direction, "torchscript")
         faults = [(change, change.faults[audience]) for _, change in changes if audience in change.faults]
         is_refused = pair.new is None or any(change.alone and not fault.is_silent for change, fault in faults)
@@ -124,15 +152,16 @@ def _serves_torchscript(saved: Schema, other: Schema) -> bool:
 
 def _finding(rule: str, change: Change, pair: OperatorPair, scope: Scope) -> ChangeFinding:
     risks = {audience: fault for audience, fault in change.risks.items() if audience not in change.faults}
-    chosen, at_risk = (_within(faults, scope) for faults in (change.faults, risks))
+    named = pair.old or pair.new
+    operator = change.operator or (named and named.name)
+    chosen, at_risk = (_within(faults, scope, operator) for faults in (change.faults, risks))
     silent = [fault for fault in chosen if fault.is_silent]
     shown = next(iter([*silent, *chosen, *at_risk, *change.faults.values(), *risks.values()]), None)
-    named = pair.old or pair.new
     placed = pair.new or pair.old
     return ChangeFinding(
         rule=rule,
         severity="error" if chosen else "warning" if at_risk else "info",
-        operator=change.operator or (named and named.name),
+        operator=operator,
         message=change.message + "; this can silently change results" * bool(silent),
         fix=change.fix,
         location=placed and placed.location,
@@ -146,8 +175,8 @@ def _finding(rule: str, change: Change, pair: OperatorPair, scope: Scope) -> Cha
     )
 
 
-def _within(faults: Mapping[Audience, Fault], scope: Scope) -> list[Fault]:
-    return [faults[audience] for audience in EVERYONE if audience in faults and scope.covers(audience)]
+def _within(faults: Mapping[Audience, Fault], scope: Scope, operator: str | None) -> list[Fault]:
+    return [faults[audience] for audience in EVERYONE if audience in faults and scope.covers(audience, operator)]
 
 
 def _breaks(audiences: Iterable[Audience]) -> Breaks:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -80,10 +80,14 @@ def _are_alike(old: Argument, new: Argument) -> bool:
 
 
 class OperatorPair(NamedTuple):
-    """One side is None for an operator that came or went."""
+    """One side is None for an operator that came or went.
+
+    With `is_stand_in`, one of a name's definitions went, and `new` is one that remains.
+    """
 
     old: Operator | None
     new: Operator | None
+    is_stand_in: bool = False
 
 
 def pair_operators(old: OperatorSet, new: OperatorSet) -> Iterator[OperatorPair]:
@@ -112,11 +116,19 @@ def _claim_renamed(gone: Operator, added: dict[str, Operator], new: OperatorSet)
 
 
 def _pair_variants(before: tuple[Operator, ...], after: tuple[Operator, ...]) -> Iterator[OperatorPair]:
-    """Definitions that differ by build. Equal ones cancel, and the rest match in order."""
+    """Definitions that differ by build. Equal ones cancel, and each other one takes the most similar."""
     old_schemas, new_schemas = ({operator.schema for operator in side} for side in (before, after))
     gone = [operator for operator in before if operator.schema not in new_schemas]
     came = [operator for operator in after if operator.schema not in old_schemas]
-    for index in range(max(len(gone), len(came))):
-        yield OperatorPair(
-            gone[index] if index < len(gone) else before[0], came[index] if index < len(came) else after[0]
-        )
+    while gone and came:
+        old = gone.pop(0)
+        new = _most_like(old, came)
+        came.remove(new)
+        yield OperatorPair(old, new)
+    yield from (OperatorPair(old, _most_like(old, after), is_stand_in=True) for old in gone)
+    yield from (OperatorPair(_most_like(new, before), new) for new in came)
+
+
+def _most_like(operator: Operator, others: Sequence[Operator]) -> Operator:
+    names = {argument.name for argument in operator.schema.arguments}
+    return min(others, key=lambda other: len(names ^ {argument.name for argument in other.schema.arguments}))

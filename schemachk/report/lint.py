@@ -1,0 +1,20 @@
+"""The findings of `lint`, for people."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from schemachk.findings import Finding
+from schemachk.report.changes import CROWD, hidden_notes
+from schemachk.report.lines import BLANK, Line, detail, headline
+
+
+def lint_lines(findings: Sequence[Finding], verbose: bool) -> Iterator[Line]:
+    """Without `verbose`, a crowd of notes of one rule is only counted."""
+    notes = Counter(finding.rule for finding in findings if finding.severity == "info" and not verbose)
+    hidden = {rule: number for rule, number in notes.items() if number >= CROWD}
+    for finding in findings:
+        if finding.severity != "info" or finding.rule not in hidden:
+            yield from (headline(finding), detail("fix", finding.fix), BLANK)
+    yield from hidden_notes(hidden)

@@ -1,0 +1,77 @@
+"""The parts of the schema language that some release refuses to define.
+
+`scripts/measure_syntax.py` holds a sample of each, and asks every release.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from schemachk.schema.mistakes import type_advice
+from schemachk.schema.model import Argument, Schema
+from schemachk.schema.types import GenericType, ListType, NamedType, OptionalType, Type, required, walk
+
+_STRING_OR_COMMENT = re.compile(r'''"""(\\.|[^\\])*?"""|"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|#.*''')
+
+# What torch prints and cannot read back, by its spelling with the spaces taken out.
+_PRINTED = {
+    "printed anonymous set": (r"\(\$", "an alias set that starts with `$`", "write `Tensor!`"),
+    "printed empty annotation": (r"[\w\]?]\(!?\)[\[?]", "an alias annotation with no set", "write `Tensor(a!)`"),
+    "printed optional element": (
+        r"\?(\([\w*|]*!?(->[\w*|]*)?\)|!)\[",
+        "an annotation after `?`",
+        "write `Tensor(a!)?[]`",
+    ),
+    "printed complex": (r"[=\[,]0\.[+-]\d", "a complex default with a real part", "write only the imaginary part"),
+}
+
+
+class Use(NamedTuple):
+    """`feature` is the key in the measured table. `what` names it for the user."""
+
+    feature: str
+    what: str
+    advice: str | None = None
+
+
+def features_of(schema: Schema, text: str) -> Iterator[Use]:
+    for typed in (*schema.arguments, *schema.returns):
+        for part in walk(typed.type):
+            yield from _type_features(part)
+    for argument in schema.arguments:
+        yield from _default_features(argument)
+    bare = "".join(_STRING_OR_COMMENT.sub('""', text).split())
+    for feature, (pattern, what, advice) in _PRINTED.items():
+        if re.search(pattern, bare):
+            yield Use(feature, what, advice)
+    if re.search(r"[\w\]]![\w\[?,)]|[\w\]]!$", re.sub(r"\([\w*|]*![^(),]*\)", "", bare.partition("(")[2])):
+        yield Use("anonymous write", "the shorthand `!`", "write `Tensor(a!)`")
+
+
+def _type_features(type_: Type) -> Iterator[Use]:
+    if isinstance(type_, GenericType) and type_.name:
+        yield Use(f"type {type_.name}", f"the type `{type_.name}`")
+    if not isinstance(type_, NamedType) or type_.is_class:
+        return
+    name = type_.spelling or type_.name
+    if type_.is_variable:
+        yield Use("type variable", f"`{name}`, which is not a schema type", type_advice(name.rpartition(".")[2]))
+    else:
+        yield Use(f"type {name}", f"the type `{name}`")
+
+
+def _default_features(argument: Argument) -> Iterator[Use]:
+    default, type_ = argument.default, argument.type
+    if default is None:
+        return
+    present = required(type_)
+    written = f"the default `{default.spelling}` of `{argument.name}`"
+    if isinstance(type_, ListType) and type(default.value) is int:
+        yield Use("printed list default", written, f"write `[{default.value}]`, or give the list a size")
+    elif isinstance(present, NamedType) and present.name == "Device" and re.match("[a-z]", default.spelling):
+        yield Use("printed device", written, f'write `"{default.spelling}"`')
+    elif isinstance(present, NamedType) and present.name == "ScalarType" and default.is_enumerator:
+        optional = "optional " * isinstance(type_, OptionalType)
+        yield Use(f"{optional}dtype {default.spelling}", written, f"write its number, {default.value}")

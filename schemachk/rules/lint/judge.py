@@ -1,0 +1,73 @@
+"""Applies the rules of `lint` to what a project declares."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterable, Iterator
+from fnmatch import fnmatchcase
+
+from schemachk.errors import SchemaError
+from schemachk.findings import LintFinding
+from schemachk.inventory.declarations import Declaration, Kernel, Target
+from schemachk.inventory.operators import BlindSpot, Operator
+from schemachk.rules.lint.definitions import Defined, Record, definitions
+from schemachk.rules.lint.problem import Problem
+from schemachk.rules.lint.refusals import Candidate, mistakes, refusals
+from schemachk.rules.lint.signatures import signatures
+from schemachk.schema.model import base_name_of, namespace_of
+
+
+def judge(
+    declarations: Iterable[Declaration],
+    kernels: Iterable[Kernel],
+    spots: Iterable[BlindSpot],
+    target: Target,
+    only: Container[str] | None = None,
+) -> Iterator[LintFinding]:
+    """With `only`, the operators of other base names are passed over."""
+    declarations, kernels = list(declarations), list(kernels)
+    defined: dict[str, list[Defined]] = {}
+    overloads: dict[str, list[Defined]] = {}
+    for declaration in declarations:
+        if only is not None and base_name_of(declaration.name) not in only:
+            continue
+        try:
+            schema = Operator("", declaration.text).schema
+        except SchemaError as error:
+            problems = list(mistakes.apply(error))
+        else:
+            problems = [*refusals.apply(Candidate(declaration, schema, target)), *signatures.apply(schema)]
+            for group in (defined.setdefault(schema.name, []), overloads.setdefault(schema.base_name, [])):
+                group.append(Defined(declaration, schema))
+        yield from (_finding(rule, problem, declaration) for rule, problem in problems)
+
+    by_name: dict[str, list[Kernel]] = {}
+    for kernel in kernels:
+        by_name.setdefault(kernel.name, []).append(kernel)
+    patterns = [name for name in by_name if "*" in name]
+    names = {declaration.name for declaration in declarations}
+    # A project that adds to these does not hold all their operators.
+    ours = {namespace_of(name) for name in names} - {"aten", "prim", "prims", "quantized", "quantized_decomposed"}
+    specific = [spot for spot in spots if spot.is_specific]
+    for name in dict.fromkeys([*defined, *by_name]):
+        if "*" in name or (only is not None and base_name_of(name) not in only):
+            continue
+        own = [
+            kernel for key in (name, *(p for p in patterns if fnmatchcase(name, p))) for kernel in by_name.get(key, ())
+        ]
+        may_exist = name in names or namespace_of(name) not in ours or any(spot.may_hide(name) for spot in specific)
+        record = Record(name, defined.get(name, ()), own, overloads.get(base_name_of(name), ()), may_exist)
+        yield from (
+            _finding(rule, problem, problem.place) for rule, problem in definitions.apply(record) if problem.place
+        )
+
+
+def _finding(rule: str, problem: Problem, place: Declaration | Kernel) -> LintFinding:
+    return LintFinding(
+        rule=rule,
+        severity=problem.severity,
+        operator=place.name or None,
+        message=problem.message,
+        fix=problem.fix,
+        location=place.location,
+        schema=place.text if isinstance(place, Declaration) else None,
+    )

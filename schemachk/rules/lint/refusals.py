@@ -1,0 +1,70 @@
+"""Rules about one schema that torch refuses to define."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from schemachk.errors import SchemaError
+from schemachk.inventory.declarations import Declaration, Target
+from schemachk.rules.lint.features import features_of
+from schemachk.rules.lint.problem import Problem, Register
+from schemachk.schema.model import Schema
+
+
+class Candidate(NamedTuple):
+    declaration: Declaration
+    schema: Schema
+    target: Target
+
+
+mistakes: Register[SchemaError] = Register()
+refusals: Register[Candidate] = Register()
+
+
+@mistakes.rule("schema-invalid")
+def schema_invalid(error: SchemaError) -> Iterator[Problem]:
+    """No release of torch can parse the schema.
+
+    The library raises while it loads, and in C++ that ends the process.
+
+    Example:
+        demo::crop(const Tensor& x) -> Tensor
+    """
+    yield Problem("error", error.message, error.help or "correct the schema; `schemachk parse` points at the mistake")
+
+
+@refusals.rule("schema-refused")
+def schema_refused(candidate: Candidate) -> Iterator[Problem]:
+    """The target release refuses to define the schema.
+
+    Releases add and drop types and defaults. A word in lower case, such as `double`, parses as a type variable,
+    which an operator cannot have. The target is the newest bundled release unless `--target` names another.
+
+    Example:
+        demo::scale(Tensor x, double by) -> Tensor
+    """
+    target = candidate.target
+    for use in dict.fromkeys(features_of(candidate.schema, candidate.declaration.text)):
+        if use.feature in target.refused:
+            yield Problem(
+                "error", f"{target.name} refuses {use.what}", use.advice or "avoid it, or choose another --target"
+            )
+
+
+@refusals.rule("namespace-mismatch")
+def namespace_mismatch(candidate: Candidate) -> Iterator[Problem]:
+    """The schema names one namespace, and its library another; or neither names one.
+
+    torch refuses the definition.
+
+    Example:
+        TORCH_LIBRARY(demo, m) { m.def("vision::crop(Tensor x) -> Tensor"); }
+    """
+    library, namespace = candidate.declaration.library, candidate.schema.namespace
+    if library is not None and library != namespace:
+        yield Problem(
+            "error", f"is defined in a library of the namespace `{library}`", f"drop `{namespace}::`, or move it"
+        )
+    elif not namespace and candidate.declaration.language != "list":
+        yield Problem("error", "has no namespace", f"write `namespace::{candidate.schema.name}`")

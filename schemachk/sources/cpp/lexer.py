@@ -1,0 +1,134 @@
+"""Splits C++ into directives and code, and code into tokens."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from schemachk.inventory.declarations import Condition
+from schemachk.location import Location
+
+_RAW_BODY = r'"(?P<mark>[^\s()\\"]{0,16})\([\s\S]*?(?:\)(?P=mark)"|\Z)'
+_STRING = r'"[^"\\\n]*(?:\\[\s\S][^"\\\n]*)*"'
+_CHARACTER = r"'(?:[^'\\\n]|\\[^\n][0-9a-fA-F]{0,8})'"
+
+# Every alternative starts with a fixed character, which lets the search skip plain code quickly.
+_COMMENT_OR_LITERAL = re.compile(
+    rf"""/(?:/[^\n\\]*(?:\\[\s\S][^\n\\]*)*|\*[\s\S]*?(?:\*/|\Z))|R{_RAW_BODY}|{_STRING}|"[^\n]*|{_CHARACTER}"""
+)
+_DIRECTIVE = re.compile(r"\n[ \t\r]*#[ \t\r]*(\w*)([^\n]*)")
+_TOKEN = re.compile(
+    rf"""[\n\r\v]|(?:u8)?(?:R{_RAW_BODY}|{_STRING})|"[^\n]*|\d[\w.']*|{_CHARACTER}|\w+|::|->|\#\#|\.\.\.|\S"""
+)
+_ESCAPE = re.compile(r"\\([0-7]{1,3}|x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{4}|[\s\S])")
+_ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "a": "\a", "b": "\b", "f": "\f", "v": "\v"}
+
+# Line breaks that must still be counted: one that does not end a directive, and one that does not even part tokens.
+_SOFT_BREAK, _SPLICE = "\r", "\v"
+
+
+class Token(NamedTuple):
+    """`hidden` names the macros that made it, which do not expand within it again."""
+
+    text: str
+    location: Location
+    conditions: frozenset[Condition] = frozenset()
+    follows_space: bool = True
+    hidden: frozenset[str] = frozenset()
+
+
+class Chunk(NamedTuple):
+    """A directive of that `kind` with the rest of its line, or with `kind` None the code between two."""
+
+    kind: str | None
+    text: str
+    line: int
+
+
+def chunks(source: str) -> Iterator[Chunk]:
+    """Comments are gone. One that never ends leaves its `/*`."""
+    lines = source.replace("\r\n", "\n").replace("\r", "\n").replace(_SPLICE, " ")
+    text = "\n" + re.sub(r"\\[ \t]*\n", _SPLICE, _COMMENT_OR_LITERAL.sub(_without_comment, lines))
+    position = line = 0
+    for directive in _DIRECTIVE.finditer(text):
+        code = text[position : directive.start()]
+        if code.strip():
+            yield Chunk(None, code, line)
+        line += breaks(code) + 1
+        yield Chunk(directive[1], directive[2].replace(_SPLICE, "").strip(), line)
+        line += breaks(directive[0]) - 1
+        position = directive.end()
+    yield Chunk(None, text[position:], line)
+
+
+def _without_comment(match: re.Match[str]) -> str:
+    text = match[0]
+    if text[0] == "/":
+        is_open = text[1] == "*" and not text.endswith("*/", 2)
+        return "/*" if is_open else " " + _SOFT_BREAK * text.count("\n")
+    return text.replace("\n", _SOFT_BREAK) if text[0] == "R" else text
+
+
+def breaks(text: str) -> int:
+    return text.count("\n") + text.count(_SOFT_BREAK) + text.count(_SPLICE)
+
+
+def tokens(text: str, location: Location, conditions: frozenset[Condition], start: int = 0) -> Iterator[Token]:
+    """Those from `start`, which is at `location`."""
+    return (token for token, _ in tokens_with_ends(text, location, conditions, start))
+
+
+def tokens_with_ends(
+    text: str, location: Location, conditions: frozenset[Condition], start: int
+) -> Iterator[tuple[Token, int]]:
+    end = start
+    for match in _TOKEN.finditer(text, start):
+        word = match[0]
+        if word in "\n\r\v":
+            location = Location(location.file, (location.line or 0) + 1)
+            continue
+        yield Token(word, location, conditions, match.start() > end), match.end()
+        end = match.end()
+        if word[-1] == '"' and (passed := breaks(word)):
+            location = Location(location.file, (location.line or 0) + passed)
+
+
+def find_words(text: str, words: tuple[str, ...]) -> Iterator[re.Match[str]]:
+    """Where these stand outside literals."""
+    if any(word in text for word in words):
+        pattern = "|".join((f"R{_RAW_BODY}", _STRING, _CHARACTER, *map(re.escape, words)))
+        yield from (match for match in re.finditer(pattern, text) if match[0] in words)
+
+
+def string_value(word: str) -> str | None:
+    """What a string literal holds, or None for any other token."""
+    word = word.removeprefix("u8")
+    if len(word) < 2 or word[-1] != '"':
+        return None
+    if word.startswith('R"'):
+        return word[word.find("(") + 1 : word.rfind(")")].replace(_SOFT_BREAK, "\n")
+    return _ESCAPE.sub(_unescape, word[1:-1].replace(_SPLICE, "")) if word[0] == '"' else None
+
+
+def _unescape(escape: re.Match[str]) -> str:
+    code = escape[1]
+    if code[0] in "01234567":
+        return chr(int(code, 8))
+    return chr(int(code[1:], 16)) if len(code) > 1 else _ESCAPED.get(code, code)
+
+
+def split_arguments(words: list[Token], opening: int) -> tuple[list[list[Token]], int]:
+    """The arguments of the call whose `(` is at `opening`, and the index after its `)`."""
+    arguments: list[list[Token]] = [[]]
+    depth = 0
+    for index in range(opening + 1, len(words)):
+        text = words[index].text
+        if text == ")" and depth <= 0:
+            return arguments, index + 1
+        depth += (text in "([{") - (text in ")]}")
+        if text == "," and depth == 0:
+            arguments.append([])
+        else:
+            arguments[-1].append(words[index])
+    return arguments, len(words)

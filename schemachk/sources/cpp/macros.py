@@ -1,0 +1,143 @@
+"""Expands macros as the preprocessor does."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from schemachk.inventory.declarations import Condition
+from schemachk.location import Location
+from schemachk.sources.cpp.lexer import Token, tokens
+
+MAX_EXPANDED_TOKENS = 500_000
+MAX_NESTING = 64
+
+_HEAD = re.compile(r"\w*(?:\(([^)]*)\))?")
+_REST = "__VA_ARGS__"
+
+
+class Macro(NamedTuple):
+    """`parameters` is None for an object-like macro. With `is_variadic`, the last one takes all that is left."""
+
+    parameters: tuple[str, ...] | None
+    is_variadic: bool
+    body: tuple[Token, ...]
+
+
+@lru_cache(maxsize=4096)
+def parse_macro(definition: str, conditions: frozenset[Condition] = frozenset()) -> Macro:
+    """`definition` is what follows `#define`."""
+    head = _HEAD.match(definition)
+    assert head is not None
+    body = tuple(tokens(definition, Location(""), conditions, head.end()))
+    if head[1] is None:
+        return Macro(None, False, body)
+    names = tuple(name.strip().removesuffix("...").strip() or _REST for name in head[1].split(",") if name.strip())
+    return Macro(names, "..." in head[1], body)
+
+
+class Unreadable(Exception):
+    """Its text says why, of the file as a whole."""
+
+
+class Expander:
+    """Serves one file, whose expansions share one budget."""
+
+    def __init__(self) -> None:
+        self._budget = MAX_EXPANDED_TOKENS
+
+    def expand(self, source: Iterator[Token], find: Callable[[str], Macro | None], depth: int = 0) -> Iterator[Token]:
+        """Reads no more of `source` than each token needs, so that directives between tokens take effect in time."""
+        if depth > MAX_NESTING:
+            raise Unreadable(f"nests macro calls deeper than the limit of {MAX_NESTING}")
+        pending: list[Token] = []
+
+        def take() -> Token | None:
+            return pending.pop() if pending else next(source, None)
+
+        while (token := take()) is not None:
+            macro = find(token.text) if token.text.isidentifier() and token.text not in token.hidden else None
+            arguments: dict[str, list[Token]] = {}
+            if macro is not None and macro.parameters is not None:
+                opening = take()
+                if opening is not None and opening.text == "(":
+                    arguments = self._arguments(macro, take)
+                else:
+                    pending += filter(None, [opening])
+                    macro = None
+            if macro is None:
+                yield token
+                continue
+            result = _substitute(macro, arguments, lambda words: list(self.expand(iter(words), find, depth + 1)))
+            self._spend(len(result) + len(token.hidden) + 1)
+            hidden = token.hidden | {token.text}
+            pending += (
+                Token(
+                    word.text,
+                    token.location,
+                    word.conditions | token.conditions,
+                    word.follows_space,
+                    hidden | word.hidden,
+                )
+                for word in reversed(result)
+            )
+
+    def _spend(self, count: int) -> None:
+        self._budget -= count
+        if self._budget < 0:
+            raise Unreadable(f"has macros that expand past the limit of {MAX_EXPANDED_TOKENS:,} tokens")
+
+    def _arguments(self, macro: Macro, take: Callable[[], Token | None]) -> dict[str, list[Token]]:
+        names = macro.parameters or ()
+        given: list[list[Token]] = [[]]
+        depth = 0
+        while (token := take()) is not None and (depth or token.text != ")"):
+            self._spend(1)
+            depth += (token.text == "(") - (token.text == ")")
+            if token.text == "," and not depth and not (macro.is_variadic and len(given) == len(names)):
+                given.append([])
+            else:
+                given[-1].append(token)
+        return {name: given[index] if index < len(given) else [] for index, name in enumerate(names)}
+
+
+def _substitute(
+    macro: Macro, arguments: dict[str, list[Token]], expand: Callable[[list[Token]], list[Token]]
+) -> list[Token]:
+    result: list[Token] = []
+    expanded: dict[str, list[Token]] = {}
+    texts = ["", *(token.text for token in macro.body), ""]
+    has_left_side = False
+    for before, token, after in zip(texts, macro.body, texts[2:], strict=False):
+        name = token.text
+        if name == "##" or (name == "#" and after in arguments):
+            continue
+        if name not in arguments:
+            words = [token]
+        elif before == "#":
+            words = [_stringized(arguments[name], token)]
+        elif "##" in (before, after):
+            words = arguments[name]
+        else:
+            if name not in expanded:
+                expanded[name] = expand(arguments[name])
+            words = expanded[name]
+        if before == "##" and has_left_side and result:
+            if result[-1].text == "," and name == _REST:  # GNU: the comma goes if nothing follows it
+                result[-1:] = result[-1:] * bool(words)
+            elif words:
+                words = [result[-1]._replace(text=result.pop().text + words[0].text), *words[1:]]
+        else:
+            has_left_side = bool(words)
+        result += words
+        if len(result) > MAX_EXPANDED_TOKENS:
+            break
+    return result
+
+
+def _stringized(words: list[Token], place: Token) -> Token:
+    text = "".join(" " * word.follows_space + word.text for word in words).strip()
+    escaped = text.replace("\\", "\\\\").replace('"', '\\"')
+    return place._replace(text=f'"{escaped}"', conditions=place.conditions.union(*(word.conditions for word in words)))

@@ -1,0 +1,163 @@
+"""Revisions and the index as trees. Nothing is checked out, fetched or written."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import subprocess
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+
+from schemachk.errors import InputError
+from schemachk.location import Location
+from schemachk.sources.trees import MAX_SOURCE_BYTES, Tree, tidy
+
+_FILE_MODES = ("100644", "100755")
+# So few requests fit in any pipe, so writing them all cannot block on the unread answers.
+_BATCH = 60
+
+
+def _environment() -> dict[str, str]:
+    # git's own variables stay: in a hook they name the index of the commit in progress.
+    return {**os.environ, "GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1"}
+
+
+def _git(*words: str, folder: str | None = None) -> subprocess.CompletedProcess[bytes]:
+    try:
+        return subprocess.run(
+            ["git", *words], cwd=folder, env=_environment(), stdin=subprocess.DEVNULL, capture_output=True
+        )
+    except OSError as error:
+        raise InputError(f"git cannot be run: {(error.strerror or '').lower()}") from None
+
+
+def _answer(*words: str) -> str:
+    done = _git(*words)
+    if done.returncode:
+        complaint = os.fsdecode(done.stderr).strip().partition("\n")[0].removeprefix("fatal: ")
+        raise InputError(f"git {words[0]} failed: {complaint}")
+    return os.fsdecode(done.stdout)
+
+
+def ignored_paths(folder: str) -> set[str]:
+    """What git ignores under `folder`, such as build output. Nothing, outside a repository."""
+    try:
+        done = _git("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory", folder=folder)
+    except InputError:
+        return set()
+    return {tidy(os.path.join(folder, name)) for name in os.fsdecode(done.stdout).split("\0")[:-1]}
+
+
+class Repository:
+    """That of the current folder. `top` is the path from there to its top."""
+
+    def __init__(self) -> None:
+        shallow, self._prefix, *_ = _answer("rev-parse", "--is-shallow-repository", "--show-prefix").split("\n")
+        self.is_shallow = shallow == "true"
+        self.top = tidy("../" * self._prefix.count("/"))
+        self._blobs: dict[str, bytes] = {}
+
+    def find_commit(self, revision: str) -> str | None:
+        if revision.startswith("-"):
+            return None
+        return _git("rev-parse", "--quiet", "--verify", f"{revision}^{{commit}}").stdout.decode().strip() or None
+
+    def commit(self, revision: str, head: str = "HEAD") -> str:
+        """`A...B` is the merge base of the two, and `head` stands for one that is left out."""
+        left, dots, right = revision.partition("...")
+        if dots:
+            ends = left or head, right or head
+            base = _git("merge-base", *map(self.commit, ends)).stdout.decode().strip()
+            if not base:
+                raise self._missing(f"`{ends[0]}` and `{ends[1]}` have no merge base")
+            return base
+        if (found := self.find_commit(revision)) is None:
+            raise self._missing(f"`{revision}` is not a revision of this repository")
+        return found
+
+    def _missing(self, message: str) -> InputError:
+        advice = "; this clone is shallow, so fetch the history (in actions/checkout, set `fetch-depth: 0`)"
+        return InputError(message + advice * self.is_shallow)
+
+    def tree(self, commit: str | None) -> GitTree:
+        """That of a commit, or the empty one."""
+        listing = _answer("ls-tree", "-r", "-z", "--full-tree", commit) if commit else ""
+        return GitTree(self, {path: id for path, (_, _, id) in self._entries(listing)})
+
+    def index(self) -> GitTree:
+        ids = {}
+        for path, (_, id, stage) in self._entries(_answer("ls-files", "--stage", "-z", "--full-name", "--", self.top)):
+            if stage != "0":
+                raise InputError("has an unresolved merge conflict; resolve it first", Location(path))
+            ids[path] = id
+        return GitTree(self, ids)
+
+    def _entries(self, listing: str) -> Iterator[tuple[str, list[str]]]:
+        for entry in listing.split("\0"):
+            if entry.startswith(_FILE_MODES):
+                fields, _, path = entry.partition("\t")
+                yield self.from_top(path), fields.split()
+
+    def from_top(self, path: str) -> str:
+        """The path from the current folder, given that from the top."""
+        if path.startswith(self._prefix):
+            return path.removeprefix(self._prefix)
+        return posixpath.relpath(f"/{path}", f"/{self._prefix}")
+
+    def blobs(self, ids: list[str]) -> list[bytes]:
+        wanted = [id for id in dict.fromkeys(ids) if id not in self._blobs]
+        for start in range(0, len(wanted), _BATCH):
+            requests, answers = self._reader.stdin, self._reader.stdout
+            assert requests and answers
+            batch = wanted[start : start + _BATCH]
+            requests.write("".join(f"{id}\n" for id in batch).encode())
+            requests.flush()
+            for id in batch:
+                header = answers.readline().split()
+                if len(header) != 3:
+                    raise InputError(f"git has no copy of the object {id}; in a partial clone, fetch it first")
+                size = int(header[2])
+                self._blobs[id] = answers.read(min(size, MAX_SOURCE_BYTES + 1))
+                rest = size + 1 - len(self._blobs[id])
+                while rest and (skipped := answers.read(min(rest, MAX_SOURCE_BYTES))):
+                    rest -= len(skipped)
+        return [self._blobs[id] for id in ids]
+
+    @cached_property
+    def _reader(self) -> subprocess.Popen[bytes]:
+        pipe = subprocess.PIPE
+        command = ["git", "cat-file", "--batch"]
+        return subprocess.Popen(command, env=_environment(), stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
+
+    def close(self) -> None:
+        if "_reader" in vars(self):
+            with self._reader:
+                self._reader.kill()
+
+
+@contextmanager
+def open_repository() -> Iterator[Repository]:
+    repository = Repository()
+    try:
+        yield repository
+    finally:
+        repository.close()
+
+
+class GitTree(Tree):
+    """`ids` holds the id of each file's blob."""
+
+    def __init__(self, repository: Repository, ids: dict[str, str]) -> None:
+        self._repository = repository
+        self.paths = self.ids = ids
+
+    def read(self, path: str) -> bytes | None:
+        return self._repository.blobs([self.ids[path]])[0] if path in self.ids else None
+
+    def read_all(self, paths: Iterable[str]) -> dict[str, bytes]:
+        present = [path for path in paths if path in self.ids]
+        return dict(zip(present, self._repository.blobs([self.ids[path] for path in present]), strict=True))
+
+    def version(self, suffixes: tuple[str, ...]) -> object:
+        return tuple(entry for entry in self.ids.items() if entry[0].endswith(suffixes))

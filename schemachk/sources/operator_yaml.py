@@ -1,0 +1,99 @@
+"""`native_functions.yaml`, and ExecuTorch's `functions.yaml` and `custom_ops.yaml`."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from schemachk.errors import InputError, SchemaError
+from schemachk.inventory.operators import Operator
+from schemachk.location import Location
+from schemachk.sources.found import EXPLICIT, IMPLICIT, Found, qualified
+
+_NATIVE, _EXECUTORCH = "native_functions.yaml", ("functions.yaml", "custom_ops.yaml")
+_ENTRY_KEY = re.compile(rb"""(?:func|op)["']? *:""")
+
+Entry = dict[str, Any]
+
+
+def read_operator_yaml(files: Mapping[str, bytes]) -> Found:
+    """Other YAML is passed over."""
+    found = Found()
+    for path, data in files.items():
+        is_named = posixpath.basename(path) in (_NATIVE, *_EXECUTORCH)
+        has_clues = b") ->" in data or b")->" in data or b"kernels" in data or b"dispatch" in data
+        if is_named or (has_clues and _ENTRY_KEY.search(data)):
+            _read_file(path, data.decode("utf-8-sig", errors="replace"), is_named, found)
+    return found
+
+
+def _read_file(path: str, text: str, is_named: bool, found: Found) -> None:
+    from schemachk.sources.yaml_data import load_yaml
+
+    try:
+        document = load_yaml(text, path)
+    except InputError as error:
+        if is_named or re.search(r"^ *- +(func|op) *:", text, re.MULTILINE):
+            found.unreadable(error.location or Location(path), error.message, text)
+        return
+    entries = [entry for entry in document if isinstance(entry, dict)] if isinstance(document, list) else []
+    if not is_named and not any(map(_is_operator, entries)):
+        return
+    name = posixpath.basename(path)
+    is_executorch = name in _EXECUTORCH or (name != _NATIVE and any({"op", "kernels"} & set(e) for e in entries))
+    for entry in entries:
+        key = next((key for key in entry if key in ("func", "op")), None)
+        if key is None:
+            continue
+        location, written = Location(path, getattr(key, "line", None)), entry[key]
+        if not isinstance(written, str):
+            found.unresolved(location, f"`{key}` is not a string")
+            continue
+        if key == "op":
+            found.bindings[qualified("aten", written)] = location
+        else:
+            found.define(None, written if "::" in written.partition("(")[0] else f"aten::{written}", location, "YAML")
+        if is_executorch:
+            found.executorch.add(qualified("aten", written))
+        else:
+            for dispatch_key in _dispatch_keys(entry):
+                found.kernel("aten", written, dispatch_key, location)
+            _add_generated(entry, written, location, found)
+
+
+def _is_operator(entry: Entry) -> bool:
+    if isinstance(entry.get("func"), str):
+        return re.match(r"[\w:.]+\(.*\)\s*->", entry["func"], re.DOTALL) is not None
+    return isinstance(entry.get("op"), str) and ("kernels" in entry or "dispatch" in entry)
+
+
+def _dispatch_keys(entry: Entry) -> Iterator[str | None]:
+    dispatch = entry.get("dispatch")
+    if "structured_delegate" in entry or "ufunc_inner_loop" in entry:
+        yield None  # the code generator adds kernels of its own
+    elif isinstance(dispatch, dict):
+        yield from (key.strip() for keys in dispatch for key in keys.split(","))
+    else:
+        yield IMPLICIT
+
+
+def _add_generated(entry: Entry, written: str, location: Location, found: Found) -> None:
+    from schemachk.sources.autogen import generated_variants
+
+    names = entry.get("autogen")
+    if not isinstance(names, str):
+        return
+    try:
+        base = Operator("", written).schema
+        namespace, variants = base.namespace or "aten", generated_variants(base)
+    except SchemaError:
+        namespace, variants = "aten", []
+    by_name = {qualified(namespace, variant.name): variant for variant in variants}
+    for name in (qualified(namespace, name) for name in names.split(",") if name.strip()):
+        if name in by_name:
+            found.define(namespace, str(by_name[name]), location, "YAML")
+            found.kernel(None, name, EXPLICIT, location)
+        else:
+            found.unresolved(location, f"the `autogen` variant `{name}` does not follow from this schema", name)

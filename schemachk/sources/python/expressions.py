@@ -1,0 +1,229 @@
+"""Evaluates expressions as far as they are known without running anything."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from functools import partial
+
+from schemachk.sources.found import HOLE
+from schemachk.sources.python import folding
+from schemachk.sources.python.values import (
+    UNKNOWN,
+    Arguments,
+    External,
+    Function,
+    Lazy,
+    Namespace,
+    Native,
+    Object,
+    Scope,
+    Value,
+    as_text,
+    either,
+    force,
+    truth,
+)
+
+MAX_STEPS = 500_000
+STAR_IMPORTS = "*"  # the name under which a scope keeps the modules that it took every name from
+
+_UNBOUND = object()
+
+
+class TooManySteps(Exception):
+    pass
+
+
+class Expressions(ABC):
+    steps = 0
+
+    @abstractmethod
+    def call(self, callee: Value, arguments: Arguments, site: ast.expr, scope: Scope) -> Value: ...
+
+    @abstractmethod
+    def member(self, namespace: Namespace, name: str) -> Value:
+        """`UNKNOWN` where the module has no such name."""
+
+    def step(self) -> None:
+        self.steps += 1
+        if self.steps > MAX_STEPS:
+            raise TooManySteps
+
+    def defer(self, node: ast.expr, scope: Scope) -> Value:
+        """Hot code runs now. Any other waits until its value is needed, with the names as they are now."""
+        if isinstance(node, ast.Constant):
+            return self.evaluate(node, scope)
+        if isinstance(node, ast.Name) and (binding := scope.find(node.id, _UNBOUND)) is not _UNBOUND:
+            return binding
+        if scope.module.is_hot(node) and isinstance(
+            node, ast.Call | ast.List | ast.Tuple | ast.Dict | ast.ListComp | ast.DictComp
+        ):
+            return self.evaluate(node, scope)
+        used = {part.id: scope.find(part.id, _UNBOUND) for part in ast.walk(node) if isinstance(part, ast.Name)}
+        frozen = Scope(scope.module, scope, {name: value for name, value in used.items() if value is not _UNBOUND})
+        return Lazy(lambda: self.evaluate(node, frozen))
+
+    def evaluate(self, node: ast.expr, scope: Scope) -> Value:
+        self.step()
+        match node:
+            case ast.Constant(value):
+                return value if value is None or isinstance(value, str | int | float) else UNKNOWN
+            case ast.Name(name):
+                return self._name(name, scope)
+            case ast.Attribute(owner, name):
+                return self.attribute(self.evaluate(owner, scope), name)
+            case ast.Call():
+                return self.call(self._callee(node.func, scope), self._arguments(node, scope), node, scope)
+            case ast.JoinedStr(parts):
+                return folding.bounded("".join(as_text(self.evaluate(part, scope)) for part in parts))
+            case ast.FormattedValue(inner, conversion, None) if conversion in (-1, ord("s")):
+                return self.evaluate(inner, scope)
+            case ast.BinOp(left, kind, right):
+                return folding.binary(kind, self.evaluate(left, scope), self.evaluate(right, scope))
+            case ast.UnaryOp(ast.Not(), operand):
+                holds = truth(self.evaluate(operand, scope))
+                return UNKNOWN if holds is None else not holds
+            case ast.UnaryOp(ast.USub(), operand):
+                number = self.evaluate(operand, scope)
+                return -number if isinstance(number, int | float) else UNKNOWN
+            case ast.Compare(left, [kind], [right]):
+                return folding.compare(kind, self.evaluate(left, scope), self.evaluate(right, scope))
+            case ast.BoolOp():
+                return self._boolean(node, scope)
+            case ast.IfExp(test, body, orelse):
+                holds = truth(self.evaluate(test, scope))
+                if holds is None:
+                    return either(self.evaluate(body, scope), self.evaluate(orelse, scope))
+                return self.evaluate(body if holds else orelse, scope)
+            case ast.Subscript(container, index):
+                return folding.subscript(self.evaluate(container, scope), self.evaluate(index, scope))
+            case ast.Slice(lower, upper, step):
+                return slice(*(part and self.evaluate(part, scope) for part in (lower, upper, step)))
+            case ast.Tuple(items) | ast.List(items) | ast.Set(items):
+                values, is_whole = self._spread(items, scope)
+                return UNKNOWN if not is_whole else tuple(values) if isinstance(node, ast.Tuple) else values
+            case ast.Dict(keys, entries):
+                names = [self.evaluate(key, scope) if key else UNKNOWN for key in keys]
+                contents = [self.defer(entry, scope) for entry in entries]
+                return (
+                    dict(zip(names, contents, strict=True))
+                    if all(isinstance(name, str | int) for name in names)
+                    else UNKNOWN
+                )
+            case ast.ListComp(item, [loop]) | ast.GeneratorExp(item, [loop]):
+                return self._comprehension(item, loop, scope)
+            case ast.DictComp(_, item, [loop]):
+                self._comprehension(item, loop, scope)
+        return UNKNOWN
+
+    def _name(self, name: str, scope: Scope) -> Value:
+        value = scope.find(name, _UNBOUND)
+        if value is not _UNBOUND:
+            return force(value)
+        if hasattr(builtins, name):
+            return External(f"builtins.{name}")
+        return self.from_star_imports(name, scope)
+
+    def from_star_imports(self, name: str, scope: Scope) -> Value:
+        modules = [force(module) for module in scope.find(STAR_IMPORTS, ())]
+        ours = (self.member(module, name) for module in modules if isinstance(module, Namespace))
+        theirs = [module for module in modules if isinstance(module, External)]
+        fallback = self.attribute(theirs[0], name) if len(theirs) == 1 else UNKNOWN
+        return next((value for value in ours if value is not UNKNOWN), fallback)
+
+    def _callee(self, node: ast.expr, scope: Scope) -> Value:
+        """A method that cannot be found keeps its name, since a `define` on an unknown object must be reported."""
+        callee = self.evaluate(node, scope)
+        return External(f"{HOLE}.{node.attr}") if callee is UNKNOWN and isinstance(node, ast.Attribute) else callee
+
+    def attribute(self, owner: Value, name: str) -> Value:
+        if isinstance(owner, External):
+            return External(f"{owner.name}.{name}".replace("typing_extensions.", "typing."))
+        if isinstance(owner, Namespace):
+            return self.member(owner, name)
+        if isinstance(owner, Native):
+            return owner.attributes.get(name, UNKNOWN)
+        if isinstance(owner, Function):
+            return owner.node.name if name == "__name__" else UNKNOWN
+        if not isinstance(owner, Object):
+            return folding.method(owner, name)
+        if name in owner.attributes:
+            return force(owner.attributes[name])
+        inherited = (self.attribute(parent, name) for parent in map(force, owner.parents) if isinstance(parent, Object))
+        value = next((value for value in inherited if value is not UNKNOWN), UNKNOWN)
+        if isinstance(value, Function) and not owner.is_class and not _is_static(value):
+            return Function(value.node, value.scope, value.defaults, owner)
+        return value
+
+    def _arguments(self, node: ast.Call, scope: Scope) -> Arguments:
+        positional, is_whole = self._spread(node.args, scope)
+        keywords = {}
+        for keyword in node.keywords:
+            if keyword.arg is not None:
+                keywords[keyword.arg] = self.defer(keyword.value, scope)
+            elif isinstance(more := self.evaluate(keyword.value, scope), dict):
+                keywords.update(more)
+            else:
+                is_whole = False
+        return Arguments(positional, keywords, not is_whole)
+
+    def _spread(self, nodes: list[ast.expr], scope: Scope) -> tuple[list[Value], bool]:
+        """The values up to any `*` of something unknown, and whether that is all of them."""
+        values: list[Value] = []
+        for node in nodes:
+            if not isinstance(node, ast.Starred):
+                values.append(self.defer(node, scope))
+            elif (items := folding.items_of(self.evaluate(node.value, scope))) is None or len(
+                values
+            ) > folding.MAX_LENGTH:
+                return values, False
+            else:
+                values += items
+        return values, True
+
+    def _boolean(self, node: ast.BoolOp, scope: Scope) -> Value:
+        stops_at = isinstance(node.op, ast.Or)
+        value: Value = UNKNOWN
+        for operand in node.values:
+            value = self.evaluate(operand, scope)
+            holds = truth(value)
+            if holds is None:
+                return UNKNOWN
+            if holds == stops_at:
+                break
+        return value
+
+    def _comprehension(self, item: ast.expr, loop: ast.comprehension, outer: Scope) -> Value:
+        items = folding.items_of(self.evaluate(loop.iter, outer))
+        scope = Scope(outer.module, outer)
+        values, is_known = [], items is not None
+        for element in [UNKNOWN] if items is None else items:
+            scope.names.update(unpack(loop.target, element))
+            tests = [truth(self.evaluate(test, scope)) for test in loop.ifs]
+            is_known &= None not in tests
+            if False not in tests:
+                values.append(self.defer(item, scope))
+        return values if is_known else UNKNOWN
+
+
+def unpack(target: ast.expr, value: Value) -> Iterator[tuple[str, Value]]:
+    """What assigning `value` to `target` binds."""
+    if isinstance(target, ast.Name):
+        yield target.id, value
+    elif isinstance(target, ast.Starred):
+        yield from unpack(target.value, UNKNOWN)
+    elif isinstance(target, ast.Tuple | ast.List):
+        for index, part in enumerate(target.elts):
+            yield from unpack(part, Lazy(partial(_item, value, index, len(target.elts))))
+
+
+def _item(value: Value, index: int, length: int) -> Value:
+    items = folding.items_of(force(value))
+    return items[index] if items is not None and len(items) == length else UNKNOWN
+
+
+def _is_static(function: Function) -> bool:
+    return any(isinstance(mark, ast.Name) and mark.id == "staticmethod" for mark in function.node.decorator_list)

@@ -1,0 +1,125 @@
+"""The schema that `torch.library.infer_schema` gives a function, from its annotations."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Collection, Iterator
+
+from schemachk.schema.defaults import DTYPES
+from schemachk.sources.python.values import External, Function, Scope, Value, force, is_constant
+
+_SCALARS = {
+    "torch.Tensor": "Tensor",
+    "builtins.int": "SymInt",
+    "builtins.float": "float",
+    "builtins.bool": "bool",
+    "builtins.str": "str",
+    "torch.types.Number": "Scalar",
+    "torch.dtype": "ScalarType",
+    "torch.device": "Device",
+    "torch.distributed.distributed_c10d.GroupName": "str",
+}
+_LISTS = {"builtins.list", "typing.List", "typing.Sequence", "collections.abc.Sequence"}
+_TUPLES = {"builtins.tuple", "typing.Tuple"}
+_PARAMETER_TYPES = {
+    *(f"{name}{suffix}" for name in _SCALARS.values() for suffix in ("", "?")),
+    *(f"{name}[]" for name in ("Tensor", "SymInt", "float", "bool", "Scalar")),
+    *("Tensor?[]", "SymInt[]?", "float[]?", "bool[]?"),
+}
+_RETURN_TYPES = {"Tensor", "Tensor[]", "SymInt", "float", "bool", "Scalar"}
+
+Evaluate = Callable[[ast.expr, Scope], Value]
+
+
+class NotInferred(Exception):
+    """torch would refuse the function, or a part of its signature is not known. The text says which."""
+
+
+def infer_schema(function: Function, mutates: Value, tags: Collection[str], evaluate: Evaluate) -> str:
+    """From the opening parenthesis on."""
+    node = function.node
+    if node.args.posonlyargs or node.args.vararg or node.args.kwarg:
+        raise NotInferred(f"`{node.name}` has positional-only parameters, `*args` or `**kwargs`")
+    if not (mutates == "unknown" or (isinstance(mutates, tuple | list) and is_constant(mutates))):
+        raise NotInferred("`mutates_args` is not known")
+    parameters = [*node.args.args, *node.args.kwonlyargs]
+    named = set() if mutates == "unknown" else set(map(force, mutates))
+    if strays := named - {parameter.arg for parameter in parameters}:
+        raise NotInferred(f"`mutates_args` names `{min(map(str, strays))}`, which is not a parameter")
+    types = _Types(function.scope, evaluate)
+    parts, written = [], []
+    for index, parameter in enumerate(parameters):
+        type_ = types.of(parameter.annotation)
+        if type_ not in _PARAMETER_TYPES or (parameter.arg in named and not type_.startswith("Tensor")):
+            raise NotInferred(f"the annotation of `{parameter.arg}` is not a type that torch is known to take")
+        if parameter.arg in named or (mutates == "unknown" and type_.startswith("Tensor")):
+            type_ = type_.replace("Tensor", f"Tensor(a{index}!)")
+            written.append(type_)
+        default = f"={_default(parameter.arg, function)}" if parameter.arg in function.defaults else ""
+        parts += [*["*"] * (index == len(node.args.args)), f"{type_} {parameter.arg}{default}"]
+    returns = types.of(node.returns)
+    if {"torch.Tag.out", "torch.Tag.inplace"} & set(tags):
+        returns = f"({', '.join(written)})"
+    elif returns == "None":
+        returns = "()"
+    elif not _RETURN_TYPES.issuperset(filter(None, returns.strip("()").split(", "))) or not returns:
+        raise NotInferred("the annotation of the result is not a type that torch is known to take")
+    return f"({', '.join(parts)}) -> {returns}"
+
+
+def _default(name: str, function: Function) -> str:
+    value = force(function.defaults[name])
+    if isinstance(value, External):
+        if value.name == "torch.device" and len(value.parameters) == 1 and is_constant(value.parameters):
+            return f'"{force(value.parameters[0])}"'
+        if value.name.removeprefix("torch.") in DTYPES:
+            return value.name.removeprefix("torch.")
+    elif is_constant(value) and not isinstance(value, tuple | list):
+        return f'"{value}"' if isinstance(value, str) else str(value)
+    raise NotInferred(f"the default of `{name}` is not a constant that torch takes")
+
+
+class _Types:
+    """Spells annotations as schema types. One that is not known comes out as `_`."""
+
+    def __init__(self, scope: Scope, evaluate: Evaluate) -> None:
+        self._scope = scope
+        self._evaluate = evaluate
+
+    def of(self, annotation: ast.expr | None) -> str:
+        return "_" if annotation is None else self._spell(self._evaluate(annotation, self._scope))
+
+    def _spell(self, value: Value) -> str:
+        value = self._unquoted(value)
+        if not isinstance(value, External):
+            return "None" if value is None else "_"
+        if value.name in ("typing.Union", "typing.Optional"):
+            members = set(self._members(value))
+            present = members - {"None"}
+            # `torch.types.Number` is this union.
+            base = "Scalar" if present == {"SymInt", "float", "bool"} else present.pop() if len(present) == 1 else "_"
+            return base + "?" * ("None" in members)
+        inner = [self._spell(parameter) for parameter in value.parameters]
+        if value.name in _LISTS and len(inner) == 1:
+            return f"{inner[0]}[]"
+        if value.name in _TUPLES and inner:
+            return f"(({inner[0]}))" if len(inner) == 1 else f"({', '.join(inner)})"
+        return _SCALARS.get(value.name, "_")
+
+    def _members(self, value: Value) -> Iterator[str]:
+        value = self._unquoted(value)
+        if isinstance(value, External) and value.name in ("typing.Union", "typing.Optional"):
+            yield from (member for parameter in value.parameters for member in self._members(parameter))
+            yield from ["None"] * (value.name == "typing.Optional")
+        else:
+            yield self._spell(value)
+
+    def _unquoted(self, value: Value) -> Value:
+        value = force(value)
+        if not isinstance(value, str):
+            return value
+        try:
+            inner = self._evaluate(ast.parse(value.strip(), mode="eval").body, self._scope)
+        except (SyntaxError, ValueError):
+            return value
+        return self._unquoted(inner) if isinstance(inner, str) and len(inner) < len(value) else inner

@@ -1,0 +1,190 @@
+"""Follows a project's Python far enough to learn what it registers. None of the project's code is executed."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial, reduce
+from typing import Any, NamedTuple
+
+from schemachk.location import Location
+from schemachk.sources.found import HOLE, Found
+from schemachk.sources.python.expressions import MAX_STEPS, TooManySteps
+from schemachk.sources.python.folding import call_external
+from schemachk.sources.python.imports import Importer
+from schemachk.sources.python.modules import Module
+from schemachk.sources.python.statements import Block, Statements
+from schemachk.sources.python.torch_library import TorchLibrary
+from schemachk.sources.python.values import (
+    UNKNOWN,
+    Arguments,
+    External,
+    Function,
+    FunctionNode,
+    Lazy,
+    Namespace,
+    Native,
+    Object,
+    Scope,
+    Value,
+    either,
+    force,
+)
+
+MAX_CALL_DEPTH = 12
+
+
+class _Site(NamedTuple):
+    """A call in progress."""
+
+    node: ast.expr
+    module: Module
+    callee: Value
+    has_arguments: bool
+
+
+class Interpreter(Statements):
+    """`parse` gives the module of a file, or None if it is not valid."""
+
+    def __init__(
+        self, importer: Importer, parse: Callable[[str, bytes], Module | None], wrappers: Sequence[Mapping[str, Any]]
+    ) -> None:
+        self._importer = importer
+        self._parse = parse
+        self._torch = TorchLibrary(self, wrappers)
+        self._scopes: dict[str, Scope | None] = {}
+        self._sites: list[_Site] = []
+        self._hot_functions: dict[FunctionNode, Function] = {}
+        self._called: set[FunctionNode] = set()
+        self._chosen: Mapping[str, bytes] = {}
+        self._certain = self.found = Found()
+
+    def read(self, files: Mapping[str, bytes], chosen: Mapping[str, bytes]) -> Found:
+        """Runs `files`. What other modules register counts only if they are among the `chosen`."""
+        self._chosen = chosen
+        for path, data in files.items():
+            self._guarded(path, partial(self._load, path, data))
+        # A function that nothing is seen to call may still be called, with any arguments.
+        supposed: dict[FunctionNode, Found] = {}
+        while self._hot_functions:
+            waiting, self._hot_functions = self._hot_functions, {}
+            for node, function in waiting.items():
+                if node not in self._called and node not in supposed and function.scope.module.path in chosen:
+                    self.found = supposed[node] = Found()
+                    self.conditions = ((f"{function.scope.module.path}:{node.lineno}", True),)
+                    self._guarded(function.scope.module.path, partial(self._enter, function, Arguments([], {}, True)))
+        for node, found in supposed.items():
+            if node not in self._called:
+                self._certain.add(found)
+        return self._certain
+
+    def _guarded(self, path: str, job: Callable[[], object]) -> None:
+        self.steps = 0
+        try:
+            job()
+        except (TooManySteps, RecursionError) as error:
+            is_long = isinstance(error, TooManySteps)
+            reason = (
+                f"takes more than the limit of {MAX_STEPS:,} steps to follow" if is_long else "is nested too deeply"
+            )
+            self._certain.unreadable(Location(path), reason, self._chosen[path].decode(errors="replace"))
+
+    def _load(self, path: str, data: bytes) -> Scope | None:
+        if path not in self._scopes:
+            module = self._parse(path, data)
+            scope = self._scopes[path] = None if module is None else Scope(module)
+            if scope is not None:
+                outer = self._sites, self.conditions, self.found
+                self._sites, self.conditions, self.found = [], (), self._certain if path in self._chosen else Found()
+                try:
+                    self.run(scope.module.tree.body, Block(scope))
+                finally:
+                    self._sites, self.conditions, self.found = outer
+        return self._scopes[path]
+
+    def find_module(self, scope: Scope, name: str, level: int) -> Namespace | External:
+        return self._importer.resolve(scope.module.path, name, level)
+
+    def member(self, namespace: Namespace, name: str) -> Value:
+        inner = f"{namespace.path}/{name}".removeprefix("./")
+        if self._importer.exists(inner):
+            return Namespace(inner)
+        file = self._importer.file_of(namespace.path)
+        scope = file and self._load(*file)
+        if not scope:
+            return UNKNOWN
+        if name not in scope.names:
+            scope.names[name] = Lazy(partial(self.from_star_imports, name, scope))
+        return force(scope.names[name])
+
+    def note_function(self, function: Function) -> None:
+        if function.scope.module.has_hot_body(function.node):
+            self._hot_functions[function.node] = function
+
+    def call(self, callee: Value, arguments: Arguments, site: ast.expr, scope: Scope) -> Value:
+        has_arguments = bool(arguments.positional or arguments.keywords or getattr(callee, "receiver", ()))
+        self._sites.append(_Site(site, scope.module, callee, has_arguments))
+        try:
+            return self.apply(self._torch.configured(callee, site) or callee, arguments)
+        finally:
+            self._sites.pop()
+
+    def apply(self, callee: Value, arguments: Arguments) -> Value:
+        if isinstance(callee, Native):
+            return callee.call(arguments) if callee.call else UNKNOWN
+        if isinstance(callee, External):
+            if callee.name == "functools.partial" and arguments.positional:
+                return Native(partial(self._apply_partial, arguments))
+            model = self._torch.model(callee.name)
+            return model(arguments) if model else call_external(callee.name, arguments)
+        if isinstance(callee, Object) and callee.is_class:
+            instance = Object({}, [callee], is_class=False)
+            self.apply(self.attribute(instance, "__init__"), arguments)
+            return instance
+        if not isinstance(callee, Function) or len(self._sites) > MAX_CALL_DEPTH:
+            return UNKNOWN
+        if any(isinstance(site.callee, Function) and site.callee.node is callee.node for site in self._sites[:-1]):
+            return UNKNOWN
+        self._called.add(callee.node)
+        return self._enter(callee, arguments)
+
+    def _apply_partial(self, first: Arguments, rest: Arguments) -> Value:
+        whole = Arguments(
+            [*first.positional[1:], *rest.positional],
+            first.keywords | rest.keywords,
+            first.is_partial or rest.is_partial,
+        )
+        return self.apply(first.get(0), whole)
+
+    def _enter(self, function: Function, arguments: Arguments) -> Value:
+        block = Block(Scope(function.scope.module, function.scope, _bind(function, arguments)))
+        if self.run(function.node.body, block):
+            block.results.append(None)
+        return reduce(either, block.results[1:], force(block.results[0])) if block.results else UNKNOWN
+
+    def place(self, name: str) -> Location:
+        """Of the calls in progress, the innermost that spells the operator's name; or else the one that passed it."""
+        literal = max(re.split(f"[{HOLE}.]", name.partition("(")[0].rpartition("::")[2].strip()), key=len)
+        for site in reversed(self._sites):
+            if isinstance(site.callee, Function) and not site.has_arguments:
+                break
+            chosen = site
+            if literal and re.search(f"""["':]{re.escape(literal)}""", site.module.source(site.node)):
+                break
+        return Location(chosen.module.path, chosen.node.lineno)
+
+
+def _bind(function: Function, arguments: Arguments) -> dict[str, Value]:
+    parameters = function.node.args
+    positional = [part.arg for part in (*parameters.posonlyargs, *parameters.args)]
+    names = dict.fromkeys([*positional, *(part.arg for part in parameters.kwonlyargs)], UNKNOWN)
+    given = [*function.receiver, *arguments.positional]
+    others = {name: value for name, value in arguments.keywords.items() if name not in names}
+    if not arguments.is_partial:
+        names |= function.defaults
+    names |= dict(zip(positional, given, strict=False)) | {n: v for n, v in arguments.keywords.items() if n in names}
+    for rest, value in ((parameters.vararg, tuple(given[len(positional) :])), (parameters.kwarg, others)):
+        if rest is not None:
+            names[rest.arg] = UNKNOWN if arguments.is_partial else value  # type: ignore[assignment]
+    return names

@@ -1,0 +1,81 @@
+"""Hands the files of a tree to the reader of each language."""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from schemachk.errors import InputError
+from schemachk.files import decode, unpack_text
+from schemachk.location import Location
+from schemachk.sources.cpp import CppReader
+from schemachk.sources.found import Found
+from schemachk.sources.operator_yaml import read_operator_yaml
+from schemachk.sources.python import PythonReader
+from schemachk.sources.text import listed_schemas
+from schemachk.sources.trees import CODE, CPP, MAX_SOURCE_BYTES, PYTHON, YAML, Tree
+
+Reader = Callable[[Tree, Mapping[str, bytes]], Found]
+
+
+class Scanner:
+    """Remembers its work, so that a second revision costs only what differs."""
+
+    def __init__(self, defines: Mapping[str, str], wrappers: Sequence[Mapping[str, Any]]) -> None:
+        self._readers: dict[tuple[str, ...], Reader] = {
+            CPP: CppReader(defines).read,
+            PYTHON: PythonReader(wrappers).read,
+            YAML: lambda _, files: read_operator_yaml(files),
+        }
+        self._done: dict[object, Found] = {}
+
+    def scan(self, tree: Tree, paths: Sequence[str]) -> Found:
+        """A path that is not code is a list of schemas."""
+        found = Found()
+        for suffixes, read in self._readers.items():
+            chosen = tuple(path for path in paths if path.endswith(suffixes))
+            key = chosen, tree.version(suffixes)
+            if key not in self._done:
+                with _without_collection():
+                    self._done[key] = _read_files(read, tree, chosen)
+            found.add(self._done[key])
+        for path, data in tree.read_all(path for path in paths if not path.endswith(CODE)).items():
+            if len(data) > MAX_SOURCE_BYTES:
+                raise InputError(_TOO_BIG, Location(path))
+            for written, location in listed_schemas(unpack_text(data, path), path):
+                found.define(None, written, location, "list")
+        return found
+
+
+_TOO_BIG = f"is over the limit of {MAX_SOURCE_BYTES >> 20} MB for a source file"
+
+
+def _read_files(read: Reader, tree: Tree, paths: Sequence[str]) -> Found:
+    found = Found()
+    files = tree.read_all(paths)
+    for path, data in list(files.items()):
+        if len(data) > MAX_SOURCE_BYTES:
+            found.unreadable(Location(path), _TOO_BIG, files.pop(path).decode(errors="replace"))
+        elif not data.isascii():
+            try:
+                decode(data, path)
+            except InputError as error:
+                # It is still read: such bytes are mostly in comments.
+                text = data.decode(errors="replace").replace("\0", "")
+                found.unreadable(error.location or Location(path), error.message, text)
+    found.add(read(tree, files))
+    return found
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Syntax trees are many small objects that all stay alive, and the collector doubles the time to make them."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

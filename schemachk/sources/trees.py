@@ -1,0 +1,117 @@
+"""A tree of files, on disk or in git, and the choice of those to scan."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from pathlib import PurePath
+
+from schemachk.files import errors_naming
+
+HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".ipp", ".def")
+CPP = (".cpp", ".cc", ".cxx", ".c++", ".cu", ".hip", ".mm", ".sycl", *HEADERS)
+PYTHON = (".py",)
+YAML = (".yaml", ".yml")
+CODE = (*CPP, *PYTHON, *YAML)
+
+MAX_SOURCE_BYTES = 8 << 20
+
+_INSTALLED = {"__pycache__", "node_modules", "site-packages"}
+_NOT_OURS = {".git", "pyvenv.cfg", "conda-meta"}  # what marks another repository, or an environment
+
+
+class Tree(ABC):
+    """Paths are as reports show them: from the current folder, with forward slashes.
+
+    `paths` are the files that can be listed. A header or a module outside them may still be read.
+    """
+
+    paths: Collection[str]
+
+    @abstractmethod
+    def read(self, path: str) -> bytes | None:
+        """None where there is no such file. One that is over `MAX_SOURCE_BYTES` is cut a byte after that."""
+
+    def read_all(self, paths: Iterable[str]) -> dict[str, bytes]:
+        return {path: data for path in paths if (data := self.read(path)) is not None}
+
+    def version(self, suffixes: tuple[str, ...]) -> object:
+        """Equal for two trees only if all their files of these kinds are."""
+        return object()
+
+
+class DiskTree(Tree):
+    def __init__(self, paths: Collection[str]) -> None:
+        self.paths = paths
+
+    def read(self, path: str) -> bytes | None:
+        if not os.path.isfile(path):
+            return None
+        with errors_naming(path), open(path, "rb") as file:
+            return file.read(min(os.fstat(file.fileno()).st_size, MAX_SOURCE_BYTES) + 1)
+
+
+def tidy(path: str) -> str:
+    return PurePath(os.path.normpath(path)).as_posix()
+
+
+def beside(file: str, name: str) -> str:
+    return posixpath.normpath(posixpath.join(posixpath.dirname(file), name))
+
+
+def code_files(root: str, ignored: Collection[str] = ()) -> Iterator[str]:
+    """Those under the folder `root` that git could hold: no links, nested repositories or environments."""
+    pending = [root]
+    while pending:
+        folder = pending.pop()
+        with errors_naming(folder):
+            entries = list(os.scandir(folder))
+        if folder != root and not _NOT_OURS.isdisjoint(entry.name for entry in entries):
+            continue
+        for entry in entries:
+            path = entry.name if folder == os.curdir else posixpath.join(folder, entry.name)
+            if entry.is_symlink() or path in ignored:
+                continue
+            if entry.is_dir():
+                pending += [path] * _is_searched(entry.name)
+            elif entry.name.endswith(CODE):
+                yield path
+
+
+def _is_searched(folder: str) -> bool:
+    return not folder.startswith(".") and folder not in _INSTALLED
+
+
+def choose(paths: Iterable[str], roots: Sequence[str], exclude: Sequence[str], project: str) -> list[str]:
+    """The roots that are files, and the code under those that are folders.
+
+    `exclude` is tried from the `project` folder and from each root, so that it serves two copies of a project alike.
+    """
+    here = os.getcwd()
+    bases = [_prefix(here, root) for root in roots]
+    home = _prefix(here, project)
+    inside = _prefix(here, os.curdir)
+    chosen = []
+    for path in paths:
+        whole = _prefix(here, path)[:-1] if path.startswith("..") or os.path.isabs(path) else inside + path
+        below = [whole.removeprefix(base) for base in bases if whole.startswith(base)]
+        is_found = path.endswith(CODE) and any(all(map(_is_searched, rest.split("/")[:-1])) for rest in below)
+        if is_found or f"{whole}/" in bases:
+            views = [*below, *[whole.removeprefix(home)] * whole.startswith(home)]
+            if not any(_is_excluded(view, pattern) for pattern in exclude for view in views):
+                chosen.append(path)
+    return sorted(chosen)
+
+
+def _prefix(here: str, path: str) -> str:
+    return tidy(os.path.join(here, path)).rstrip("/") + "/"
+
+
+def _is_excluded(path: str, pattern: str) -> bool:
+    """A pattern takes a folder with all in it, and one without a slash matches at any depth."""
+    pattern = pattern.removeprefix("./").rstrip("/")
+    forms = {pattern, pattern.replace("**/", ""), *[f"*/{pattern}"] * ("/" not in pattern)}
+    return any(fnmatchcase(path, form) or fnmatchcase(path, f"{form}/*") for form in forms)
