@@ -11,6 +11,7 @@ from functools import partial
 from schemachk.sources.found import HOLE
 from schemachk.sources.python import folding
 from schemachk.sources.python.values import (
+    UNBOUND,
     UNKNOWN,
     Arguments,
     External,
@@ -29,8 +30,6 @@ from schemachk.sources.python.values import (
 
 MAX_STEPS = 500_000
 STAR_IMPORTS = "*"  # the name under which a scope keeps the modules that it took every name from
-
-_UNBOUND = object()
 
 
 class TooManySteps(Exception):
@@ -56,14 +55,14 @@ class Expressions(ABC):
         """Hot code runs now. Any other waits until its value is needed, with the names as they are now."""
         if isinstance(node, ast.Constant):
             return self.evaluate(node, scope)
-        if isinstance(node, ast.Name) and (binding := scope.find(node.id, _UNBOUND)) is not _UNBOUND:
+        if isinstance(node, ast.Name) and (binding := scope.find(node.id, UNBOUND)) is not UNBOUND:
             return binding
         if scope.module.is_hot(node) and isinstance(
             node, ast.Call | ast.List | ast.Tuple | ast.Dict | ast.ListComp | ast.DictComp
         ):
             return self.evaluate(node, scope)
-        used = {part.id: scope.find(part.id, _UNBOUND) for part in ast.walk(node) if isinstance(part, ast.Name)}
-        frozen = Scope(scope.module, scope, {name: value for name, value in used.items() if value is not _UNBOUND})
+        used = {part.id: scope.find(part.id, UNBOUND) for part in ast.walk(node) if isinstance(part, ast.Name)}
+        frozen = Scope(scope.module, scope, {name: value for name, value in used.items() if value is not UNBOUND})
         return Lazy(lambda: self.evaluate(node, frozen))
 
     def evaluate(self, node: ast.expr, scope: Scope) -> Value:
@@ -120,8 +119,8 @@ class Expressions(ABC):
         return UNKNOWN
 
     def _name(self, name: str, scope: Scope) -> Value:
-        value = scope.find(name, _UNBOUND)
-        if value is not _UNBOUND:
+        value = scope.find(name, UNBOUND)
+        if value is not UNBOUND:
             return force(value)
         if hasattr(builtins, name):
             return External(f"builtins.{name}")

@@ -10,6 +10,7 @@ from schemachk.sources.python.values import External, Function, Scope, Value, fo
 
 _SCALARS = {
     "torch.Tensor": "Tensor",
+    "torch._tensor.Tensor": "Tensor",
     "builtins.int": "SymInt",
     "builtins.float": "float",
     "builtins.bool": "bool",

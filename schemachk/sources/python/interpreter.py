@@ -76,6 +76,8 @@ class Interpreter(Statements):
                     self._guarded(function.scope.module.path, partial(self._enter, function, Arguments([], {}, True)))
         for node, found in supposed.items():
             if node not in self._called:
+                # A kernel with no name at all is the body of a wrapper that nothing uses.
+                found.kernels = {kernel: None for kernel in found.kernels if kernel.name != "*"}
                 self._certain.add(found)
         return self._certain
 

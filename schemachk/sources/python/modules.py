@@ -17,6 +17,12 @@ _MUTATION = re.compile(
     r"\.(?:append|extend|insert|add|update|setdefault|pop|remove|clear|sort|reverse)\(|\] *[+|]?=[^=]"
 )
 _MUTATED_NAME = re.compile(r"(\w+)(?:\[.*)?$")
+_HOT_WORDS = (
+    *("define", "impl", "custom_op", "triton_op"),
+    *("register_fake", "_register_fake", "impl_abstract", "register_kernel"),
+)
+# How a line goes on up to a word, where the word is not called and yet is used as a function.
+_HANDS_ON = re.compile(r"(?:^\s*@|^\s*[\w.]+\s*(?::[^=]*)?=\s*|partial\(\s*)[\w.]*$")
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
@@ -26,7 +32,7 @@ class Module:
     Only hot statements are run at once, and that keeps a large project quick.
     """
 
-    def __init__(self, path: str, data: bytes) -> None:
+    def __init__(self, path: str, data: bytes, wrappers: Iterable[str]) -> None:
         self.path = path
         try:
             with warnings.catch_warnings():
@@ -38,19 +44,31 @@ class Module:
         except (ValueError, RecursionError, MemoryError):
             raise InputError("is not Python that can be parsed", Location(path)) from None
         self.exports: set[str] = set()
+        self.methods: set[str] = set()
         self._words: set[str] = set()
         self._hot: list[int] = []
+        self._heat([*_HOT_WORDS, *wrappers])
 
-    def heat(self, words: Iterable[str]) -> None:
-        """`exports` gains the names through which another module could register."""
+    def adopt(self, names: set[str], methods: set[str]) -> None:
+        """Take in the wrappers that it imports. A package hands them on."""
+        self.methods |= methods
+        if self.path.endswith("__init__.py"):
+            self.exports |= names
+        self._heat(names | methods)
+
+    def _heat(self, words: Iterable[str]) -> None:
+        """`exports` and `methods` gain the names through which another module could register."""
         fresh = set(words) - self._words
         while fresh:
             self._words |= fresh
             lines = {line for word in fresh for line in self._lines_with(word)}
-            if lines.issubset(self._hot):
-                return
             self._hot = sorted(lines.union(self._hot))
             fresh = set(self._hot_names(self.tree.body, is_top=True)) - self._words
+
+    @property
+    def name(self) -> str:
+        """The last part of its dotted name, which any import of it spells."""
+        return self.path.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
 
     def is_hot(self, node: ast.stmt | ast.expr) -> bool:
         decorators = getattr(node, "decorator_list", None)
@@ -86,11 +104,12 @@ class Module:
         position = text.find(word)
         while position >= 0:
             end = position + len(word)
-            is_inside_word = f"a{text[position - 1 : position] or ' '}".isidentifier() and word[0] != "."
-            if not is_inside_word and not f"a{text[end : end + 1] or ' '}".isidentifier():
+            before = text[max(text.rfind("\n", 0, position) + 1, position - 200) : position]
+            is_whole = not any(f"a{letter or ' '}".isidentifier() for letter in (before[-1:], text[end : end + 1]))
+            is_used = text.startswith(("(", " as "), end) or (is_whole and _HANDS_ON.search(before))
+            if is_whole and is_used and not before.lstrip().startswith(("#", "def ", ">>>")):
                 line, counted = line + text.count("\n", counted, position), position
-                if not self._lines[line - 1].lstrip().startswith("#"):
-                    yield line
+                yield line
             position = text.find(word, end)
 
     def _hot_names(self, body: Iterable[ast.AST], is_top: bool) -> Iterator[str]:
@@ -100,6 +119,8 @@ class Module:
             names = list(self._bound_to_hot_code(node))
             if is_top and not _takes_nothing(node):
                 self.exports.update(name for name in names if not name.lower().startswith("test"))
+            if isinstance(node, ast.ClassDef) and node.name in self.exports:
+                self.methods.update(name for part in node.body for name in self._bound_to_hot_code(part))
             yield from names
             yield from self._hot_names(ast.iter_child_nodes(node), is_top and not isinstance(node, _DEFINITIONS))
 

@@ -12,6 +12,7 @@ from schemachk.inventory.declarations import Condition
 from schemachk.sources.python.expressions import STAR_IMPORTS, Expressions, unpack
 from schemachk.sources.python.folding import items_of
 from schemachk.sources.python.values import (
+    UNBOUND,
     UNKNOWN,
     Arguments,
     External,
@@ -27,7 +28,7 @@ from schemachk.sources.python.values import (
     truth,
 )
 
-_UNBOUND = object()
+_IDLE_LOOP_LENGTH = 64  # a longer loop is unrolled only if it registers
 
 
 class Block:
@@ -44,7 +45,7 @@ class Block:
         while name in self.globals and scope.parent is not None:
             scope = scope.parent
         if self.replaced and scope is self.scope:
-            self.replaced[-1].setdefault(name, scope.names.get(name, _UNBOUND))
+            self.replaced[-1].setdefault(name, scope.names.get(name, UNBOUND))
         scope.names[name] = value
 
 
@@ -181,6 +182,8 @@ class Statements(Expressions):
         scope = block.scope
         is_worth_it = scope.parent is not None or scope.module.is_hot(node)
         items = items_of(self.evaluate(node.iter, scope)) if isinstance(node, ast.For) and is_worth_it else None
+        if items and len(items) > _IDLE_LOOP_LENGTH and not scope.module.is_hot(node):
+            items = None
         if isinstance(node, ast.For) and items and not any(isinstance(part, ast.Break) for part in ast.walk(node)):
             for item in items:
                 self._assign([node.target], item, block)
@@ -202,8 +205,8 @@ class Statements(Expressions):
                 if self.run(body, block):
                     reached.append((holds, bindings))
         for name in {name: None for _, bindings in reached for name in bindings}:
-            before = block.scope.find(name, _UNBOUND)
-            values = [value for _, bindings in reached if (value := bindings.get(name, before)) is not _UNBOUND]
+            before = block.scope.find(name, UNBOUND)
+            values = [value for _, bindings in reached if (value := bindings.get(name, before)) is not UNBOUND]
             block.bind(name, values[0] if len(values) == 1 else Lazy(partial(either, *values)))
         if len(reached) == 1:  # an early exit guards all that follows
             self.conditions += (reached[0][0],)
@@ -222,7 +225,7 @@ class Statements(Expressions):
             self.conditions = outer
             for name, before in block.replaced.pop().items():
                 bindings[name] = names.pop(name)
-                if before is not _UNBOUND:
+                if before is not UNBOUND:
                     names[name] = before
 
 

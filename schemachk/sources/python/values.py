@@ -18,11 +18,8 @@ Value = Any
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 
 
-class _Unknown:
-    pass
-
-
-UNKNOWN = _Unknown()
+UNKNOWN = object()
+UNBOUND = object()  # what a name is before anything is assigned to it
 
 
 class Lazy:
