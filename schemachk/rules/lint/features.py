@@ -37,8 +37,8 @@ class Use(NamedTuple):
 
 
 def features_of(schema: Schema, text: str) -> Iterator[Use]:
-    for typed in (*schema.arguments, *schema.returns):
-        for part in walk(typed.type):
+    for type_ in [argument.type for argument in schema.arguments] + [result.type for result in schema.returns]:
+        for part in walk(type_):
             yield from _type_features(part)
     for argument in schema.arguments:
         yield from _default_features(argument)

@@ -188,5 +188,5 @@ def _bind(function: Function, arguments: Arguments) -> dict[str, Value]:
     names |= dict(zip(positional, given, strict=False)) | {n: v for n, v in arguments.keywords.items() if n in names}
     for rest, value in ((parameters.vararg, tuple(given[len(positional) :])), (parameters.kwarg, others)):
         if rest is not None:
-            names[rest.arg] = UNKNOWN if arguments.is_partial else value  # type: ignore[assignment]
+            names[rest.arg] = UNKNOWN if arguments.is_partial else value
     return names
