@@ -4,7 +4,15 @@ from __future__ import annotations
 
 from schemachk.artifacts.containers import Damaged
 from schemachk.artifacts.containers.flatbuffer import Buffer, Table, Tables
-from schemachk.inventory.executorch import READABLE_PROGRAM, ExecuTorchNeeds, KernelCall, Method, Operand, TensorForm
+from schemachk.inventory.executorch import (
+    READABLE_PROGRAM,
+    XNNPACK,
+    ExecuTorchNeeds,
+    KernelCall,
+    Method,
+    Operand,
+    TensorForm,
+)
 from schemachk.inventory.needs import OperatorUse, sorted_uses
 from schemachk.inventory.operators import Gap
 
@@ -17,11 +25,11 @@ def read_executorch(buffer: Buffer, version: int) -> ExecuTorchNeeds:
         gap = Gap(None, f"schemachk reads ExecuTorch programs of version {READABLE_PROGRAM}, and this is {version}")
         return ExecuTorchNeeds(format="executorch", program_version=version, operators=(), gaps=(gap,))
     program = buffer.root()
-    _require_whole(buffer, program)
+    payloads = _Payloads(buffer, program)
     readers = [_MethodReader(plan) for plan in program.tables(1)]
     if not readers:
         raise Damaged("the program has no methods")
-    methods = tuple(reader.read() for reader in readers)
+    methods = tuple(reader.read(payloads) for reader in readers)
     return ExecuTorchNeeds(
         format="executorch",
         program_version=version,
@@ -32,17 +40,39 @@ def read_executorch(buffer: Buffer, version: int) -> ExecuTorchNeeds:
     )
 
 
-def _require_whole(buffer: Buffer, program: Table) -> None:
-    """The weights are not read, but a file that ends within them does not load."""
-    segments_start = 0
-    if buffer.bytes_at(8, 4) == b"eh00":
-        program_size, segments_start = buffer.scalar("Q", 16), buffer.scalar("Q", 24)
-        buffer.require(0, program_size)
-    for segment in program.tables(4):
-        if (size := segment.scalar(1, "Q")) and segments_start + segment.scalar(0, "Q") + size > buffer.size:
-            raise Damaged("it is cut short within its weights")
-    for inline_data in (*program.tables(2), *program.tables(3)):
-        inline_data.length(0)
+class _Payloads:
+    """The weights and the delegates' data. They are not read, but a file that ends within them does not load."""
+
+    def __init__(self, buffer: Buffer, program: Table) -> None:
+        self._buffer = buffer
+        self._program = program
+        self._segments_start = 0
+        if buffer.bytes_at(8, 4) == b"eh00":
+            buffer.require(0, buffer.scalar("Q", 16))
+            self._segments_start = buffer.scalar("Q", 24)
+        for segment in program.tables(4):
+            if (size := segment.scalar(1, "Q")) and self._start(segment) + size > buffer.size:
+                raise Damaged("it is cut short within its weights")
+        for number in (2, 3):
+            for inline in program.tables(number):
+                inline.span(0)
+
+    def _start(self, segment: Table) -> int:
+        return int(self._segments_start + segment.scalar(0, "Q"))
+
+    def newest_xnnpack_node(self, delegate: Table) -> int:
+        """The payload is a header, then a flatbuffer whose field 1 lists the nodes, each a union."""
+        buffer, reference = self._buffer, _content(delegate)
+        index = reference.scalar(1, "I")
+        is_in_segment = reference.scalar(0, "b")
+        start = (
+            self._start(self._program.tables(4)[index])
+            if is_in_segment
+            else self._program.tables(3)[index].span(0).start
+        )
+        if buffer.bytes_at(start + 4, 4) == b"XH00":
+            start += buffer.scalar("I", start + 10)
+        return max((node.scalar(0, "B") for node in Table(buffer, buffer.follow(start)).tables(1)), default=0)
 
 
 class _MethodReader:
@@ -52,7 +82,7 @@ class _MethodReader:
         self._operands: dict[int, Operand | None] = {}
         self.gaps: set[str] = set()
 
-    def read(self) -> Method:
+    def read(self, payloads: _Payloads) -> Method:
         entries = ((entry.text(0), entry.text(1)) for entry in self._plan.tables(6))
         operators = [f"{name}.{overload}" if overload else name for name, overload in entries]
         delegates = [delegate.text(0) for delegate in self._plan.tables(7)]
@@ -73,8 +103,14 @@ class _MethodReader:
                     arguments = body.scalars(1, "i")
                     operands = tuple(filter(None, map(self._operand, arguments)))
                     calls[KernelCall(operators[index], len(arguments), operands)] = None
+        graphs = (delegate for delegate, name in zip(self._plan.tables(7), delegates, strict=True) if name == XNNPACK)
         # Every delegate is started when the method loads, whether it is called or not.
-        return Method(self._plan.text(0), tuple(calls), tuple(dict.fromkeys(delegates)))
+        return Method(
+            self._plan.text(0),
+            tuple(calls),
+            tuple(dict.fromkeys(delegates)),
+            max(map(payloads.newest_xnnpack_node, graphs), default=0),
+        )
 
     def _operand(self, index: int) -> Operand | None:
         if index not in self._operands:
@@ -95,7 +131,7 @@ class _MethodReader:
 def _content(value: Table) -> Table:
     content = value.table(1)
     if content is None:
-        raise Damaged("a value is empty")
+        raise Damaged("a value or a delegate is empty")
     return content
 
 

@@ -80,6 +80,7 @@ def _read(archive: Archive, members: list[str], layout: str, versions: dict[str,
         dialects=tuple(sorted(reader.dialects)),
         fields=reader.fields(),
         python_types=tuple(sorted(reader.python_types)),
+        module_path_nesting=reader.module_path_nesting(),
         devices=tuple(sorted(reader.devices)),
     )
 

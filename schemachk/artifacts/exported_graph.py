@@ -28,6 +28,7 @@ _SIZE_OPERATORS = re.compile(r"aten::(item|sym_(size|stride|numel|storage_offset
 # `auto_functionalized_v2` replaces a mutated argument `x` with `_x_base_index`, `_x_size` and more.
 _MUTATED = re.compile(r"_(.+)_(base_index|length)")
 _VIEW_PART = re.compile(r"_all_bases|_.+_(size|stride|storage_offset|alias|slice_dim|slice_start|slice_end)")
+_PARENTHESES = re.compile(r"\([^)]*\)?")
 _TREE_TYPE = re.compile(r'"type":\s*"(?!builtins\.|collections\.|torch\.)([^"]+)"')
 
 
@@ -43,10 +44,16 @@ class ProgramReader:
         self.python_types: set[str] = set()
         self.devices: set[str] = set()
         self._shapes: set[tuple[Any, ...]] = set()  # a record's name, then its keys
+        self._module_stacks: set[str] = set()
         self._graphs: list[Any] = []
 
     def fields(self) -> frozenset[str]:
         return frozenset(f"{record}.{key}" for record, *keys in self._shapes for key in keys)
+
+    def module_path_nesting(self) -> int:
+        """Each module is saved as `key,path,class`, and a path such as `getattr(a, '0')` has commas of its own."""
+        modules = {module for stack in self._module_stacks for module in stack.split(";") if module.count(",") > 2}
+        return max((1 + (_PARENTHESES.sub("", module).count(",") > 2) for module in modules), default=0)
 
     def read(self, program: Any) -> None:
         self._record("ExportedProgram", program)
@@ -97,6 +104,7 @@ class ProgramReader:
             elif tag == "as_operator":
                 wrapped.append((value, len(inputs)))
         outputs = [self._union("Argument", value)[0] for value in node["outputs"]]
+        self._module_stacks.add("" + node["metadata"].get("nn_module_stack", ""))
         target = node["target"]
         if operator := self._target(target):
             passed = None if _SIZE_OPERATORS.match(operator) else tuple(inputs)

@@ -39,9 +39,9 @@ def read_lite_flatbuffer(buffer: Buffer) -> LiteNeeds:
         raise Damaged("the flatbuffer holds no module")
     # The weights and the source are not read, but a file that ends within them does not load.
     for storage in module.tables(6):
-        storage.length(0)
+        storage.span(0)
     for source in module.tables(8):
-        source.length(1)
+        source.span(1)
     tables = (value.table(1) for value in values if value.scalar(0, "B") == _FUNCTION)
     functions = [_function(table, values) for table in tables if table]
     names = [object_type.text(0) for object_type in module.tables(7)]

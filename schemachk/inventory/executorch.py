@@ -9,6 +9,7 @@ from typing import NamedTuple
 from schemachk.inventory.needs import Needs
 
 READABLE_PROGRAM = 12
+XNNPACK = "XnnpackBackend"
 
 # In the order of c10's `ScalarType`, by the names that kernel YAML uses.
 _DTYPES = """
@@ -54,11 +55,12 @@ class KernelCall(NamedTuple):
 
 
 class Method(NamedTuple):
-    """Equal calls stand once."""
+    """Equal calls stand once. `xnnpack_nodes` is the newest kind of node in its XNNPACK graphs, counting from 1."""
 
     name: str
     calls: tuple[KernelCall, ...]
     delegates: tuple[str, ...]
+    xnnpack_nodes: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)

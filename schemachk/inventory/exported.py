@@ -33,7 +33,8 @@ class ExportCall(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class ExportNeeds(Needs):
-    """`layout` names its loader. `fields` are the parts of the JSON schema that it uses, as in `ExportLoader`.
+    """`layout` names its loader. `fields` are the parts of the JSON schema that it uses, as in `ExportLoader`,
+    which also explains `module_path_nesting`.
 
     `python_types` must be registered by an import before it loads. `devices` are those of its tensors.
     """
@@ -48,6 +49,7 @@ class ExportNeeds(Needs):
     fields: frozenset[str] = frozenset()
     python_types: tuple[str, ...] = ()
     devices: tuple[str, ...] = ()
+    module_path_nesting: int = 0
 
     def particulars(self) -> dict[str, object]:
         layout = self.layout.removeprefix("export-")

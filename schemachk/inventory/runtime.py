@@ -54,7 +54,8 @@ class ExportLoader(NamedTuple):
     """What `torch.export.load` knows in a fresh process.
 
     `schemas` are the operators that importing it registers, and `functions` the Python functions that a node may call.
-    A field reads `Record.field`, and the member of an enumeration `Enumeration.number`.
+    A field reads `Record.field`, and the member of an enumeration `Enumeration.number`. `module_path_nesting` is how
+    deep in parentheses it reads a comma in the path of a module, where 2 stands for any depth.
     """
 
     higher_order: tuple[str, ...]
@@ -64,6 +65,7 @@ class ExportLoader(NamedTuple):
     fields: tuple[str, ...]
     required_fields: tuple[str, ...]
     ignores_unknown_fields: bool
+    module_path_nesting: int | None = None
 
 
 class KernelRegistry(NamedTuple):
@@ -71,7 +73,8 @@ class KernelRegistry(NamedTuple):
 
     `primitives` are built in, and have no schema. `backends` says whether each registered one is available. `torch` is
     the minor release that its kernels were generated from. `kernel_keys` holds the operators with no fallback kernel,
-    and `selected_keys` those that a selective build chose for certain keys only.
+    and `selected_keys` those that a selective build chose for certain keys only. `xnnpack_nodes` is how many kinds
+    of node its XNNPACK backend knows.
     """
 
     primitives: tuple[str, ...]
@@ -80,6 +83,7 @@ class KernelRegistry(NamedTuple):
     checks_argument_counts: bool | None
     kernel_keys: Mapping[str, Sequence[str]] | None = None
     selected_keys: Mapping[str, Sequence[str]] | None = None
+    xnnpack_nodes: int | None = None
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import re
 import struct
 from collections.abc import Sequence
 from importlib import import_module, metadata
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -65,6 +66,7 @@ def executorch_runtime(imports: Sequence[str] = (), libraries: Sequence[str] = (
             "executorch": {
                 "primitives": primitives,
                 "backends": _backends(bindings),
+                "xnnpack_nodes": _xnnpack_nodes(bindings),
                 "torch": _pinned_torch(),
                 "checks_argument_counts": not succeeds(run, _SURPLUS_CALL) if versions else None,
             },
@@ -94,6 +96,13 @@ def _backends(bindings: Any) -> dict[str, bool] | None:
         return None
     is_available = getattr(bindings, "_is_available", lambda name: True)
     return {name: bool(is_available(name)) for name in sorted(bindings._get_registered_backend_names())}
+
+
+def _xnnpack_nodes(bindings: Any) -> int | None:
+    """How many kinds of node the XNNPACK backend's graphs can have. Each release only adds to the end of the list."""
+    schema = Path(bindings.__file__).parents[2] / "backends" / "xnnpack" / "serialization" / "schema.fbs"
+    union = re.search(r"union XNodeUnion\s*\{(.*?)\}", schema.read_text(), re.DOTALL) if schema.exists() else None
+    return len(re.findall(r"^\s*XNN", union[1], re.MULTILINE)) if union else None
 
 
 def _pinned_torch() -> str:

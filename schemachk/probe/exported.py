@@ -18,6 +18,8 @@ import torch
 from .describe import higher_order_operators, registered_schemas
 from .trials import hushed, succeeds, version_ranges, zipped
 
+# Paths of a module, with commas inside ever more parentheses. The loaders of some releases split them wrongly.
+_MODULE_PATHS = ("a", "getattr(a, '0')", "getattr(getattr(a, '0').b, '0')")
 _LAYOUTS = ("export-flat", "export-pickled", "export-raw")
 
 
@@ -40,6 +42,12 @@ def export_loader() -> dict[str, Any]:
         working = [layout for layout, versions in ranges.items() if versions]
         if not working:  # the format has moved on from the program that is tried, so nothing is known
             return {"loaders": {}, "export": None}
+        # Not even the plain path loads on the oldest loader, which has another syntax and counts parentheses.
+        depths = [
+            depth
+            for depth, path in enumerate(_MODULE_PATHS)
+            if succeeds(trial.load, working[-1], **trial.usual, module_path=path)
+        ]
         records = {name: kind for name, kind in vars(schema).items() if dataclasses.is_dataclass(kind)}
         return {
             "loaders": ranges,
@@ -51,6 +59,7 @@ def export_loader() -> dict[str, Any]:
                 "fields": sorted([*_fields(records), *_enumerators(schema)]),
                 "required_fields": sorted(_required_fields(records, schema._Union)),
                 "ignores_unknown_fields": succeeds(trial.load, working[-1], **trial.usual, more={"absent": 1}),
+                "module_path_nesting": max(depths, default=len(_MODULE_PATHS) - 1),
             },
         }
 
@@ -100,11 +109,12 @@ class _Trial:
         operator_version: int,
         archive_version: int,
         target: str = "torch.ops.aten.relu.default",
+        module_path: str | None = None,
         more: dict[str, int] | None = None,
     ) -> None:
         major = schema_version
         version = {"major": major, "minor": 1} if self._has_minor else major
-        program = json.dumps({**self._program(target, version, operator_version), **(more or {})})
+        program = json.dumps({**self._program(target, version, operator_version, module_path), **(more or {})})
         empty, inputs = _pickled({}), _pickled(((torch.ones(1),), {}))
         if layout == "export-flat":
             members = {
@@ -124,7 +134,7 @@ class _Trial:
                 members[f"data/{part}/model_{part}_config.json"] = '{"config": {}}'
         torch.export.load(zipped(members))
 
-    def _program(self, target: str, version: object, operator_version: int) -> dict[str, Any]:
+    def _program(self, target: str, version: object, operator_version: int, module_path: str | None) -> dict[str, Any]:
         record = self._record
         x, y = (self._union("Argument", as_tensor={"name": name}) for name in "xy")
         tensor = record(
@@ -136,7 +146,8 @@ class _Trial:
             layout=7,
         )
         value = {"meta": tensor} if hasattr(self._schema, "TensorValue") else tensor
-        node = record("Node", target=target, inputs=[{"name": "self", "arg": x}], outputs=[y])
+        metadata = {"nn_module_stack": f"key,{module_path},Class"} if module_path else {}
+        node = record("Node", target=target, inputs=[{"name": "self", "arg": x}], outputs=[y], metadata=metadata)
         graph = record("Graph", inputs=[x], outputs=[y], nodes=[node], tensor_values={"x": value, "y": value})
         signature = record(
             "GraphSignature",

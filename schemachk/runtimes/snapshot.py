@@ -25,13 +25,18 @@ _BUILD = {
     "imports": [str],
     "libraries": [str],
 }
-_EXPORT = {**{name: [str] for name in ExportLoader._fields}, "ignores_unknown_fields": bool}
+_EXPORT = {
+    **{name: [str] for name in ExportLoader._fields},
+    "ignores_unknown_fields": bool,
+    "module_path_nesting": (int, None),
+}
 _EXECUTORCH = {
     "primitives": [str],
     "backends": ({str: bool}, None),
     "torch": (str, None),
     "checks_argument_counts": (bool, None),
     "kernel_keys": ({str: [str]}, None),
+    "xnnpack_nodes": (int, None),
     "selected_keys": ({str: [str]}, None),
 }
 _LOCATION = {"file": str, "line": (int, None), "column": (int, None)}

@@ -143,9 +143,9 @@ class Table:
     def scalars(self, number: int, code: str) -> list[Any]:
         return [value for (value,) in self.structs(number, code)]
 
-    def length(self, number: int, width: int = 1) -> int:
-        """How many items a vector has. It is checked to lie within the file, and is not read."""
-        return len(self._buffer.vector(self._field(number), width))
+    def span(self, number: int) -> range:
+        """Where a vector of bytes is. It is checked to lie within the file, and is not read."""
+        return self._buffer.vector(self._field(number), 1)
 
 
 class Tables:

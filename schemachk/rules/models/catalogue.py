@@ -34,7 +34,8 @@ _DESCRIPTIONS = {
     """,
     "missing-delegate": """The ExecuTorch program is delegated to a backend that the runtime lacks or cannot start.
 
-    Each method that has the delegate fails to load, with error 0x20.
+    Each method that has the delegate fails to load, with error 0x20. So does one whose XNNPACK graph has a kind of
+    node that the runtime's backend is too old to know, with 0x11.
 
     Example:
         A program lowered with CoreMLPartitioner, on a runtime that has only XnnpackBackend
@@ -173,7 +174,8 @@ _DESCRIPTIONS = {
     "unsupported-field": """The exported program's JSON has a field that the runtime's loader refuses, or lacks one.
 
     Minor versions of the schema add fields, kinds of argument and dtypes. Loaders before torch 2.9 refuse every field
-    that they do not know, and all refuse an unknown kind of argument.
+    that they do not know, and all refuse an unknown kind of argument. Those of 2.2 to 2.6 also fail on the paths that
+    they record for modules inside nested containers.
 
     Example:
         A file from torch 2.7, on torch 2.6
@@ -219,6 +221,13 @@ _DESCRIPTIONS = {
 
     Example:
         Any program that calls a portable kernel
+    """,
+    "delegate-unchecked": """What a backend compiled into an ExecuTorch program was not checked.
+
+    Its format is the backend's own. This is a note, and does not change the verdict.
+
+    Example:
+        A program lowered with QnnPartitioner, on a runtime that has QnnBackend
     """,
     "backport-helps": """The runtime can run this lite interpreter model once it is written as older bytecode.
 

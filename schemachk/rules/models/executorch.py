@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from schemachk.inventory.executorch import DTYPES, ExecuTorchNeeds, KernelCall, Method
+from schemachk.inventory.executorch import DTYPES, XNNPACK, ExecuTorchNeeds, KernelCall, Method
 from schemachk.inventory.operators import OperatorSet
 from schemachk.inventory.runtime import KernelRegistry, Runtime
 from schemachk.rules.models.common import TRY_IT, definition, loader_findings
@@ -22,11 +22,12 @@ _TAKE_SNAPSHOT = "check against the real runtime: `--runtime executorch@path/to/
 _USUAL_DTYPES = frozenset(
     map(DTYPES.index, ("Byte", "Char", "Short", "Int", "Long", "Half", "Float", "Double", "Bool", "BFloat16"))
 )
+_RUN_ONCE = "run each method once on the runtime"
 _DIM_ORDER_OPS = "dim_order_ops"
 _DTYPES_UNCHECKED = note(
     "kernel-inputs-unchecked",
     "no registry says which dtypes and dim orders a fallback kernel accepts, so that was not checked",
-    "run each method once on the runtime",
+    _RUN_ONCE,
 )
 
 
@@ -37,14 +38,14 @@ def executorch_findings(
     registry = runtime.executorch or KernelRegistry((), None, None, None)
     for method in needs.methods:
         for finding in _method_findings(method, runtime, registry, built_with):
-            yield finding if finding is _DTYPES_UNCHECKED else replace(finding, methods=(method.name,))
+            yield finding if finding.severity == "info" else replace(finding, methods=(method.name,))
 
 
 def _method_findings(
     method: Method, runtime: Runtime, registry: KernelRegistry, built_with: OperatorSet | None
 ) -> Iterator[ModelFinding]:
     for name in method.delegates:
-        yield from _delegate_findings(name, registry)
+        yield from _delegate_findings(name, method, registry)
     for call in method.calls:
         # A bare list of schemas cannot hold the primitives, whose names no schema may have.
         if call.operator in registry.primitives or (
@@ -61,7 +62,7 @@ def _method_findings(
             yield from drift_findings(old, operator.schema, [Slot()] * (call.num_args - 1), Convention.EXACT)
 
 
-def _delegate_findings(name: str, registry: KernelRegistry) -> Iterator[ModelFinding]:
+def _delegate_findings(name: str, method: Method, registry: KernelRegistry) -> Iterator[ModelFinding]:
     fix = "build the runtime with that backend, or export the model without its partitioner"
     if registry.backends is None:
         yield doubt("delegate-unknown", f"this runtime does not say whether it has the backend {name}", _TAKE_SNAPSHOT)
@@ -73,6 +74,18 @@ def _delegate_findings(name: str, registry: KernelRegistry) -> Iterator[ModelFin
     elif not registry.backends[name]:
         fix = "install what that backend needs, or export the model without its partitioner"
         yield failure("missing-delegate", f"the backend {name} is registered, but is not available", fix)
+    elif name == XNNPACK and registry.xnnpack_nodes is None:
+        yield doubt("delegate-unknown", "this runtime does not say which XNNPACK nodes it knows", _TAKE_SNAPSHOT)
+    elif name == XNNPACK and method.xnnpack_nodes > (registry.xnnpack_nodes or 0):
+        message = f"its XNNPACK graph has a node of kind {method.xnnpack_nodes}, and this runtime's backend knows "
+        yield failure(
+            "missing-delegate",
+            f"{message}only 1 to {registry.xnnpack_nodes}",
+            f"{_EXPORT_AGAIN}, or use a newer runtime",
+        )
+    else:
+        checked = "only the kinds of its nodes were checked" if name == XNNPACK else "that was not checked"
+        yield note("delegate-unchecked", f"part of the model is compiled for {name}, and {checked}", _RUN_ONCE)
 
 
 def _advised(finding: ModelFinding, operator: str, runtime: Runtime) -> ModelFinding:

@@ -86,6 +86,13 @@ def _field_findings(needs: ExportNeeds, loader: ExportLoader) -> Iterator[ModelF
     if refused:
         message = f"{saved} uses {quoted(refused)}, which this runtime's loader refuses as unknown"
         yield failure("unsupported-field", message, f"use a newer runtime, or {_EXPORT_AGAIN}")
+    if needs.module_path_nesting > (loader.module_path_nesting or 0):
+        what = "the paths that the file records for modules inside nested containers, such as two `Sequential`s"
+        if loader.module_path_nesting is None:
+            yield doubt("loader-unknown", f"this runtime does not say whether its loader reads {what}", TAKE_SNAPSHOT)
+        else:
+            fix = "use torch 2.7 or newer, or delete `nn_module_stack` from each node's `meta` before saving"
+            yield failure("unsupported-field", f"this runtime's loader cannot read {what}", fix)
     if absent:
         yield failure("unsupported-field", f"{saved} lacks {quoted(absent)}, which the loader requires", _EXPORT_AGAIN)
 

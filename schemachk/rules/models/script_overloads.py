@@ -45,8 +45,9 @@ def resolve(overloads: tuple[Operator, ...], types: tuple[str, ...], keywords: t
         if fits:
             # torch takes the first that was registered, and registers the more exact ones first.
             is_sure = any(attempt.is_sure for attempt in fits)
-            best = min(fits, key=lambda attempt: attempt.widenings)
-            results = {attempt.result() for attempt in fits if attempt.widenings == best.widenings or not is_sure}
+            best = min(fits, key=lambda attempt: (attempt.widenings, attempt.operator.name))
+            rivals = [attempt for attempt in fits if not is_sure or attempt.widenings == best.widenings > 0]
+            results = {attempt.result() for attempt in (best, *rivals)}
             return Resolution(best.operator, results.pop() if len(results) == 1 else UNKNOWN, is_sure)
     return None
 
