@@ -30,7 +30,7 @@ SAMPLES = {
     "type variable": "double x",
     "anonymous write": "Tensor! x",
     "printed anonymous set": "Tensor($0! -> ) x",
-    "printed empty annotation": "Tensor(!)[](a!)[] x",
+    "printed empty annotation": "Tensor(a!)[](!)[] x",
     "printed optional element": "Tensor?(a!)[] x",
     "printed complex": "complex x=0.+1.j",
     "printed list default": "int[] x=1",

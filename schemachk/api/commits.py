@@ -8,8 +8,8 @@ from typing import NamedTuple
 from schemachk.api.projects import GIT, Selection, Workspace
 from schemachk.errors import InputError
 from schemachk.location import Location
-from schemachk.sources.git import GitTree
-from schemachk.sources.trees import HEADERS, PYTHON
+from schemachk.sources.git import GitTree, Repository
+from schemachk.sources.trees import CPP, HEADERS, PYTHON, Tree
 
 
 class Commit(NamedTuple):
@@ -33,36 +33,40 @@ class Commit(NamedTuple):
 def find_commit(workspace: Workspace, against: str | None) -> Commit:
     repository = workspace.repository
     start, end = (os.environ.get(f"PRE_COMMIT_{side}_REF") for side in ("FROM", "TO"))
-    if not (start and end):
-        start = end = None
-    tree = repository.tree(repository.commit(end)) if end else repository.index()
+    if start and end:
+        tree, against = repository.tree(repository.commit(end)), against or f"{GIT}{start}..."
+    else:
+        tree, end = repository.index(), None
+    new = workspace.whole(tree)
     baselines: list[Selection | str]
-    if against is None and start is None:
+    if against is None:
         parents = [found for name in ("HEAD", "MERGE_HEAD") if (found := repository.find_commit(name))]
         baselines = [workspace.whole(repository.tree(parent)) for parent in parents or [""]]
         label = ("nothing, as this is the first commit", "HEAD", "both parents of the merge")[len(parents)]
         label += f" ({parents[0][:7]})" if len(parents) == 1 else ""
     else:
-        against = against or f"{GIT}{start}..."
-        if not (against.startswith(GIT) or "@" in against or os.path.exists(against)) and repository.find_commit(
-            against.removesuffix("...")
-        ):
-            against = GIT + against
-        label = against
-        is_in_git = against.startswith(GIT)
-        baselines = [workspace.in_git(against, end or "HEAD") if is_in_git else against]
-    new = workspace.whole(tree)
-    old = baselines[0]
-    if not isinstance(old, str) and against and ":" in against.removeprefix(GIT):
-        new = workspace.within(tree, old.roots)
-    trees = [tree, *(old.tree for old in baselines if not isinstance(old, str))]
-    if any(tree.paths for tree in trees[1:]) or len(trees) == 1:
-        for source in set.intersection(*(set(workspace.absent_sources(tree)) for tree in trees)):
-            raise InputError(
-                f"`sources` names `{source}`, which git does not track", Location(workspace.settings.file or "")
-            )
-    is_empty = len(baselines) == 1 and not isinstance(old, str) and _ids(old) == tree.ids
-    return Commit(new, end or "the index", baselines, label, is_empty)
+        label = against = _spelled_out(against, repository)
+        old = workspace.in_git(against, end or "HEAD") if against.startswith(GIT) else None
+        baselines = [against if old is None or old.document else old]
+        if old is not None and not old.document:
+            new = workspace.within(tree, old.roots)
+    olds = [old for old in baselines if isinstance(old, Selection)]
+    _require_sources(workspace, [tree, *(old.tree for old in olds)])
+    return Commit(new, end or "the index", baselines, label, [_ids(old) for old in olds] == [tree.ids])
+
+
+def _spelled_out(against: str, repository: Repository) -> str:
+    """A baseline may be a bare revision."""
+    is_bare = not against.startswith(GIT) and not os.path.exists(against)
+    return GIT + against if is_bare and repository.find_commit(against.removesuffix("...")) else against
+
+
+def _require_sources(workspace: Workspace, trees: list[Tree]) -> None:
+    """A misspelt source would pass every commit. One that the commit deletes is a removal."""
+    absent = set.intersection(*(set(workspace.absent_sources(tree)) for tree in trees))
+    if absent and all(tree.paths for tree in trees):
+        message = f"`sources` names `{min(absent)}`, which git does not track"
+        raise InputError(message, Location(workspace.settings.file or ""))
 
 
 def _ids(selection: Selection) -> dict[str, str]:
@@ -73,6 +77,12 @@ def _ids(selection: Selection) -> dict[str, str]:
 def _differs(old: Selection, new: Selection) -> bool:
     """A header or a module counts even if it is not scanned, since one that is may use it."""
     changed = {path for path, _ in _ids(old).items() ^ _ids(new).items()}
-    return any(path.endswith((*HEADERS, *PYTHON)) for path in changed) or not changed.isdisjoint(
-        (*old.paths, *new.paths)
-    )
+    if any(path.endswith((*HEADERS, *PYTHON)) for path in changed):
+        return True
+    return not all(_is_inert(path, old, new) for path in changed.intersection([*old.paths, *new.paths]))
+
+
+def _is_inert(path: str, old: Selection, new: Selection) -> bool:
+    from schemachk.sources.cpp.fingerprint import is_inert_edit
+
+    return path.endswith(CPP) and is_inert_edit(old.tree.read(path) or b"", new.tree.read(path) or b"")

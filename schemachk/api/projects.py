@@ -14,7 +14,7 @@ from schemachk.errors import InputError
 from schemachk.files import errors_naming
 from schemachk.location import Location
 from schemachk.sources.git import GitTree, Repository, ignored_paths, open_repository
-from schemachk.sources.trees import DiskTree, Tree, choose, code_files, tidy
+from schemachk.sources.trees import CODE, DiskTree, Tree, choose, code_files, tidy
 
 if TYPE_CHECKING:
     from schemachk.sources.found import Found
@@ -29,6 +29,11 @@ class Selection(NamedTuple):
     tree: Tree
     roots: Sequence[str]
     paths: list[str]
+
+    @property
+    def document(self) -> str | None:
+        """The path, where this is just one list of schemas or one snapshot."""
+        return self.paths[0] if len(self.paths) == len(self.roots) == 1 and not self.paths[0].endswith(CODE) else None
 
 
 class Workspace(ExitStack):

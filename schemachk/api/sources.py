@@ -66,7 +66,7 @@ def load_in(workspace: Workspace, name: str, head: str = "HEAD") -> Loaded:
     if not is_scanned(name):
         return Loaded(load_unscanned(name))
     selection = workspace.in_git(name, head) if is_in_git(name) else workspace.on_disk([name])
-    if len(selection.paths) == 1 and not (path := selection.paths[0]).endswith(CODE):
+    if path := selection.document:
         return Loaded(_read_document(unpack_text(selection.tree.read(path) or b"", path), path))
     return load_selection(workspace, selection, is_one_yaml=name.endswith(YAML))
 

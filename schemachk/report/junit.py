@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from schemachk.findings import reaches
 from schemachk.location import Location
 from schemachk.report.lines import visible
-from schemachk.report.run import Run, Subject, portable_path
+from schemachk.report.run import Run, Subject, portable_path, script
 
 _TOTALS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
@@ -32,7 +32,7 @@ def _add_subject(suite: Element, subject: Subject, run: Run) -> None:
     for finding in subject.findings:
         name = " ".join(filter(None, (finding.rule, finding.operator)))
         case = _case(suite, subject.title or run.command, name, subject.place(finding))
-        rows = subject.describe(finding)
+        rows = [*subject.describe(finding), *script(finding)]
         if reaches([finding], run.fail_on):
             SubElement(case, "failure", type=finding.rule, message=rows[0]).text = "\n".join(rows)
         else:

@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 from schemachk.findings import SEVERITIES, Finding
 from schemachk.location import Location
 from schemachk.report.lines import tally, visible
-from schemachk.report.run import Run, Subject, details
+from schemachk.report.run import Run, Subject, details, script
 
 _HEADINGS = {"error": "Errors", "warning": "Warnings", "info": "Notes"}
 _MARKUP = re.compile(r"[\\`*_\[\]<>&|~#@$]")
-_CODE_LABELS = ("old", "new")
+_CODE_LABELS = ("old", "new", "call")
 
 
 def report(run: Run) -> str:
@@ -49,6 +49,9 @@ def _item(subject: Subject, finding: Finding) -> Iterator[str]:
     for row in details(finding):
         label, _, text = row.partition(": ")
         yield f"  - {label}: {_code(text) if label in _CODE_LABELS else _prose(text)}"
+    if rows := script(finding):
+        fence = "``" + _fence("".join(rows))
+        yield from (f"  {row}" for row in (f"{fence}python", *rows, fence))
 
 
 def _placed(location: Location | None, text: str) -> str:
@@ -62,6 +65,10 @@ def _prose(text: str) -> str:
 
 
 def _code(text: str) -> str:
-    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    fence = _fence(text)
     pad = " " * ("`" in text)
     return f"{fence}{pad}{visible(text)}{pad}{fence}"
+
+
+def _fence(text: str) -> str:
+    return "`" * (1 + max(map(len, re.findall("`+", text)), default=0))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
+from schemachk.conformance import KernelFinding
 from schemachk.errors import Error
 from schemachk.findings import Allowed, ChangeFinding, Finding, Rule, Severity
 from schemachk.inventory.operators import Gap
@@ -47,6 +48,8 @@ class Run(NamedTuple):
 
 
 def details(finding: Finding) -> Iterator[str]:
+    if isinstance(finding, KernelFinding):
+        yield f"call: {finding.call}"
     if not isinstance(finding, ChangeFinding):
         yield f"fix: {finding.fix}"
         return
@@ -54,6 +57,13 @@ def details(finding: Finding) -> Iterator[str]:
         sides = (("old", finding.old_schema), ("new", finding.new_schema))
         yield from (f"{label}: {schema}" for label, schema in sides if schema)
     yield from (str(row).strip() for row in consequences(finding))
+
+
+def script(finding: Finding) -> list[str]:
+    """The lines of a program that shows the defect, where the finding has one."""
+    if not isinstance(finding, KernelFinding) or finding.severity == "info":
+        return []
+    return [visible(row) for row in finding.repro.splitlines()]
 
 
 def portable_path(file: str) -> str:

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from schemachk.findings import Finding, Rule
 from schemachk.location import Location
-from schemachk.report.run import Run, Subject, portable_path
+from schemachk.report.run import Run, Subject, portable_path, script
 
 _LEVELS = {"error": "error", "warning": "warning", "info": "note"}
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -51,6 +51,7 @@ def _result(subject: Subject, finding: Finding, rule_index: int) -> Json:
         "level": _LEVELS[finding.severity],
         "message": {"text": "\n".join(subject.describe(finding))},
         "locations": [place] if place else [],
+        **({"properties": {"repro": "\n".join(rows)}} if (rows := script(finding)) else {}),
     }
 
 

@@ -83,7 +83,8 @@ def _add_generated(entry: Entry, written: str, location: Location, found: Found)
     from schemachk.sources.autogen import generated_variants
 
     names = entry.get("autogen")
-    if not isinstance(names, str):
+    # The generator passes over an operator that decomposes, unless it is a core one.
+    if not isinstance(names, str) or (IMPLICIT in _dispatch_keys(entry) and "core" not in entry.get("tags", ())):
         return
     try:
         base = Operator("", written).schema

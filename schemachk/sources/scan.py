@@ -10,10 +10,10 @@ from typing import Any
 from schemachk.errors import InputError
 from schemachk.files import decode, unpack_text
 from schemachk.location import Location
-from schemachk.sources.cpp import CppReader
+from schemachk.sources.cpp.reader import CppReader
 from schemachk.sources.found import Found
 from schemachk.sources.operator_yaml import read_operator_yaml
-from schemachk.sources.python import PythonReader
+from schemachk.sources.python.reader import PythonReader
 from schemachk.sources.text import listed_schemas
 from schemachk.sources.trees import CODE, CPP, MAX_SOURCE_BYTES, PYTHON, YAML, Tree
 

@@ -29,7 +29,7 @@ def run(arguments: Namespace) -> Outcome:
     with Workspace(settings) as workspace:
         commit = find_commit(workspace, arguments.against or settings.baseline)
         if not commit.can_matter:
-            summary = f"no file that can declare operators differs between {commit.new_label} and {commit.label}"
+            summary = f"no change that can affect an operator between {commit.new_label} and {commit.label}"
             return Outcome({"findings": [], "checked": 0, "unresolved": []}, lambda: [line(summary)], summary=summary)
         from schemachk.api.hook import review_commit
 

@@ -13,6 +13,8 @@ from schemachk.schema.mistakes import type_advice
 from schemachk.schema.model import Argument, Schema
 from schemachk.schema.types import GenericType, ListType, NamedType, OptionalType, Type, required, walk
 
+TYPE_VARIABLE = "type variable"
+
 _STRING_OR_COMMENT = re.compile(r'''"""(\\.|[^\\])*?"""|"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|#.*''')
 
 # What torch prints and cannot read back, by its spelling with the spaces taken out.
@@ -57,7 +59,7 @@ def _type_features(type_: Type) -> Iterator[Use]:
         return
     name = type_.spelling or type_.name
     if type_.is_variable:
-        yield Use("type variable", f"`{name}`, which is not a schema type", type_advice(name.rpartition(".")[2]))
+        yield Use(TYPE_VARIABLE, f"`{name}`, which is not a schema type", type_advice(name.rpartition(".")[2]))
     else:
         yield Use(f"type {name}", f"the type `{name}`")
 

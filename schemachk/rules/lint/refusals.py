@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from schemachk.errors import SchemaError
 from schemachk.inventory.declarations import Declaration, Target
-from schemachk.rules.lint.features import features_of
+from schemachk.rules.lint.features import TYPE_VARIABLE, features_of
 from schemachk.rules.lint.problem import Problem, Register
 from schemachk.schema.model import Schema
 
@@ -46,6 +46,8 @@ def schema_refused(candidate: Candidate) -> Iterator[Problem]:
     """
     target = candidate.target
     for use in dict.fromkeys(features_of(candidate.schema, candidate.declaration.text)):
+        if use.feature == TYPE_VARIABLE and use.feature not in target.refused:
+            yield Problem("warning", f"later releases refuse {use.what}", use.advice or "name the type")
         if use.feature in target.refused:
             yield Problem(
                 "error", f"{target.name} refuses {use.what}", use.advice or "avoid it, or choose another --target"

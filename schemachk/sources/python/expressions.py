@@ -28,7 +28,7 @@ from schemachk.sources.python.values import (
     truth,
 )
 
-MAX_STEPS = 500_000
+MAX_STEPS = 200_000
 STAR_IMPORTS = "*"  # the name under which a scope keeps the modules that it took every name from
 
 

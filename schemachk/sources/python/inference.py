@@ -20,7 +20,8 @@ _SCALARS = {
     "torch.device": "Device",
     "torch.distributed.distributed_c10d.GroupName": "str",
 }
-_LISTS = {"builtins.list", "typing.List", "typing.Sequence", "collections.abc.Sequence"}
+_LISTS = {"builtins.list", "typing.List"}
+_SEQUENCES = {"typing.Sequence", "collections.abc.Sequence"}
 _TUPLES = {"builtins.tuple", "typing.Tuple"}
 _PARAMETER_TYPES = {
     *(f"{name}{suffix}" for name in _SCALARS.values() for suffix in ("", "?")),
@@ -47,7 +48,7 @@ def infer_schema(function: Function, mutates: Value, tags: Collection[str], eval
     named = set() if mutates == "unknown" else set(map(force, mutates))
     if strays := named - {parameter.arg for parameter in parameters}:
         raise NotInferred(f"`mutates_args` names `{min(map(str, strays))}`, which is not a parameter")
-    types = _Types(function.scope, evaluate)
+    types = _Types(function.scope, evaluate, _LISTS | _SEQUENCES)
     parts, written = [], []
     for index, parameter in enumerate(parameters):
         type_ = types.of(parameter.annotation)
@@ -58,7 +59,7 @@ def infer_schema(function: Function, mutates: Value, tags: Collection[str], eval
             written.append(type_)
         default = f"={_default(parameter.arg, function)}" if parameter.arg in function.defaults else ""
         parts += [*["*"] * (index == len(node.args.args)), f"{type_} {parameter.arg}{default}"]
-    returns = types.of(node.returns)
+    returns = _Types(function.scope, evaluate, _LISTS).of(node.returns)
     if {"torch.Tag.out", "torch.Tag.inplace"} & set(tags):
         returns = f"({', '.join(written)})"
     elif returns == "None":
@@ -83,7 +84,8 @@ def _default(name: str, function: Function) -> str:
 class _Types:
     """Spells annotations as schema types. One that is not known comes out as `_`."""
 
-    def __init__(self, scope: Scope, evaluate: Evaluate) -> None:
+    def __init__(self, scope: Scope, evaluate: Evaluate, lists: set[str]) -> None:
+        self._lists = lists
         self._scope = scope
         self._evaluate = evaluate
 
@@ -94,6 +96,8 @@ class _Types:
         value = self._unquoted(value)
         if not isinstance(value, External):
             return "None" if value is None else "_"
+        if value.name.startswith("typing.") and any(isinstance(force(part), str) for part in value.parameters):
+            return "_"  # `typing` makes it a forward reference, which torch does not resolve
         if value.name in ("typing.Union", "typing.Optional"):
             members = set(self._members(value))
             present = members - {"None"}
@@ -101,7 +105,7 @@ class _Types:
             base = "Scalar" if present == {"SymInt", "float", "bool"} else present.pop() if len(present) == 1 else "_"
             return base + "?" * ("None" in members)
         inner = [self._spell(parameter) for parameter in value.parameters]
-        if value.name in _LISTS and len(inner) == 1:
+        if value.name in self._lists and len(inner) == 1:
             return f"{inner[0]}[]"
         if value.name in _TUPLES and inner:
             return f"(({inner[0]}))" if len(inner) == 1 else f"({', '.join(inner)})"

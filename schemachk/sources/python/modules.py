@@ -92,6 +92,13 @@ class Module:
         return {name[1] for name in names if name}
 
     @cached_property
+    def rebound(self) -> set[str]:
+        """The names that some function declares `global`."""
+        return {
+            name.strip() for names in re.findall(r"\n[ \t]+global +([\w, ]+)", self.text) for name in names.split(",")
+        }
+
+    @cached_property
     def _lines(self) -> list[str]:
         return self.text.split("\n")
 

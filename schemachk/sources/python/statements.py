@@ -25,6 +25,7 @@ from schemachk.sources.python.values import (
     Value,
     either,
     force,
+    is_constant,
     truth,
 )
 
@@ -231,4 +232,6 @@ class Statements(Expressions):
 
 def _unless_mutated(name: str, value: Value, scope: Scope) -> Value:
     value = force(value)
+    if scope.parent is None and is_constant(value) and name in scope.module.rebound:
+        return UNKNOWN
     return UNKNOWN if isinstance(value, list | dict) and name in scope.module.mutated else value

@@ -5,9 +5,10 @@ import pytest
 import schemachk
 from schemachk.rules.changes.catalogue import RULES
 from schemachk.rules.changes.implementations import implementations
+from schemachk.rules.changes.unresolved import losses
 from tests.support import FIXTURES
 
-SCHEMA_RULES = sorted(RULES.keys() - implementations.checks.keys())
+SCHEMA_RULES = sorted(RULES.keys() - implementations.checks.keys() - losses.checks.keys())
 
 
 @pytest.mark.parametrize("rule", SCHEMA_RULES)

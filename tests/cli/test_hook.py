@@ -1,0 +1,159 @@
+import os
+
+import pytest
+
+from tests.repositories import ENVIRONMENT, Checkout, library
+
+CROP, CHANGED, PAD = "crop(Tensor x, int size=224) -> ()", "crop(Tensor x, int size=256) -> ()", "pad(Tensor x) -> ()"
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    for name in [name for name in os.environ if name.startswith(("GIT_", "PRE_COMMIT"))]:
+        monkeypatch.delenv(name)
+    for name, value in ENVIRONMENT.items():
+        monkeypatch.setenv(name, value)
+    checkout = Checkout.create(tmp_path / "a project")
+    checkout.commit({"csrc/é.cpp": library(CROP, PAD), "README.md": ""})
+    monkeypatch.chdir(checkout.path)
+    return checkout
+
+
+@pytest.fixture
+def run(cli):
+    def rules(*words):
+        result = cli(*words, "--format", "json")
+        return result.status, [finding["rule"] for finding in result.json["findings"] if finding["severity"] != "info"]
+
+    return rules
+
+
+def test_a_break_is_shown_with_its_place_and_nothing_is_written(project, cli):
+    project.stage({"csrc/é.cpp": library(CHANGED, PAD)})
+    before = {path: path.stat().st_mtime_ns for path in (project.path / ".git").rglob("*")}
+    result = cli("hook")
+    assert result.status == 1
+    assert result.out.startswith("csrc/é.cpp:2: error default-changed demo::crop")
+    assert "2 operators checked in the index against HEAD (" in result.out
+    assert before == {path: path.stat().st_mtime_ns for path in (project.path / ".git").rglob("*")}
+
+
+@pytest.mark.parametrize("name", ["README.md", "csrc/kernel.cu"])
+def test_it_leaves_at_once_when_no_changed_file_can_matter(project, cli, name):
+    project.commit({name: 'void f() { TORCH_CHECK(ok, "no"); run(1); }'})
+    project.stage({name: 'void f() { TORCH_CHECK(ok, "no"); run(2); }'})
+    result = cli("hook")
+    assert (result.status, result.out.startswith("no change")) == (0, True)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"ops.h": '#define OP(n) TORCH_LIBRARY(other, m) { m.def(#n "(int a) -> ()"); }'},
+        {"use.cpp": '#include "ops.h"\nOP(\ng)'},
+    ],
+)
+def test_a_file_that_matters_only_through_a_macro(project, run, change):
+    project.commit(
+        {
+            "ops.h": '#define OP(n) TORCH_LIBRARY(other, m) { m.def(#n "() -> ()"); }',
+            "use.cpp": '#include "ops.h"\nOP(\nf)',
+        }
+    )
+    project.stage(change)
+    assert run("hook")[0] == 1
+
+
+def test_only_new_lint_findings_count(project, run):
+    old = ("bad(Tensor) -> ()", "twice(int a, int a) -> ()")
+    project.commit({"old.cpp": library(*old)})
+    project.git("mv", "old.cpp", "moved.cpp")
+    assert run("hook") == (0, [])
+    project.stage({"moved.cpp": library(*old, "scale(double by) -> ()")})
+    assert run("hook") == (1, ["schema-refused"])
+
+
+def test_an_operator_that_becomes_unreadable_exits_3_until_accepted(project, run):
+    project.stage({"csrc/é.cpp": library(CROP).replace("}", "m.def(pad());}")})
+    assert run("hook") == (3, ["operator-unresolved"])
+    assert run("hook", "--accept", "generated now") == run("hook") == (0, [])
+
+
+def test_deleting_every_operator_is_a_break_and_having_none_an_error(project, run, cli):
+    project.stage({"csrc/é.cpp": ""})
+    assert run("hook") == (1, ["operator-removed"] * 2)
+    project.commit({})
+    project.stage({"a.py": "x = 1"})
+    assert "found no operators" in cli("hook").refusal()
+
+
+def test_baselines(project, run, cli, monkeypatch):
+    project.git("tag", "v1")
+    assert cli("snapshot", ".", "-o", "v1.json").status == 0
+    project.commit({"new.cpp": library("flip(int a) -> ()"), "csrc/é.cpp": library(CHANGED, PAD)})
+    project.stage({"new.cpp": library("flip() -> ()")})
+    for baseline in ("git:v1", "v1", "v1.json", "git:HEAD:v1.json", "git:v1:csrc"):
+        assert run("hook", "--against", baseline) == (1, ["default-changed"])
+    project.write({"schemachk.toml": 'against = "v1.json"'})
+    monkeypatch.chdir("csrc")
+    assert run("hook") == (1, ["default-changed"])
+
+
+def test_a_branch_is_compared_with_its_merge_base(project, run, monkeypatch):
+    project.git("branch", "side")
+    project.commit({"new.cpp": library("flip() -> ()")})
+    project.git("checkout", "-q", "side")
+    project.commit({"csrc/é.cpp": library(CHANGED, PAD)})
+    assert run("diff", "git:main...", ".") == (1, ["default-changed"])
+    assert run("diff", "git:main", "git::") == (1, ["default-changed", "operator-removed"])
+    project.git("checkout", "-q", "main")
+    monkeypatch.setenv("PRE_COMMIT_FROM_REF", "main")
+    monkeypatch.setenv("PRE_COMMIT_TO_REF", "side")
+    assert run("hook") == (1, ["default-changed"])
+
+
+def test_sources_and_exclusions_apply_to_both_sides(project, run, cli):
+    project.commit(
+        {
+            "csrc/tests/t.cpp": library("a() -> ()"),
+            "other.cpp": library("b() -> ()"),
+            "ops.txt": "x::f() -> ()\nx::g() -> ()",
+        }
+    )
+    project.stage(
+        {
+            "csrc/tests/t.cpp": "",
+            "other.cpp": "",
+            "schemachk.toml": 'sources = ["csrc", "ops.txt"]\nexclude = ["csrc/tests/**"]',
+        }
+    )
+    assert run("hook") == run("diff", "git:HEAD", ".") == (0, [])
+    project.stage({"ops.txt": "x::f() -> ()"})
+    assert run("hook") == (1, ["operator-removed"])
+    project.stage({"schemachk.toml": 'sources = ["csrc", "scr"]'})
+    assert "`scr`" in cli("hook").refusal()
+
+
+def test_what_git_ignores_is_not_scanned(project, run):
+    project.write({".gitignore": "build/", "build/copy.cpp": library(CHANGED)})
+    assert run("diff", "git:HEAD", ".") == (0, [])
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        ("git:nope", "not a revision"),
+        ("git:--help", "not a revision"),
+        ("git:HEAD:src", "is not in"),
+        ("git:", "no revision"),
+    ],
+)
+def test_a_bad_revision_exits_2(project, cli, source, cause):
+    assert cause in cli("diff", source, ".").refusal()
+    assert cause in cli("hook", "--against", source).refusal()
+
+
+def test_outside_a_repository(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(tmp_path.parent))
+    monkeypatch.chdir(tmp_path)
+    assert "git rev-parse failed" in cli("hook").refusal()

@@ -1,0 +1,106 @@
+import pytest
+
+from schemachk.rules.lint.catalogue import RULES
+from tests.repositories import library
+
+FAKE = 'TORCH_LIBRARY_IMPL(demo, Meta, m) { m.impl("f", f); }\n'
+LIB = 'import torch\nlib = torch.library.Library("demo", "FRAGMENT")\n'
+CUSTOM = 'import torch\n@torch.library.{}("demo::f", mutates_args=())\ndef f() -> torch.Tensor: ...\n'
+OUT = "f.out(Tensor x{}, *, Tensor(a!) out) -> Tensor(a!)"
+
+
+def cpp(*schemas):
+    return {"a.cpp": library(*schemas)}
+
+
+# Each has the rule, its severity, a project that breaks it, and a near miss.
+CASES = [
+    ("schema-invalid", "error", cpp("f(const Tensor& x) -> ()"), cpp("f(Tensor x) -> ()")),
+    ("schema-refused", "error", cpp("f(double x) -> ()"), cpp("f(float x) -> ()")),
+    ("namespace-mismatch", "error", cpp("other::f() -> ()"), cpp("demo::f() -> ()")),
+    ("default-misread", "warning", cpp("f(int a=0x10) -> ()"), cpp("f(float a=1E3) -> ()")),
+    ("default-wrong-type", "warning", cpp("f(int a=None) -> ()"), cpp("f(int? a=None) -> ()")),
+    ("default-wrong-type", "warning", cpp("f(int a=1.5) -> ()"), cpp("f(float? a=1) -> ()")),
+    ("argument-duplicated", "warning", cpp("f(int a, int a) -> ()"), cpp("f(int a) -> int a")),
+    ("alias-unbound", "warning", cpp("f(Tensor x) -> Tensor(a)"), cpp("f(Tensor(a -> *) x) -> Tensor(a)[]")),
+    ("alias-write-mismatch", "warning", cpp("f(Tensor(a) x) -> Tensor(a!)"), cpp("f(Tensor(a!) x) -> Tensor(a!)")),
+    ("write-undeclared", "warning", cpp("f.out(*, Tensor out) -> ()"), cpp("f.layout(Tensor x) -> ()")),
+    ("write-undeclared", "warning", cpp("f_(Tensor x) -> ()"), cpp("__and__(Tensor x) -> ()")),
+    (
+        "out-variant-mismatch",
+        "warning",
+        cpp("f(Tensor x, int n) -> Tensor", OUT.format("")),
+        cpp("f(Tensor x, int n) -> Tensor", OUT.format(", int n")),
+    ),
+    ("out-variant-mismatch", "warning", cpp("f(Tensor x) -> (Tensor, Tensor)", OUT.format("")), cpp(OUT.format(""))),
+    (
+        "defined-twice",
+        "error",
+        {**cpp("f() -> ()"), "a.py": LIB + 'lib.define("f() -> ()")'},
+        {**cpp("f() -> ()"), "a.py": LIB + 'lib.define("f.x() -> ()")'},
+    ),
+    (
+        "defined-twice",
+        "info",
+        {**cpp("f() -> ()"), "a.py": LIB + 'if absent():\n  lib.define("f() -> ()")'},
+        {"a.py": LIB + 'if a():\n  lib.define("f() -> ()")\nelse:\n  lib.define("f() -> ()")'},
+    ),
+    (
+        "schema-conflict",
+        "warning",
+        {**cpp("f() -> ()"), "b.cpp": library("f(int a) -> ()")},
+        {
+            "a.cpp": f"#ifdef A\n{library('f() -> ()')}#endif",
+            "b.cpp": f"#if !defined A\n{library('f(int a) -> ()')}#endif",
+        },
+    ),
+    (
+        "kernel-without-operator",
+        "warning",
+        {**cpp("g() -> ()"), "b.cpp": FAKE},
+        {**cpp("g() -> ()", "f"), "b.cpp": FAKE + FAKE.replace("demo", "aten")},
+    ),
+    ("fake-kernel-missing", "info", cpp("f() -> Tensor"), {**cpp("f() -> Tensor"), "b.cpp": FAKE}),
+    ("fake-kernel-missing", "info", {"a.py": CUSTOM.format("custom_op")}, {"a.py": CUSTOM.format("triton_op")}),
+]
+
+
+@pytest.fixture
+def lint(cli, write, tmp_path):
+    def run(folder, files, *options):
+        for name, text in files.items():
+            write(f"{folder}/{name}", text)
+        result = cli("lint", tmp_path / folder, "--format", "json", *options)
+        return result.status, [(finding["rule"], finding["severity"]) for finding in result.json["findings"]]
+
+    return run
+
+
+@pytest.mark.parametrize(("rule", "severity", "wrong", "right"), CASES, ids=[case[0] for case in CASES])
+def test_a_rule_fires_and_its_near_miss_does_not(lint, rule, severity, wrong, right):
+    status, findings = lint("wrong", wrong)
+    assert (rule, severity) in findings and status == (severity == "error")
+    assert {name for name, _ in findings} <= {rule, "fake-kernel-missing"}
+    assert {name for name, _ in lint("right", right)[1]} <= {"fake-kernel-missing"} - {rule}
+
+
+def test_every_rule_has_a_case_and_an_example():
+    assert {case[0] for case in CASES} == {id for id, rule in RULES.items() if rule.example and rule.reason}
+
+
+@pytest.mark.parametrize(
+    ("schema", "takes", "refuses"),
+    [("f(Dimname d) -> ()", "2.12", "2.13"), ("f(SymBool b) -> ()", "2.9.0", "2.5"), ("f(t x) -> ()", "2.3", "2.4")],
+)
+def test_the_target_decides(lint, schema, takes, refuses):
+    assert [lint("a", cpp(schema), "--target", f"torch@{release}")[0] for release in (takes, refuses)] == [0, 1]
+
+
+def test_a_list_gets_a_finding_for_every_bad_line(cli, write):
+    result = cli("lint", write("ops.txt", "a::f(\n# note\na::g() -> ()\na::h(int) -> ()"), "--format", "json")
+    assert [finding["location"]["line"] for finding in result.json["findings"]] == [1, 4]
+
+
+@pytest.mark.parametrize("target", ["torch@1.2", "2.5", "executorch@1.4"])
+def test_a_bad_target(cli, write, target):
+    assert "bundled release" in cli("lint", write("ops.txt", "a::f() -> ()"), "--target", target).refusal()

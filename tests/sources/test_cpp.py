@@ -1,0 +1,180 @@
+# ruff: noqa: E501  (each sample of source reads best on one line)
+import shutil
+import subprocess
+
+import pytest
+
+from schemachk.location import Location
+from schemachk.sources.cpp.lexer import string_value, tokens
+
+CROP = "demo::crop(Tensor x) -> Tensor"
+
+
+def block(body, before=""):
+    return f"{before}\nTORCH_LIBRARY(demo, m) {{\n{body}\n}}\n"
+
+
+def texts(operators):
+    return sorted(operator.text for operator in operators)
+
+
+WAYS_TO_WRITE_CROP = {
+    "literal": block('m.def("crop(Tensor x) -> Tensor");'),
+    "adjacent": block('m.def("crop(" // a "note"\n /* "int n, " */ "Tensor x)"\n" -> Tensor");'),
+    "raw": block('m.def(R"s(crop(\n#no directive\nTensor x) -> Tensor)s");'),
+    "continued string": block('m.def("crop(Tensor \\\nx) -> Tensor");'),
+    "escapes": block(r'm.def("crop(\n\tTensor \x78) -> Tensor");'),
+    "selective": block('m.def(TORCH_SELECTIVE_SCHEMA("demo::crop(Tensor x) -> Tensor"));'),
+    "torch::schema": block('m.def(torch::schema("crop(Tensor x) -> Tensor", c10::AliasAnalysisKind::FROM_SCHEMA));'),
+    "constant": block("m.def(kCrop);", 'constexpr const char* kCrop = "crop(Tensor x)" " -> Tensor";'),
+    "std::string": block('m.def((std::string("crop") + "(Tensor x) -> Tensor").c_str());'),
+    "stringized": block("OP(crop);", '#define OP(name) \\\n  m.def(#name "(Tensor x) -> Tensor") /* a\nb */'),
+    "pasted": block("P(CR, OP);", '#define P(a, b) a##b\n#define CROP m.def("crop(Tensor x) -> Tensor")'),
+    "variadic": block('OP("crop(Tensor x)" " -> Tensor");', "#define OP(s, ...) m.def(s, ##__VA_ARGS__)"),
+    "redefined": block('#undef N\n#define N "crop"\nm.def(N "(Tensor x) -> Tensor");', '#define N "pad"'),
+    "dead branches": block(
+        '#if 0\nm.def("a() -> ()");\n#elif ON\nm.def("crop(Tensor x) -> Tensor");\n#else\nm.def("b() -> ()");\n#endif',
+        "#define ON 1",
+    ),
+    "class": block('m.class_<A>("A").def("size", &A::size);\nm.def("crop(Tensor x) -> Tensor");'),
+    "awkward literals": block(
+        'm.def("crop(Tensor x) -> Tensor");',
+        "int n = 1'000; char a = '\"', b = '{'; auto s = \"TORCH_LIBRARY(a, m) {\";",
+    ),
+    "pybind": block('m.def("crop(Tensor x) -> Tensor");') + 'PYBIND11_MODULE(x, m) { m.def("f(int a) -> int", &f); }',
+    "stable": 'STABLE_TORCH_LIBRARY_FRAGMENT(demo, lib) { lib.def("crop(Tensor x) -> Tensor"); }',
+    "expand": '#define NS demo\nTORCH_LIBRARY_EXPAND(NS, ops) { ops.def("crop(Tensor x) -> Tensor"); }',
+    "default": '#ifndef NS\n#define NS demo\n#endif\nTORCH_LIBRARY(NS, m) { m.def("crop(Tensor x) -> Tensor"); }',
+    "helper": block(
+        "add<float>(m, 1);",
+        'template <class T> void add(torch::Library &lib, int n) { lib.def("crop(Tensor x) -> Tensor"); }',
+    ),
+    "legacy": 'static auto r = torch::RegisterOperators("demo::crop(Tensor x) -> Tensor", &crop);',
+    "unbalanced macros": '#define BEGIN TORCH_LIBRARY(demo, m) {\n#define END }\nBEGIN m.def("crop(Tensor x) -> Tensor"); END',
+    "namespaced": "namespace a { namespace {" + block('m.def("crop(Tensor x) -> Tensor");') + "} }",
+}
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("way", WAYS_TO_WRITE_CROP)
+def test_each_spelling_gives_the_same_operator(scan, way, newline):
+    operators = scan({"ops.cpp": ("\ufeff" + WAYS_TO_WRITE_CROP[way].replace("\n", newline)).encode()})
+    assert (texts(operators), operators.gaps) == ([CROP], ())
+
+
+def test_lines_are_counted_through_comments_and_continuations(scan):
+    source = block(
+        '/* a\nb */ m.def(R"(a(\n) -> ())");\nOP(b);\nm.def("c() -> ()")\n.def("d() -> ()");',
+        '#define OP(n) \\\n m.def(#n "() -> ()")',
+    )
+    assert [operator.location.line for operator in scan({"ops.cu": source.encode()})] == [5, 7, 8, 9]
+
+
+def test_headers_helpers_and_wrappers_in_other_files(scan):
+    operators = scan(
+        {
+            "include/demo/base.h": '#pragma once\n#include "demo/ops.h"\n#define ARGS "(Tensor x) -> Tensor"',
+            "include/demo/ops.h": "#include <demo/base.h>\n#define OP(n) TORCH_LIBRARY_FRAGMENT(demo, m) { m.def(#n ARGS); }",
+            "other/base.h": '#define ARGS "(int wrong) -> int"',
+            "src/crop.hip": '#include "demo/ops.h"\nOP(crop)',
+            "src/more.mm": 'void more(torch::Library& lib) { lib.def("pad() -> ()"); }',
+            "src/list.inc": 'm.def("flip() -> ()");',
+            "src/main.cc": block('ns::more(m);\n#include "list.inc"'),
+        }
+    )
+    assert (texts(operators), operators.gaps) == ([CROP, "demo::flip() -> ()", "demo::pad() -> ()"], ())
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        block('#ifdef ROCM\nm.def("f(int a) -> ()");\n#else\nm.def("f() -> ()");\n#endif'),
+        block('m.def("f("\n#if CUDA_VERSION >= 12000\n"int a"\n#endif\n") -> ()");'),
+        block('m.def("f(" A ") -> ()");', '#ifdef ROCM\n#define A "int a"\n#else\n#define A ""\n#endif'),
+        block('m.def("f(" A ") -> ()");', '#ifdef ROCM\n#define A "int a"\n#endif\n#ifndef A\n#define A ""\n#endif'),
+        '#ifdef R\nTORCH_LIBRARY(demo, m) { m.def("f(int a) -> ()");\n#else\nTORCH_LIBRARY(demo, m) { m.def("f() -> ()");\n#endif\n}',
+    ],
+)
+def test_every_branch_is_read(scan, source):
+    operators = scan({"ops.cpp": source})
+    assert (texts(operators), operators.gaps) == (["demo::f() -> ()", "demo::f(int a) -> ()"], ())
+
+
+def test_many_independent_branches_need_few_builds(scan):
+    body = "".join(f'#ifdef HAS_{n}\nm.def("f{n}() -> ()");\n#endif\n' for n in range(300))
+    operators = scan({"ops.cpp": block(body)})
+    assert (len(operators), operators.gaps) == (300, ())
+
+
+def test_kernels_have_their_dispatch_keys(scan):
+    source = block('m.def("a() -> ()", &a); m.def("b() -> ()", {at::Tag::x}); m.impl("b", torch::kCPU, &b);') + (
+        'TORCH_LIBRARY_IMPL(demo, Meta, m) { m.impl("b", TORCH_FN(b)); }\n'
+        'TORCH_LIBRARY_FRAGMENT(demo, m) { m.impl("demo::b", torch::dispatch(c10::DispatchKey::CUDA, &b)); }'
+    )
+    assert scan({"ops.cpp": source}).kernels == {
+        "demo::a": {"CompositeImplicitAutograd"},
+        "demo::b": {"CPU", "CUDA", "Meta"},
+    }
+
+
+def test_a_namespace_from_the_build_needs_its_value(scan):
+    files = {"ops.cpp": 'TORCH_LIBRARY(TORCH_EXTENSION_NAME, m) { m.def("crop(Tensor x) -> Tensor"); }'}
+    assert "`defines`" in scan(files).gaps[0].reason
+    assert texts(scan(files, defines={"TORCH_EXTENSION_NAME": "demo"})) == [CROP]
+
+
+DOUBLING = "#define A0 x\n" + "".join(f"#define A{n + 1} A{n} A{n}\n" for n in range(40))
+
+
+@pytest.mark.parametrize(
+    ("source", "reason"),
+    [
+        (block('m.def("f", &f);'), "inferred from a C++ function"),
+        (block('m.def(fast ? "f() -> ()" : "g() -> ()");'), "not made of string literals"),
+        (block('m.def("f_{{ kind }}() -> ()");'), "demo::f_*"),
+        (block("m.def(S);", "#define S S"), "not made of string literals"),
+        (block("A(1);", "#define A(x) B(x)\n#define B(x) A(x)"), "`A` is recursive"),
+        (block("ADD_OPS(float);"), "`ADD_OPS` is not defined"),
+        (block("add_ops(m);"), "passed to `add_ops`"),
+        (block('#include "generated.inc"'), "not in the project"),
+        (block('m.def("f(Tensor) -> ()");'), "is not valid"),
+        ('void add(torch::Library& m) { m.def("f() -> ()"); }', "no library block"),
+        ("auto m = MAKE_TORCH_LIBRARY(demo);", "made at run time"),
+        ("TORCH_LIBRARY(demo, m) {", "ends inside a block"),
+        ("/* \n" + block('m.def("f() -> ()");'), "ends inside a comment"),
+        (block("A40;", DOUBLING), "limit of 500,000 tokens"),
+        (block("F(" * 200 + ")" * 200, "#define F(x) x"), "limit of 64"),
+        (block('#include "bad.cpp"'), "limit of 200"),
+        (b"// caf\xe9\n", "not UTF-8"),
+        (block('m.def("f() -> ()");').encode("utf-16"), "not UTF-8"),
+    ],
+    ids=lambda value: value[:20] if len(value) < 35 else "",
+)
+def test_what_cannot_be_read_is_named_and_the_rest_is_read(scan, source, reason):
+    operators = scan({"bad.cpp": source, "good.cpp": WAYS_TO_WRITE_CROP["literal"]})
+    assert texts(operators) == [CROP]
+    assert any(gap.location.file == "bad.cpp" and reason in gap.reason for gap in operators.gaps), operators.gaps
+
+
+@pytest.mark.skipif(not shutil.which("cpp"), reason="needs the C preprocessor")
+def test_macros_expand_as_in_the_real_preprocessor(scan):
+    macros = """
+#define STR_(...) #__VA_ARGS__
+#define STR(...) STR_(__VA_ARGS__)
+#define CAT_(a, b) a ## b
+#define CAT(a, b) CAT_(a, b)
+#define THREE(a, b, c) a ## b ## c
+#define BITS 4
+#define EACH(f) f(one) f(two)
+#define DEF(name) m.def(STR(CAT(name, BITS)) "(" STR(Tensor x,   int  n=BITS) ") -> ()");
+#define ALIAS DEF
+"""
+    source = block(
+        'EACH(DEF) ALIAS(three) DEF(THREE(, a, b)) DEF(THREE(c, , d)) m.def(STR_(BITS(str s="a\\\\b") -> ()));', macros
+    )
+    expanded = subprocess.run(["cpp", "-P"], input=source, capture_output=True, text=True, check=True).stdout
+    words = [token.text for token in tokens(expanded, Location("", 1), frozenset())]
+    assert "DEF" not in words and any(map(string_value, words))
+    ours = texts(scan({"ops.cpp": source}))
+    assert len(ours) == 6
+    assert ours == texts(scan({"ops.cpp": expanded}))
