@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator
 from fnmatch import fnmatchcase
 
 from schemachk.errors import SchemaError
@@ -15,11 +15,14 @@ from schemachk.rules.lint.refusals import Candidate, mistakes, refusals
 from schemachk.rules.lint.signatures import signatures
 from schemachk.schema.model import base_name_of, namespace_of
 
+# A project that adds to these does not hold all their operators.
+_SHARED_NAMESPACES = {"aten", "prim", "prims", "quantized", "quantized_decomposed", "vllm"}
+
 
 def judge(
     declarations: Iterable[Declaration],
     kernels: Iterable[Kernel],
-    spots: Iterable[BlindSpot],
+    spots: Collection[BlindSpot],
     target: Target,
     only: Container[str] | None = None,
 ) -> Iterator[LintFinding]:
@@ -45,16 +48,18 @@ def judge(
         by_name.setdefault(kernel.name, []).append(kernel)
     patterns = [name for name in by_name if "*" in name]
     names = {declaration.name for declaration in declarations}
-    # A project that adds to these does not hold all their operators.
-    ours = {namespace_of(name) for name in names} - {"aten", "prim", "prims", "quantized", "quantized_decomposed"}
-    specific = [spot for spot in spots if spot.is_specific]
+    ours = {namespace_of(name) for name in names} - _SHARED_NAMESPACES
+    # Where some names are computed, as in a template, the operators of the others may be too.
+    templates = {kernel.location.file for name in patterns for kernel in by_name[name]}
     for name in dict.fromkeys([*defined, *by_name]):
         if "*" in name or (only is not None and base_name_of(name) not in only):
             continue
         own = [
             kernel for key in (name, *(p for p in patterns if fnmatchcase(name, p))) for kernel in by_name.get(key, ())
         ]
-        may_exist = name in names or namespace_of(name) not in ours or any(spot.may_hide(name) for spot in specific)
+        is_templated = all(kernel.location.file in templates for kernel in by_name.get(name, ()))
+        hiding = (spot for spot in spots if (spot.is_specific or is_templated) and spot.may_hide(name))
+        may_exist = name in names or namespace_of(name) not in ours or any(hiding)
         record = Record(name, defined.get(name, ()), own, overloads.get(base_name_of(name), ()), may_exist)
         yield from (
             _finding(rule, problem, problem.place) for rule, problem in definitions.apply(record) if problem.place
