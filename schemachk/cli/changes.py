@@ -20,7 +20,6 @@ from schemachk.findings import (
     most_severe_first,
     reaches,
 )
-from schemachk.inventory.operators import Gap
 from schemachk.report.changes import change_lines
 from schemachk.report.lines import Line, gap_lines, line, tally
 from schemachk.report.lint import lint_lines
@@ -28,6 +27,7 @@ from schemachk.wording import count, listing
 
 if TYPE_CHECKING:
     from schemachk.api.changes import Comparison
+    from schemachk.inventory.operators import Gap
 
 
 def add_change_options(parser: ArgumentParser) -> None:

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from schemachk.errors import Error
 from schemachk.findings import SEVERITIES, Finding, reaches
-from schemachk.inventory.operators import Gap
 from schemachk.report.lines import Line
-from schemachk.report.run import Subject
 from schemachk.wording import listing
+
+if TYPE_CHECKING:
+    from schemachk.inventory.operators import Gap
+    from schemachk.report.run import Subject
 
 CLEAN, FINDINGS, NOT_DONE, UNKNOWN = range(4)
 

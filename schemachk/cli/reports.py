@@ -10,9 +10,7 @@ from schemachk import __version__
 from schemachk.cli.outcome import Outcome
 from schemachk.files import write_atomically
 from schemachk.findings import Allowed
-from schemachk.report.json import json_report
 from schemachk.report.lines import Line, detail
-from schemachk.report.run import Run, Subject
 from schemachk.wording import count
 
 
@@ -27,8 +25,11 @@ def render(format: str, outcome: Outcome, arguments: Namespace) -> str:
         return "".join(f"{line}\n" for line in text_lines(outcome, arguments))
     allowed = _allowed(arguments)
     if format == "json":
+        from schemachk.report.json import json_report
+
         return json_report({**outcome.document, "allowed": allowed} if allowed else outcome.document)
     from schemachk.api.explain import find_rule
+    from schemachk.report.run import Run, Subject
 
     subjects = outcome.subjects or [Subject("", outcome.findings, outcome.has_unknown)]
     run = Run(

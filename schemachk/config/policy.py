@@ -11,7 +11,6 @@ from typing import TypeVar
 from schemachk.config.settings import Allowance, Settings
 from schemachk.errors import Error, SchemaError
 from schemachk.findings import Allowed, Finding
-from schemachk.inventory.operators import Operator
 from schemachk.location import Location
 
 AnyFinding = TypeVar("AnyFinding", bound=Finding)
@@ -72,7 +71,9 @@ def _covers(entry: Allowance, finding: Finding) -> bool:
     present = finding.present_schema
     if entry.schema is None or entry.schema == present:
         return True
+    from schemachk.schema.parser import parse_schema
+
     try:
-        return present is not None and Operator("", entry.schema).schema == Operator("", present).schema
+        return present is not None and parse_schema(entry.schema) == parse_schema(present)
     except SchemaError:
         return False

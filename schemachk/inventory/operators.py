@@ -24,7 +24,7 @@ class Gap(NamedTuple):
 class BlindSpot(NamedTuple):
     """What a gap may hide: the operators whose names match the glob `pattern`.
 
-    A `file` that could not be read hides only those that it held before, or whose names its `text` has.
+    With `text`, it hides only those whose names stand there, or that its unreadable `file` held before.
     `is_named` says that it surely defines the one operator called `pattern`.
     """
 
@@ -36,13 +36,13 @@ class BlindSpot(NamedTuple):
     @property
     def is_specific(self) -> bool:
         """Whether it tells the operators of one namespace apart."""
-        return self.text is not None or bool(self.pattern.rpartition("::")[2].strip("*._"))
+        return self.file is not None or bool(self.pattern.rpartition("::")[2].strip("*._"))
 
     def may_hide(self, name: str, place: Location | None = None) -> bool:
-        if self.text is None:
-            return fnmatchcase(name, self.pattern)
+        if not fnmatchcase(name, self.pattern):
+            return False
         is_its_file = place is not None and basename(place.file) == basename(self.file or "")
-        return is_its_file or base_name_of(name).rpartition("::")[2] in self.text
+        return self.text is None or is_its_file or base_name_of(name).rpartition("::")[2] in self.text
 
 
 class Operator(NamedTuple):

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from schemachk.findings import SEVERITIES, Finding
-from schemachk.inventory.operators import Gap
 from schemachk.wording import count
+
+if TYPE_CHECKING:
+    from schemachk.inventory.operators import Gap
 
 # The styles are Rich's. Each word is a severity or a verdict.
 STYLES = {

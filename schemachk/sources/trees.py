@@ -7,7 +7,7 @@ import posixpath
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
-from pathlib import PurePath
+from functools import lru_cache
 
 from schemachk.files import errors_naming
 
@@ -55,7 +55,7 @@ class DiskTree(Tree):
 
 
 def tidy(path: str) -> str:
-    return PurePath(os.path.normpath(path)).as_posix()
+    return os.path.normpath(path).replace(os.sep, "/")
 
 
 def beside(file: str, name: str) -> str:
@@ -81,8 +81,9 @@ def code_files(root: str, ignored: Collection[str] = ()) -> Iterator[str]:
                 yield path
 
 
-def _is_searched(folder: str) -> bool:
-    return not folder.startswith(".") and folder not in _INSTALLED
+@lru_cache(maxsize=4096)
+def _is_searched(folders: str) -> bool:
+    return not any(name.startswith(".") or name in _INSTALLED for name in folders.split("/"))
 
 
 def choose(paths: Iterable[str], roots: Sequence[str], exclude: Sequence[str], project: str) -> list[str]:
@@ -98,7 +99,7 @@ def choose(paths: Iterable[str], roots: Sequence[str], exclude: Sequence[str], p
     for path in paths:
         whole = _prefix(here, path)[:-1] if path.startswith("..") or os.path.isabs(path) else inside + path
         below = [whole.removeprefix(base) for base in bases if whole.startswith(base)]
-        is_found = path.endswith(CODE) and any(all(map(_is_searched, rest.split("/")[:-1])) for rest in below)
+        is_found = path.endswith(CODE) and any(_is_searched(rest.rpartition("/")[0]) for rest in below)
         if is_found or f"{whole}/" in bases:
             views = [*below, *[whole.removeprefix(home)] * whole.startswith(home)]
             if not any(_is_excluded(view, pattern) for pattern in exclude for view in views):

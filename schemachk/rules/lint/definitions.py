@@ -54,6 +54,8 @@ def _surely_meet(one: Declaration, other: Declaration) -> bool:
     """Two files of one language may go into different builds, and a Python `if` may be there to prevent this."""
     if one.language not in _CODE or other.language not in _CODE:
         return False
+    if one.needs_fake and other.needs_fake:  # a second `custom_op` replaces the first
+        return False
     if one.language != other.language:
         return not one.conditions and not other.conditions
     return one.location.file == other.location.file and one.conditions == other.conditions

@@ -12,7 +12,7 @@ from schemachk.sources.cpp.lexer import Token, split_arguments, string_value, to
 from schemachk.sources.cpp.regions import LIBRARY_MACROS, UNKNOWN_INCLUDE
 from schemachk.sources.found import HOLE, IMPLICIT
 
-_SUBSTITUTION = re.compile(r"\{\{.*?\}\}|\{%.*?%\}|\$\{\w+\}|@\w+@")
+_SUBSTITUTION = re.compile(r"\{\{[^{}]*\}\}|\{%[^{}]*%\}|\$\{\w+\}|@\w+@")
 # A namespace that looks like this is a macro that the build defines.
 _BUILD_MACRO = re.compile(r"(?<![A-Za-z0-9])[A-Z][A-Z0-9_]*(?:NAME|NAMESPACE|_NS|LIB|LIBRARY)(?![A-Za-z0-9])")
 _MACRO_LIKE = re.compile(r"[A-Z][A-Z0-9_]{2,}")
@@ -83,7 +83,7 @@ class Region:
     def _callee(self, opening: int) -> str:
         index = opening - 1
         if self._texts[index] == ">":
-            while index > 0 and self._texts[index] not in "<;":
+            while index > max(0, opening - 64) and self._texts[index] not in "<;":
                 index -= 1
             index -= 1
         return self._texts[index]

@@ -14,6 +14,7 @@ from schemachk.sources.trees import Tree, beside
 
 Branch = tuple[Condition, ...]
 
+_KEPT_CONDITIONS = 64  # of those around a piece, so that memory stays linear
 _WORD = re.compile(r"\w*")
 _STRING_CONSTANT = re.compile(r"""const(?:expr)?\s[\w\s:*&]{0,80}?(\w+)\s*(?:\[\s*\]\s*)?[={(]\s*(R?"[^;]{0,20000});""")
 
@@ -118,6 +119,7 @@ def _enter(outer: Branch | None, test: Condition | bool) -> _Conditional:
         return _Conditional(None, None)
     if isinstance(test, bool):
         return _Conditional(outer, None) if test else _Conditional(None, outer)
+    outer = outer[-_KEPT_CONDITIONS:]
     return _Conditional((*outer, test), (*outer, (test[0], not test[1])))
 
 
@@ -146,6 +148,7 @@ class Project:
         self._tree = tree
         self._defines = defines
         self._parsed = parsed
+        self._headers: dict[CppFile, list[CppFile]] = {}
         self._included: dict[tuple[str, str], CppFile | None] = {}
 
     def file(self, path: str, data: bytes) -> CppFile:
@@ -153,20 +156,21 @@ class Project:
             self._parsed[path, data] = CppFile(path, data, self._defines)
         return self._parsed[path, data]
 
-    def headers(self, file: CppFile) -> list[CppFile]:
-        """Those of the project that `file` includes, at any depth, nearest first."""
-        reached = [file]
-        seen = {file}
-        for current in reached:
-            for written in current.includes:
-                header = self.included(current, written)
-                if header is not None and header not in seen:
+    def reach(self, *files: CppFile) -> list[CppFile]:
+        """These files, then the headers of the project that they include, at any depth, nearest first."""
+        reached = list(files)
+        seen = set(files)
+        for file in reached:
+            if file not in self._headers:
+                self._headers[file] = [header for name in file.includes if (header := self.included(file, name))]
+            for header in self._headers[file]:
+                if header not in seen:
                     seen.add(header)
                     reached.append(header)
-        return reached[1:]
+        return reached
 
     def included(self, file: CppFile, written: str) -> CppFile | None:
-        key = posixpath.dirname(file.path), written
+        key = file.path.rpartition("/")[0], written
         if key not in self._included:
             found = ((path, self._tree.read(path)) for path in self._places(file.path, written))
             self._included[key] = next((self.file(path, data) for path, data in found if data is not None), None)

@@ -97,7 +97,7 @@ def tokens_with_ends(
 def find_words(text: str, words: tuple[str, ...]) -> Iterator[re.Match[str]]:
     """Where these stand outside literals."""
     if any(word in text for word in words):
-        pattern = "|".join((f"R{_RAW_BODY}", _STRING, _CHARACTER, *map(re.escape, words)))
+        pattern = "|".join((f"R{_RAW_BODY}", _STRING, '"[^\n]*', _CHARACTER, *map(re.escape, words)))
         yield from (match for match in re.finditer(pattern, text) if match[0] in words)
 
 

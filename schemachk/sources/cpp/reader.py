@@ -20,25 +20,23 @@ class CppReader:
     def __init__(self, defines: Mapping[str, str]) -> None:
         self._defines = defines
         self._parsed: dict[tuple[str, bytes], CppFile] = {}
+        self._done: dict[object, tuple[list[Call], str | None]] = {}
         self._mentions = Mentions()
 
     def read(self, tree: Tree, files: Mapping[str, bytes]) -> Found:
         project = Project(tree, self._defines, self._parsed)
         chosen, openers = self._choose(project, files)
         found = Found()
-        calls: dict[object, Call] = {}
+        calls: list[Call] = []
         for file in chosen:
-            regions = Regions(file, project, self._defines, openers)
-            try:
-                for words in regions:
-                    for call in Region(words, regions.constant).calls():
-                        # Several builds can meet one call. Under the first, it keeps its conditions.
-                        calls.setdefault(call._replace(conditions=frozenset()), call)
-                if file.pieces and file.pieces[-1].text.endswith("/*"):
-                    raise Unreadable("ends inside a comment")
-            except Unreadable as error:
-                found.unreadable(Location(file.path), str(error), files[file.path].decode(errors="replace"))
-        _record(list(calls.values()), found)
+            key = openers, tuple(project.reach(file))
+            if key not in self._done:
+                self._done[key] = _calls(Regions(file, project, self._defines, openers))
+            own, failure = self._done[key]
+            calls += own
+            if failure:
+                found.unreadable(Location(file.path), failure, files[file.path].decode(errors="replace"))
+        _record(calls, found)
         return found
 
     def _choose(self, project: Project, files: Mapping[str, bytes]) -> tuple[list[CppFile], tuple[str, ...]]:
@@ -52,16 +50,30 @@ class CppReader:
                 for path, data in (marked if word.startswith("Library") else files).items():
                     if path not in chosen and self._mentions(data, word):
                         chosen[path] = project.file(path, data)
-            reached = {header for file in chosen.values() for header in project.headers(file)}
             fresh = {
                 name
-                for file in (*chosen.values(), *reached)
+                for file in project.reach(*chosen.values())
                 for name, pieces in file.macros.items()
                 if name and not any(word in name for word in openers)
                 if any(word in piece.text for piece in pieces for word in openers)
             }
             openers += sorted(fresh)
         return [chosen[path] for path in sorted(chosen)], tuple(openers)
+
+
+def _calls(regions: Regions) -> tuple[list[Call], str | None]:
+    """The calls of one file, and why there may be more."""
+    calls: dict[Call, Call] = {}
+    pieces = regions.file.pieces
+    failure = "ends inside a comment" if pieces and pieces[-1].text.endswith("/*") else None
+    try:
+        for words in regions:
+            for call in Region(words, regions.constant).calls():
+                # Several builds can meet one call. It keeps the conditions of the first.
+                calls.setdefault(call._replace(conditions=frozenset()), call)
+    except Unreadable as error:
+        failure = str(error)
+    return list(calls.values()), failure
 
 
 def _record(calls: list[Call], found: Found) -> None:

@@ -44,6 +44,7 @@ class Regions:
     def __init__(self, file: CppFile, project: Project, defines: Mapping[str, str], openers: tuple[str, ...]) -> None:
         self.file = file
         self.project = project
+        self.headers = project.reach(file)[1:]
         self.given = BUILT_IN | {name: f"{name} {value}" for name, value in defines.items()}
         self.expander = Expander()
         self.starts = file.starts(openers)
@@ -61,10 +62,6 @@ class Regions:
             yield from build.regions()
             tried.update(filter(build.took, self.branches))
         raise Unreadable(f"needs more than the limit of {MAX_BUILDS} builds to reach every `#if` branch")
-
-    @cached_property
-    def headers(self) -> list[CppFile]:
-        return self.project.headers(self.file)
 
     @cached_property
     def header_macros(self) -> dict[str, list[Piece]]:

@@ -13,7 +13,7 @@ from schemachk.sources.found import HOLE, Found
 from schemachk.sources.python.expressions import MAX_STEPS, TooManySteps
 from schemachk.sources.python.folding import call_external
 from schemachk.sources.python.imports import Importer
-from schemachk.sources.python.modules import Module
+from schemachk.sources.python.modules import Module, takes_nothing
 from schemachk.sources.python.statements import Block, Statements
 from schemachk.sources.python.torch_library import TorchLibrary
 from schemachk.sources.python.values import (
@@ -74,11 +74,10 @@ class Interpreter(Statements):
                     self.found = supposed[node] = Found()
                     self.conditions = ((f"{function.scope.module.path}:{node.lineno}", True),)
                     self._guarded(function.scope.module.path, partial(self._enter, function, Arguments([], {}, True)))
+        text = b"".join(files.values()).decode(errors="replace")
         for node, found in supposed.items():
             if node not in self._called:
-                # A kernel with no name at all is the body of a wrapper that nothing uses.
-                found.kernels = {kernel: None for kernel in found.kernels if kernel.name != "*"}
-                self._certain.add(found)
+                self._certain.add(found if takes_nothing(node) else _as_unused_wrapper(found, text))
         return self._certain
 
     def _guarded(self, path: str, job: Callable[[], object]) -> None:
@@ -175,6 +174,13 @@ class Interpreter(Statements):
             if literal and re.search(f"""["':]{re.escape(literal)}""", site.module.source(site.node)):
                 break
         return Location(chosen.module.path, chosen.node.lineno)
+
+
+def _as_unused_wrapper(found: Found, text: str) -> Found:
+    """If it is used after all, the names that it gets stand in `text`, which is that of every file that imports it."""
+    found.kernels = {kernel: None for kernel in found.kernels if kernel.name != "*"}
+    found.gaps = {gap: spot if spot.is_specific else spot._replace(text=text) for gap, spot in found.gaps.items()}
+    return found
 
 
 def _bind(function: Function, arguments: Arguments) -> dict[str, Value]:

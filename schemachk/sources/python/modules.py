@@ -111,7 +111,7 @@ class Module:
         position = text.find(word)
         while position >= 0:
             end = position + len(word)
-            before = text[max(text.rfind("\n", 0, position) + 1, position - 200) : position]
+            before = text[max(0, position - 200) : position].rpartition("\n")[2]
             is_whole = not any(f"a{letter or ' '}".isidentifier() for letter in (before[-1:], text[end : end + 1]))
             is_used = text.startswith(("(", " as "), end) or (is_whole and _HANDS_ON.search(before))
             if is_whole and is_used and not before.lstrip().startswith(("#", "def ", ">>>")):
@@ -124,7 +124,7 @@ class Module:
             if isinstance(node, ast.expr) or (isinstance(node, ast.stmt) and not self.is_hot(node)):
                 continue
             names = list(self._bound_to_hot_code(node))
-            if is_top and not _takes_nothing(node):
+            if is_top and not takes_nothing(node):
                 self.exports.update(name for name in names if not name.lower().startswith("test"))
             if isinstance(node, ast.ClassDef) and node.name in self.exports:
                 self.methods.update(name for part in node.body for name in self._bound_to_hot_code(part))
@@ -142,7 +142,7 @@ class Module:
             yield from (alias.asname for alias in node.names if alias.asname and alias.name in self._words)
 
 
-def _takes_nothing(node: ast.AST) -> bool:
+def takes_nothing(node: ast.AST) -> bool:
     """Such a function does the same whoever calls it."""
     return isinstance(node, ast.FunctionDef) and not any(
         isinstance(part, ast.arg) for part in ast.iter_child_nodes(node.args)

@@ -232,6 +232,6 @@ class Statements(Expressions):
 
 def _unless_mutated(name: str, value: Value, scope: Scope) -> Value:
     value = force(value)
-    if scope.parent is None and is_constant(value) and name in scope.module.rebound:
+    if scope.parent is None and name in scope.module.rebound and is_constant(value):
         return UNKNOWN
     return UNKNOWN if isinstance(value, list | dict) and name in scope.module.mutated else value

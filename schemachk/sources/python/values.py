@@ -117,12 +117,12 @@ class Native:
         self.origin = origin
 
 
-def is_constant(value: Value) -> bool:
-    """Whether it is known in full."""
+def is_constant(value: Value, depth: int = 3) -> bool:
+    """Whether it is known in full, and nested no deeper than `depth`."""
     if isinstance(value, str):
         return HOLE not in value
     if isinstance(value, tuple | list):
-        return all(is_constant(force(item)) for item in value)
+        return depth > 0 and all(is_constant(force(item), depth - 1) for item in value)
     return value is None or isinstance(value, int | float)
 
 
