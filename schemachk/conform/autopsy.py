@@ -18,6 +18,7 @@ _SUSPECTS = 24
 _SHORTEST_LIMIT = 0.25
 # Each death costs a fork, or without forks a whole worker.
 _MOST_DEATHS, _MOST_DEATHS_WITHOUT_FORKS = 16, 6
+_DEATHS_PER_RUNAWAY = 6
 
 
 class Autopsy:
@@ -48,7 +49,7 @@ class Autopsy:
             self._slowest = max(self._slowest, time.monotonic() - began)
         self._recent.extend(trial.call for trial in trials)
         if "step" in last.seen:
-            self._deaths += 1
+            self._deaths += _DEATHS_PER_RUNAWAY if last.seen.get("is_out_of_memory") else 1
             if deaths.has_died(last.seen):
                 (self._prove_hang if "hung" in last.seen else self._prove_crash)(experiment, last)
             self._recent.clear()

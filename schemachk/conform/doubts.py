@@ -21,7 +21,7 @@ def stray_death(message: str) -> Doubt:
 
 
 def doubt_of(operator: Operator, explorers: Sequence[Explorer], not_run: Sequence[str]) -> Doubt:
-    """For an operator that ran on no device."""
+    """`explorers` are those of the devices that were tried in vain."""
     if not explorers:
         if devices := [device for device in not_run if device != "meta"]:
             return Doubt(f"it has a kernel only for {listing(devices)}", f"run this with {listing(devices, 'or')}")

@@ -16,7 +16,7 @@ from schemachk.conformance import KernelFinding
 
 _FATAL = ("crash", "hang")
 _BOUNDS = ("upper", "lower")
-# Without forks, each death costs a whole worker.
+# Without forks, each death costs a whole worker. Running out of memory takes seconds too.
 _COSTLY_TRIES = 3
 
 
@@ -57,7 +57,7 @@ class Evidence(NamedTuple):
             smallest = found or smallest
             return found is not None
 
-        is_costly = self.problem.rule in _FATAL and not self.runner.bench.forks
+        is_costly = self.problem.kind == "memory" or (self.problem.rule in _FATAL and not self.runner.bench.forks)
         shrink(
             self.trial.operator, self.trial.call, shows_defect, _COSTLY_TRIES if is_costly else self.experiment.tries
         )

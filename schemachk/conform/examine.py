@@ -47,14 +47,15 @@ class Examiner:
         ran += ["meta"] * (bool(ran) and any(session.has_faked for session in sessions))
         with_kernel = [*(session.device for session in sessions), *operator.devices, *["meta"] * operator.has_fake]
         not_run = [device for device in dict.fromkeys(with_kernel) if device not in ran]
-        explorers = [session.explorer for session in sessions]
+        # A composite kernel may call operators that a device lacks. A device's own kernel has no such excuse.
+        idle = [s.explorer for s in sessions if not s.substantial and (not ran or s.device in operator.devices)]
         return OperatorResult(
             name,
-            sum(len(explorer.valid) for explorer in explorers),
+            sum(len(session.explorer.valid) for session in sessions),
             tuple(ran),
             tuple(not_run),
             dossier.findings(self._plan.library),
-            doubt or (None if ran else doubt_of(operator, explorers, not_run)),
+            doubt or (doubt_of(operator, idle, not_run) if idle or not ran else None),
         )
 
     def stop(self) -> None:
