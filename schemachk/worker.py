@@ -64,7 +64,7 @@ class Worker:
             self._channel.send(json.dumps([function, arguments]))
             reply = json.loads(self._receive(timeout, watch))
         except (EOFError, OSError, execnet.RemoteError):
-            raise WorkerLost(f"{self._python} ended unexpectedly{self._last_words()}") from None
+            raise WorkerLost(f"{self._python} ended unexpectedly{self._cause()}{self._last_words()}") from None
         if "error" in reply:
             raise ProbeError(f"{self._python}: {reply['error']}")
         return reply["result"]
@@ -84,6 +84,12 @@ class Worker:
             if watch is not None:
                 watch()
         raise WorkerLost(f"{self._python} gave no answer in {timeout:g} seconds")
+
+    def _cause(self) -> str:
+        with suppress(subprocess.TimeoutExpired):
+            if (status := self._process.wait(1)) < 0:
+                return f" with {signal_name(-status)}"
+        return ""
 
     def _last_words(self) -> str:
         lines = self._log.read_text(encoding="utf-8", errors="replace").strip().splitlines()
@@ -113,6 +119,10 @@ def start_worker(python: str | None = None) -> Iterator[Worker]:
         channel.send(os.fspath(archive))
         channel.send(os.fspath(log))
         yield Worker(python, process, channel, log)
+
+
+def signal_name(number: int) -> str:
+    return next((member.name for member in signal.Signals if member == number), f"signal {number}")
 
 
 def _kill_group(process: subprocess.Popen[bytes]) -> None:

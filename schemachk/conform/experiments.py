@@ -45,7 +45,7 @@ def _judge_call(trial: Trial) -> Iterator[Problem]:
     yield from references.reference_problems(trial)
 
 
-def _judge_views(trial: Trial) -> Iterator[Problem]:
+def _judge_promises(trial: Trial) -> Iterator[Problem]:
     if trial.is_valid:
         yield from (problem for problem, must, is_kept in effects.promises(trial) if not must and not is_kept)
 
@@ -60,7 +60,7 @@ def _differentiated(operator: Operator, arguments: Arguments, device: str) -> Ma
 
 
 CALL = Experiment("call", _compared, _judge_call, 60)
-VIEWS = Experiment("call", lambda *_: {"comparisons": {}}, _judge_views, 20)
+PROMISES = Experiment("call", lambda *_: {"comparisons": {}}, _judge_promises, 20)
 REPEAT = Experiment("repeat", lambda *_: {"times": deaths.REPEATS}, lambda _: iter(()), 20)
 FAKE = Experiment("fake", lambda *_: {}, lambda _: iter(()), 20)
 HISTORY = Experiment("history", lambda *_: {}, autograd.registration_problems, 0)

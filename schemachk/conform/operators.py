@@ -46,13 +46,20 @@ class Operator:
         return {argument.name: argument for argument in self.schema.arguments}
 
     @cached_property
+    def declared_outs(self) -> list[str]:
+        """Written arguments that are keyword-only, or else any, if the operator's name calls it an out variant."""
+        written = [argument for argument in self.schema.arguments if argument.is_write]
+        is_so_named = self.name.endswith((".out", "_out"))
+        return [a.name for a in written if a.kwarg_only] or [a.name for a in written if is_so_named]
+
+    @cached_property
     def twin(self) -> Schema | None:
         """The functional operator of which this is the out variant, or else the in-place one."""
-        outs = [argument for argument in self.schema.arguments if argument.is_out]
+        outs = self.declared_outs
         is_in_place = self.schema.base_name.endswith("_") and any(a.is_write for a in self.schema.arguments[:1])
         if bool(outs) == is_in_place:
             return None
-        wanted = _signature([argument for argument in self.schema.arguments if not argument.is_out])
+        wanted = _signature([argument for argument in self.schema.arguments if argument.name not in outs])
         for schema in map(parse_schema, self.relatives):
             is_functional = schema.name != self.name and len(schema.returns) == (len(outs) or 1)
             if is_functional and _signature(schema.arguments) == wanted:
@@ -62,7 +69,7 @@ class Operator:
     @cached_property
     def outs(self) -> list[str]:
         """The out arguments that the twin's results can size."""
-        return [argument.name for argument in self.schema.arguments if argument.is_out and self.twin]
+        return self.declared_outs if self.twin else []
 
     @cached_property
     def inputs(self) -> list[Argument]:

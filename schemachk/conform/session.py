@@ -13,7 +13,7 @@ from schemachk.conform.checks import autograd, deaths, effects, fakes, traces
 from schemachk.conform.checks.trial import Trial, tensors_of
 from schemachk.conform.edits import lead, with_dtype
 from schemachk.conform.evidence import Dossier, Evidence
-from schemachk.conform.experiments import CALL, VIEWS, Experiment, Runner
+from schemachk.conform.experiments import CALL, PROMISES, Experiment, Runner
 from schemachk.conform.explore import Explorer
 from schemachk.conform.recipes import CONTIGUOUS, Call, Tensor, argument_of
 
@@ -21,7 +21,7 @@ _BATCH = 12
 _SEARCH_TRIES = 300
 _TRIES_PER_CALL = 5
 _SECONDS = 120
-_CALLS_TO_DISPROVE_A_VIEW = 10
+_CALLS_TO_DISPROVE = 10
 _CALLS_PER_GRADIENT_CHECK = 25
 _CALLS_PER_TRACE = 60
 _LARGEST_PLAIN_TENSOR = 128
@@ -47,17 +47,17 @@ class Session:
         self._runner = runner
         self._budget = budget
         self._dossier = dossier
-        self._kept_views: set[str] = set()
-        self._copied_views: list[Evidence] = []
+        self._kept_promises: set[str] = set()
+        self._unkept_promises: list[Evidence] = []
 
     def run(self, known: Iterable[Call]) -> None:
         """`known` are calls that another device accepted."""
         self._runner.bench.renew()
         self.explorer.begin_with(known)
         self._explore()
-        if len(self.substantial) >= _CALLS_TO_DISPROVE_A_VIEW:
-            for evidence in self._copied_views:
-                if evidence.problem.kind not in self._kept_views:
+        if len(self.substantial) >= _CALLS_TO_DISPROVE:
+            for evidence in self._unkept_promises:
+                if evidence.problem.kind not in self._kept_promises:
                     self._dossier.add(evidence)
         # What follows is slow, so it gets only a few calls.
         plain = _varied(filter(_is_plain, self.substantial)) or self.substantial[:1]
@@ -104,9 +104,9 @@ class Session:
         self.has_faked |= fakes.has_run(trial)
         for problem, must, is_kept in effects.promises(trial):
             if is_kept:
-                self._kept_views.add(problem.kind)
-            elif not must:
-                self._copied_views.append(Evidence(problem, trial, VIEWS, self._runner))
+                self._kept_promises.add(problem.kind)
+            elif not must and is_substantial:
+                self._unkept_promises.append(Evidence(problem, trial, PROMISES, self._runner))
 
     def _differentiate(self, calls: Sequence[Call]) -> None:
         operator = self._runner.operator
@@ -130,7 +130,7 @@ class Session:
 def _is_substantial(trial: Trial) -> bool:
     """An empty tensor that is to be resized, or that stands for an absent one, does not count against it."""
     tensors = trial.call.tensors().items()
-    sizes = [tensor.size for path, tensor in tensors if not trial.operator.arguments[argument_of(path)].is_out]
+    sizes = [tensor.size for path, tensor in tensors if argument_of(path) not in trial.operator.declared_outs]
     results = tensors_of(trial.seen["results"]).values()
     return all(sizes) or (bool(sizes[0]) and any(0 not in facts.get("shape", ()) for facts in results))
 
@@ -144,7 +144,7 @@ def _is_plain(trial: Trial) -> bool:
 
 
 def _is_differentiable(trial: Trial) -> bool:
-    if any(argument.is_out for argument in trial.operator.schema.arguments):
+    if trial.operator.declared_outs:
         return False
     groups = ((seen["before"] for seen in trial.seen["inputs"].values()), tensors_of(trial.seen["results"]).values())
     return all(any("float" in facts["dtype"] for facts in group) for group in groups)

@@ -79,11 +79,12 @@ def _presence(operator: Operator, call: Call, random: Random) -> Iterator[Call]:
 
 
 def _options(operator: Operator, call: Call, random: Random) -> Iterator[Call]:
-    each = [
-        iter([call.having(argument.name, value) for value in alternatives(argument, call, random)])
-        for argument in operator.inputs
-    ]
-    return _in_turn(*each)
+    def others(argument: Argument) -> Iterator[Call]:
+        present = call.arguments.get(argument.name, argument.default and argument.default.value)
+        values = alternatives(argument, call, random)
+        return (call.having(argument.name, value) for value in values if repr(value) != repr(present))
+
+    return _in_turn(*map(others, operator.inputs))
 
 
 def _dtypes(call: Call) -> Iterator[Call]:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import signal
 from collections.abc import Iterator
 
 from schemachk.conform.checks.fakes import FAKE
 from schemachk.conform.checks.trial import Facts, Problem, Trial
+from schemachk.worker import signal_name
 
 REPEATS = 20
 
@@ -41,10 +41,6 @@ def has_died(seen: Facts) -> bool:
     return "step" in seen and "device-side assert" not in seen.get("lost", "")
 
 
-def is_in_kernel(seen: Facts) -> bool:
-    return seen["step"] not in _STEPS
-
-
 def death_problems(trial: Trial) -> Iterator[Problem]:
     seen = trial.seen
     who, script = _STEPS.get(seen["step"], (f"the {trial.device} kernel", _CALLS))
@@ -58,7 +54,7 @@ def death_problems(trial: Trial) -> Iterator[Problem]:
         script += f"torch.{trial.device}.synchronize()\n"
         yield Problem("crash", f"{who} leaves the device unusable: {seen['lost']}", script, "device")
     elif seen["ended"] < 0:
-        yield Problem("crash", f"{who} kills the process with {_signal_name(-seen['ended'])}", script)
+        yield Problem("crash", f"{who} kills the process with {signal_name(-seen['ended'])}", script)
     else:
         # Whatever status the kernel gives, the script must end with a failure.
         script = f"if os.fork() == 0:\n{_indented(script)}    os._exit(77)\nassert os.wait()[1] == 77 << 8\n"
@@ -67,7 +63,3 @@ def death_problems(trial: Trial) -> Iterator[Problem]:
 
 def _indented(script: str) -> str:
     return "".join(f"    {row}" for row in script.splitlines(keepends=True))
-
-
-def _signal_name(number: int) -> str:
-    return next((member.name for member in signal.Signals if member == number), f"signal {number}")

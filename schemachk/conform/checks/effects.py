@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import combinations
+from typing import NamedTuple
 
 from schemachk.conform.checks.trial import EAGER, Facts, Problem, Trial, expression, named, tensors_of
 from schemachk.conform.recipes import argument_of
@@ -12,6 +13,14 @@ from schemachk.schema.types import Alias
 # torch's tag for a composite whose schema is known to leave these out.
 _EXEMPT = "maybe_aliasing_or_mutating"
 _GEOMETRY = ("shape", "stride")
+
+
+class Promise(NamedTuple):
+    """Something that the schema declares. Unless it is for every call, one call that keeps it is enough."""
+
+    problem: Problem
+    is_for_every_call: bool
+    is_kept: bool
 
 
 def mutations(trial: Trial) -> Iterator[Problem]:
@@ -65,8 +74,23 @@ def _are_marked(trial: Trial, mark: Alias | None, path: str) -> bool:
     return mark is not None and trial.operator.arguments[argument_of(path)].alias is not None
 
 
-def promises(trial: Trial) -> Iterator[tuple[Problem, bool, bool]]:
-    """For each alias that the schema declares: the problem if it is false, whether it must hold, and whether it did."""
+def promises(trial: Trial) -> Iterator[Promise]:
+    yield from _declared_aliases(trial)
+    # With a twin, there is a result to compare them with.
+    for name in () if trial.operator.twin else trial.operator.declared_outs:
+        seen = trial.seen["inputs"].get(name)
+        mark = trial.operator.arguments[name].alias
+        if seen and any(result.alias == mark for result in trial.operator.schema.returns):
+            problem = Problem("out-not-written", f"no call writes to `{name}`", unwritten_script(name), name)
+            yield Promise(problem, False, seen["is_written"])
+
+
+def unwritten_script(path: str) -> str:
+    now, fresh = expression(path), expression(path, "inputs()")
+    return f'{EAGER}assert not torch.equal({now}.cpu(), {fresh}.cpu()), "{argument_of(path)} is unchanged"\n'
+
+
+def _declared_aliases(trial: Trial) -> Iterator[Promise]:
     inputs = {path: seen["after"] for path, seen in trial.seen["inputs"].items() if "storage" in seen["after"]}
     for path, facts in tensors_of(trial.seen["results"]).items():
         declared = trial.declared(path)
@@ -82,7 +106,7 @@ def promises(trial: Trial) -> Iterator[tuple[Problem, bool, bool]]:
         else:
             message = f"{named(path)} never shares memory with {named(sources[0])}, though `{declared}` says it may"
         script = f"{EAGER}assert {' or '.join(_sharing(path, other) for other in sources)}\n"
-        yield Problem("false-alias", message, script, str(mark)), mark.is_write, is_kept
+        yield Promise(Problem("false-alias", message, script, str(mark)), mark.is_write, is_kept)
 
 
 def _promised(result: Alias, argument: Alias | None) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from schemachk.conform.checks.effects import unwritten_script
 from schemachk.conform.checks.trial import (
     EAGER,
     Facts,
@@ -97,9 +98,7 @@ def _out(trial: Trial, compared: Facts) -> Iterator[Problem]:
         path = found["path"]
         seen = trial.seen["inputs"][path]
         if not seen["is_written"] and found["noise"] in (None, "random"):
-            now, fresh = expression(path), expression(path, "inputs()")
-            script = f'{EAGER}assert not torch.equal({now}.cpu(), {fresh}.cpu()), "{argument_of(path)} is unchanged"\n'
-            yield Problem("out-not-written", f"{named(path)} is left as it was", script)
+            yield Problem("out-not-written", f"{named(path)} is left as it was", unwritten_script(path))
         elif found in real:
             # What is not written after a resize holds anything.
             is_resized = seen["before"].get("shape") != seen["after"].get("shape")

@@ -48,12 +48,13 @@ def prepare(device: str, folder: str, note: str) -> bool:
     warnings.simplefilter("ignore")
     logging.disable(logging.CRITICAL)
     fakes.warm_up()
-    traces.warm_up()
     steps.share(note)
     os.chdir(folder)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     _may_fork = hasattr(os, "fork") and device == "cpu" and not torch.cuda.is_initialized()
-    if not _may_fork:
+    if _may_fork:
+        traces.warm_up()
+    else:
         limit_memory(4 * MEMORY_LIMIT)  # a driver and its libraries take their share
     # Otherwise the collector of each fork would touch, and so copy, every page.
     gc.freeze()

@@ -33,8 +33,8 @@ def describe(name: str) -> dict[str, Any]:
     operator, dump = find(name), torch._C._dispatch_dump(name)
     keys = kernels(name) or []
     base = name.partition(".")[0]
-    # `add_` has the twin `add`, and `__iand__` has `__and__`.
-    functional = re.sub(r"::__i(\w+__)$", r"::__\1", base) if base.endswith("__") else re.sub("_$", "", base)
+    # `add_` and `add_out` have the twin `add`, and `__iand__` has `__and__`.
+    functional = re.sub(r"::__i(\w+__)$", r"::__\1", base) if base.endswith("__") else re.sub("_(out)?$", "", base)
     return {
         "schema": exact_text(operator._schema),
         "relatives": [exact_text(schema) for schema in torch._C._jit_get_schemas_for_operator(functional)],

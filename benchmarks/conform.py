@@ -1,0 +1,71 @@
+"""Inputs checked per second by `conform` and by torch.library.opcheck, on the same operators and one core.
+
+usage: python benchmarks/conform.py [LIBRARY.py]
+
+Both are whole processes. opcheck gets a few inputs for each operator, and its start-up is left out; that of `conform`
+is counted. Where a list of planted defects lies beside the library, as LIBRARY.json, the whole library is timed too,
+less the operators that hang.
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from timing import ROOT, SCHEMACHK, run_once
+
+OPCHECK = """
+import json, runpy, sys, time, torch
+torch.set_num_threads(1)
+before = set(torch._C._dispatch_get_all_op_names())
+library = runpy.run_path(sys.argv[1])
+torch.library.opcheck(torch.ops.aten.sin.default, (torch.randn(2),))
+names, seconds, shapes = [], 0, [(2, 3), (4, 2), (3, 5), (6, 2), (2, 2)]
+for name in sorted(set(torch._C._dispatch_get_all_op_names()) - before):
+    namespace, _, base = name.partition("::")
+    if "." in base:
+        continue
+    op = getattr(getattr(torch.ops, namespace), base).default
+    if [str(argument.type) for argument in op._schema.arguments] == ["Tensor"]:
+        start = time.perf_counter()
+        try:
+            for shape in shapes:
+                torch.library.opcheck(op, (torch.randn(shape),))
+        except Exception:
+            continue
+        names.append(name)
+        seconds += time.perf_counter() - start
+with open(sys.argv[2], "w") as file:
+    json.dump([names, len(names) * len(shapes), seconds], file)
+"""
+
+
+def conform(library, names, folder, *options):
+    """The seconds that it takes, and its valid calls."""
+    report = folder / "report.json"
+    cost = run_once([*SCHEMACHK, "conform", *names, "--import", library, f"--report=json={report}", *options])
+    return cost.seconds, sum(operator["calls"] for operator in json.loads(report.read_text())["operators"])
+
+
+def main(library, folder):
+    subprocess.run(
+        [sys.executable, "-c", OPCHECK, library, folder / "peer"], cwd=folder, capture_output=True, check=True
+    )
+    names, inputs, peer_seconds = json.loads((folder / "peer").read_text())
+    seconds, calls = conform(library, names, folder, "--jobs", "1")
+    ours, theirs = calls / seconds, inputs / peer_seconds
+    print("| Job | schemachk | opcheck | Times as many |\n|---|---|---|---|")
+    print(
+        f"| Inputs a second, {len(names)} operators | {ours:,.0f} | {theirs:,.1f} | {ours / theirs:.1f} |", flush=True
+    )
+    labels = library.with_suffix(".json")
+    if labels.exists():
+        names = [row["op"] for row in json.loads(labels.read_text()) if row["defect"] != "hang"]
+        seconds, calls = conform(library, names, folder)
+        print(f"\nAll {len(names)} operators that do not hang, on every core: {calls:,} valid calls in {seconds:.0f} s")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(sys.argv[1] if sys.argv[1:] else ROOT / "fixtures/kernels/defects.py").resolve(), Path(scratch))

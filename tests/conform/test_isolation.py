@@ -1,0 +1,121 @@
+"""A kernel that kills or stalls its process costs one case."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from tests.conform.running import COMMAND, ENVIRONMENT, KERNELS, Report, assert_scripts_fail
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and a limit on memory")
+
+STALLING = """
+import os, time, torch
+library = torch.library.Library("stall", "DEF")
+for name in ("a_unfaked", "b_stalls", "c_waits"):
+    library.define(f"{name}(Tensor x) -> Tensor")
+library.impl("a_unfaked", lambda x: x.new_zeros(1), "CPU")
+
+def stall(x):
+    with open(f"{__file__}.part", "w") as file:
+        file.write(f"{os.getpid()} {os.getppid()}")
+    os.rename(file.name, f"{__file__}.pids")
+    time.sleep(600)
+
+library.impl("b_stalls", stall, "CPU")
+"""
+
+
+@pytest.fixture(scope="module")
+def fatal(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("fatal")
+    report = Report(
+        "fatal::*",
+        "aten::_stack",
+        "--import",
+        KERNELS / "fatal.py",
+        "--timeout",
+        8,
+        "--calls",
+        20,
+        "--jobs",
+        1,
+        cwd=folder,
+    )
+    assert list(folder.iterdir()) == []
+    return report
+
+
+@pytest.mark.parametrize(
+    ("name", "rule", "words"),
+    [
+        ("segfault", "crash", "SIGSEGV"),
+        ("abort_in_fake", "crash", "the fake kernel kills the process with SIGABRT"),
+        ("quiet_exit", "crash", "status 0"),
+        ("runaway", "crash", "memory"),
+        ("deadlock", "hang", "8 seconds"),
+    ],
+)
+def test_a_death_is_a_finding_and_the_other_calls_go_on(fatal, name, rule, words):
+    finding = fatal.finding(f"fatal::{name}", rule)
+    assert words in finding["message"] and finding["call"] == f"{name}(x=float32[1], fails=True)"
+    assert fatal.operators[f"fatal::{name}"]["calls"] >= 8
+
+
+def test_a_refused_allocation_is_no_defect(fatal):
+    assert fatal.operators["fatal::absurd_request"]["verdict"] == "passed"
+
+
+def test_scripts_of_deaths_fail(fatal):
+    assert_scripts_fail([finding for finding in fatal.findings if finding["severity"] == "error"])
+
+
+def test_a_death_that_does_not_come_again_is_neither_a_finding_nor_a_pass(fatal):
+    operator = fatal.operators["fatal::only_once"]
+    assert operator["verdict"] == "unknown" and "SIGABRT" in operator["reason"]
+
+
+def test_a_crash_of_torch_s_own(fatal):
+    assert fatal.finding("aten::_stack", "crash")["call"] == "_stack(tensors=[])"
+
+
+def is_running(pid):
+    try:
+        with open(f"/proc/{pid}/stat") as status:
+            return status.read().rpartition(") ")[2][0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "killed"])
+def test_no_child_outlives_the_run(write, ending):
+    library = write("stalling.py", STALLING)
+    pids = library.with_suffix(".py.pids")
+    command = [*COMMAND, "--import", library, "--calls", "5", "--timeout", "600"]
+    with subprocess.Popen(
+        command,
+        env=ENVIRONMENT | {"TMPDIR": str(library.parent)},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        wait_until(pids.exists)
+        os.killpg(process.pid, ending)
+        out, err = process.communicate(timeout=60)
+    wait_until(lambda: not any(map(is_running, pids.read_text().split())))
+    if ending == signal.SIGINT:
+        assert (process.returncode, err) == (130, "")
+        assert "error meta-missing stall::a_unfaked" in out
+        assert "unknown stall::b_stalls and stall::c_waits: the run was interrupted" in out

@@ -1,0 +1,103 @@
+"""Each rule finds its defect, and none fires on a correct operator."""
+
+import re
+
+import pytest
+
+from schemachk.conform.catalogue import RULES
+from tests.conform.running import KERNELS, Report, assert_scripts_fail, endings
+
+# The correct halves of pairs.
+TWINS = {
+    "inplace_mismatch_default",
+    "out_mismatch_long_tail",
+    "out_mismatch_positional",
+    "out_not_written_when_resized",
+}
+TESTED_ELSEWHERE = {"crash", "hang", "device-mismatch"}
+
+
+@pytest.fixture(scope="module")
+def defects():
+    return Report("--import", KERNELS / "defects.py", "--calls", 80, "--jobs", 1)
+
+
+def planted(operator):
+    name = operator.removeprefix("defects::")
+    return None if name in TWINS else next(rule for rule in RULES if name.startswith(rule.replace("-", "_")))
+
+
+def test_each_defect_gets_its_rule(defects):
+    assert defects.status == 1
+    for name, operator in defects.operators.items():
+        assert planted(name) in defects.rules(name) if planted(name) else not defects.rules(name), name
+        assert operator["verdict"] == ("failed" if planted(name) else "passed")
+
+
+def test_every_rule_is_met_once_for_an_operator(defects):
+    pairs = [(finding["operator"], finding["rule"]) for finding in defects.findings]
+    assert len(pairs) == len(set(pairs))
+    assert {rule for _, rule in pairs} == RULES.keys() - TESTED_ELSEWHERE
+    assert all(rule.reason and rule.example for rule in RULES.values())
+
+
+def test_every_script_fails(defects):
+    assert_scripts_fail(list({(f["rule"], f["message"]): f for f in defects.findings}.values()))
+
+
+def test_scripts_pass_once_the_defect_is_mended(defects, write):
+    mends = {
+        ("meta_stride_kept", "meta-stride"): ("return x.clone()\n", "return copied(x)\n"),
+        ("meta_dtype_half", "meta-dtype"): ("x.float() if", "x if"),
+        ("meta_shape_list_length", "meta-shape"): ("range(2)", "range(parts)"),
+        ("meta_error_both_bounds", "meta-error"): ("min=1, max=40", ""),
+        ("undeclared_mutation_unversioned", "undeclared-mutation"): ("scratch.data.zero_()", "pass"),
+        ("false_alias_always_copied", "false-alias"): (
+            "always_copied(x):\n    return copied(x)",
+            "always_copied(x):\n    return x",
+        ),
+        ("out_mismatch_long_tail.out", "out-mismatch"): ("values.view(-1)[32:] = 0", "pass"),
+        ("out_not_written_when_resized.out", "out-not-written"): (
+            "out.copy_(x) if out.shape == x.shape else out",
+            "resized(x, out=out).copy_(x)",
+        ),
+        ("inplace_mismatch_default_", "inplace-mismatch"): ("x.sub_(1)", "x.sub_(by)"),
+        ("layout_dependent_second_argument", "layout-dependent"): (".as_strided(weight.shape, (1,))", ""),
+        ("gradient_wrong_constant", "gradient-wrong"): (".cos(), None", ".cos() * ctx.rest[0], None"),
+        ("aot_mismatch_when_traced", "aot-mismatch"): ("else 2", "else 1"),
+    }
+    source = (KERNELS / "defects.py").read_text()
+    for old, new in mends.values():
+        assert source.count(old) == 1, old
+        source = source.replace(old, new)
+    folder = write("defects.py", source).parent
+    scripts = [
+        defects.finding(f"defects::{name}", rule)["repro"].replace(str(KERNELS), str(folder)) for name, rule in mends
+    ]
+    assert dict(zip(mends, endings(scripts), strict=True)) == dict.fromkeys(mends)
+
+
+def test_inputs_are_shrunk(defects):
+    assert defects.finding("defects::meta_dtype_half", "meta-dtype")["call"] == "meta_dtype_half(x=bfloat16[1])"
+    assert (
+        defects.finding("defects::meta_stride_kept", "meta-stride")["call"]
+        == "meta_stride_kept(x=float32[2, 2] transposed)"
+    )
+
+
+def test_one_finding_covers_both_ends_of_a_bound(defects):
+    message = defects.finding("defects::meta_error_both_bounds", "meta-error")["message"]
+    assert sorted(re.findall(r"(\w+) bound of (\d+)", message)) == [("lower", "1"), ("upper", "40")]
+
+
+def test_a_missing_fake_did_not_run(defects):
+    operator = defects.operators["defects::meta_missing_custom_op"]
+    assert "meta" not in operator["devices"] and operator["calls"] >= 80
+
+
+def test_correct_operators_pass_and_leave_nothing_behind(tmp_path):
+    patterns = ("sound::*", "aten::bernoulli", "aten::nonzero", "aten::relu", "aten::_softmax")
+    report = Report(*patterns, "--import", KERNELS / "sound.py", "--jobs", 1, "--calls", 80, cwd=tmp_path)
+    assert {name: report.rules(name) for name in report.operators if report.rules(name)} == {}
+    assert {operator["verdict"] for operator in report.operators.values()} == {"passed"}
+    assert report.status == 0 and list(tmp_path.iterdir()) == []
