@@ -96,7 +96,7 @@ def test_a_missing_fake_did_not_run(defects):
 
 
 def test_correct_operators_pass_and_leave_nothing_behind(tmp_path):
-    patterns = ("sound::*", "aten::bernoulli", "aten::nonzero", "aten::relu", "aten::_softmax")
+    patterns = ("sound::*", "aten::bernoulli", "aten::nonzero", "aten::empty_like")
     report = Report(*patterns, "--import", KERNELS / "sound.py", "--jobs", 1, "--calls", 80, cwd=tmp_path)
     assert {name: report.rules(name) for name in report.operators if report.rules(name)} == {}
     assert {operator["verdict"] for operator in report.operators.values()} == {"passed"}

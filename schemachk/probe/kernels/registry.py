@@ -25,8 +25,12 @@ def names() -> list[str]:
 def find(name: str) -> Any:
     namespace, _, rest = name.partition("::")
     base, _, overload = rest.partition(".")
-    # Not getattr: an operator may share its name with an attribute of the namespace, such as `name`.
-    return getattr(getattr(torch.ops, namespace).__getattr__(base), overload or "default")
+    space = getattr(torch.ops, namespace)
+    # Fake kernels are looked up by identity, so a second packet is made only where an attribute hides the first.
+    packet = getattr(space, base)
+    if not isinstance(packet, torch._ops.OpOverloadPacket):
+        packet = space.__getattr__(base)
+    return getattr(packet, overload or "default")
 
 
 def describe(name: str) -> dict[str, Any]:
