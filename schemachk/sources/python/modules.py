@@ -6,7 +6,7 @@ import ast
 import re
 import warnings
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from importlib.util import decode_source
 
@@ -23,6 +23,10 @@ _HOT_WORDS = (
 )
 # How a line goes on up to a word, where the word is not called and yet is used as a function.
 _HANDS_ON = re.compile(r"(?:^\s*@|^\s*[\w.]+\s*(?::[^=]*)?=\s*|partial\(\s*)[\w.]*$")
+# Past this many wrappers, one is not followed from its callers: much of a project leads to a registration in the end.
+_LOCAL_DEPTH, _SHARED_DEPTH = 4, 2
+Depths = dict[str, int]  # for each name, how many wrappers stand between it and torch
+
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
@@ -43,27 +47,29 @@ class Module:
             raise InputError(f"is not valid Python: {error.msg}", Location(path, error.lineno or None)) from None
         except (ValueError, RecursionError, MemoryError):
             raise InputError("is not Python that can be parsed", Location(path)) from None
-        self.exports: set[str] = set()
-        self.methods: set[str] = set()
-        self._words: set[str] = set()
+        self.exports: Depths = {}
+        self.methods: Depths = {}
+        self._words: Depths = {}
+        self._line_depths: dict[int, int] = {}
         self._hot: list[int] = []
-        self._heat([*_HOT_WORDS, *wrappers])
+        self._heat(dict.fromkeys([*_HOT_WORDS, *wrappers], 0))
 
-    def adopt(self, names: set[str], methods: set[str]) -> None:
+    def adopt(self, names: Depths, methods: Depths) -> None:
         """Take in the wrappers that it imports. A package hands them on."""
-        self.methods |= methods
+        self.methods = methods | self.methods
         if self.path.endswith("__init__.py"):
-            self.exports |= names
+            self.exports = names | self.exports
         self._heat(names | methods)
 
-    def _heat(self, words: Iterable[str]) -> None:
+    def _heat(self, words: Depths) -> None:
         """`exports` and `methods` gain the names through which another module could register."""
-        fresh = set(words) - self._words
-        while fresh:
+        while fresh := {word: depth for word, depth in words.items() if word not in self._words}:
             self._words |= fresh
-            lines = {line for word in fresh for line in self._lines_with(word)}
-            self._hot = sorted(lines.union(self._hot))
-            fresh = set(self._hot_names(self.tree.body, is_top=True)) - self._words
+            for word, depth in fresh.items():
+                for line in self._lines_with(word):
+                    self._line_depths[line] = min(depth, self._line_depths.get(line, depth))
+            self._hot = sorted(self._line_depths)
+            words = dict(self._hot_names(self.tree.body, is_top=True))
 
     @property
     def name(self) -> str:
@@ -71,12 +77,10 @@ class Module:
         return self.path.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
 
     def is_hot(self, node: ast.stmt | ast.expr) -> bool:
-        decorators = getattr(node, "decorator_list", None)
-        return self._is_hot_between(decorators[0].lineno if decorators else node.lineno, node.end_lineno or 0)
+        return bool(self._hot_lines(node))
 
-    def has_hot_body(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> bool:
-        body = node.body[1:] if ast.get_docstring(node, clean=False) else node.body
-        return any(map(self.is_hot, body))
+    def has_hot_body(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
+        return any(map(self.is_hot, _code(node)))
 
     def source(self, node: ast.stmt | ast.expr) -> str:
         return "\n".join(self._lines[node.lineno - 1 : node.end_lineno])
@@ -102,9 +106,10 @@ class Module:
     def _lines(self) -> list[str]:
         return self.text.split("\n")
 
-    def _is_hot_between(self, first: int, last: int) -> bool:
-        index = bisect_left(self._hot, first)
-        return index < len(self._hot) and self._hot[index] <= last
+    def _hot_lines(self, node: ast.stmt | ast.expr) -> list[int]:
+        decorators = getattr(node, "decorator_list", None)
+        first = decorators[0].lineno if decorators else node.lineno
+        return self._hot[bisect_left(self._hot, first) : bisect_left(self._hot, (node.end_lineno or 0) + 1)]
 
     def _lines_with(self, word: str) -> Iterator[int]:
         text, line, counted = self.text, 1, 0
@@ -119,27 +124,41 @@ class Module:
                 yield line
             position = text.find(word, end)
 
-    def _hot_names(self, body: Iterable[ast.AST], is_top: bool) -> Iterator[str]:
+    def _hot_names(self, body: Iterable[ast.AST], is_top: bool) -> Iterator[tuple[str, int]]:
         for node in body:
             if isinstance(node, ast.expr) or (isinstance(node, ast.stmt) and not self.is_hot(node)):
                 continue
-            names = list(self._bound_to_hot_code(node))
+            names = self._bound_to_hot_code(node, _LOCAL_DEPTH)
             if is_top and not takes_nothing(node):
-                self.exports.update(name for name in names if not name.lower().startswith("test"))
+                self.exports.update(self._bound_to_hot_code(node, _SHARED_DEPTH))
             if isinstance(node, ast.ClassDef) and node.name in self.exports:
-                self.methods.update(name for part in node.body for name in self._bound_to_hot_code(part))
-            yield from names
+                for part in node.body:
+                    self.methods.update(self._bound_to_hot_code(part, _SHARED_DEPTH))
+            yield from names.items()
             yield from self._hot_names(ast.iter_child_nodes(node), is_top and not isinstance(node, _DEFINITIONS))
 
-    def _bound_to_hot_code(self, node: ast.AST) -> Iterator[str]:
-        if isinstance(node, _DEFINITIONS):
-            if self.has_hot_body(node) and not node.name.startswith("__"):
-                yield node.name
+    def _bound_to_hot_code(self, node: ast.AST, limit: int) -> Depths:
+        names: list[str] = []
+        code: Sequence[ast.stmt] = ()
+        step = 1
+        if isinstance(node, ast.ImportFrom):
+            return {
+                each.asname: self._words[each.name] for each in node.names if each.asname and each.name in self._words
+            }
+        if isinstance(node, _DEFINITIONS) and not node.name.startswith(("__", "test_", "Test")):
+            names, code = [node.name], _code(node)
         elif isinstance(node, ast.Assign | ast.AnnAssign):
             targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-            yield from (target.id for target in targets if isinstance(target, ast.Name))
-        elif isinstance(node, ast.ImportFrom):
-            yield from (alias.asname for alias in node.names if alias.asname and alias.name in self._words)
+            names, code = [target.id for target in targets if isinstance(target, ast.Name)], [node]
+            step = isinstance(node.value, ast.Call)
+        depth = step + min(
+            (self._line_depths[line] for part in code for line in self._hot_lines(part)), default=limit + 1
+        )
+        return dict.fromkeys(names, depth) if depth <= limit else {}
+
+
+def _code(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> list[ast.stmt]:
+    return node.body[1:] if ast.get_docstring(node, clean=False) else node.body
 
 
 def takes_nothing(node: ast.AST) -> bool:

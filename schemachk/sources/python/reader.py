@@ -42,15 +42,20 @@ class PythonReader:
         while pending:
             path = pending.pop()
             home = self._module(path, files[path])
-            if home is None or told.get(path, set()) == home.exports | home.methods:
+            if home is None or not home.exports or told.get(path) == {*home.exports, *home.methods}:
                 continue
-            told[path] = home.exports | home.methods
-            package = path.rpartition("/")[0]
+            told[path] = {*home.exports, *home.methods}
+            package = path.rpartition("/")[0] if path.endswith("/__init__.py") else None
+            module = home.name
             for other, data in files.items():
-                is_relative = path.endswith("/__init__.py") and other.startswith(package)
-                if other == path or not (is_relative or self._mentions(data, home.name)):
+                if other == path or not ((package and other.startswith(package)) or self._mentions(data, module)):
                     continue
-                names = {name for name in home.exports if self._mentions(data, name) and _takes(data, name, home.name)}
+                names = {
+                    name: depth
+                    for name, depth in home.exports.items()
+                    if self._mentions(data, name) and _takes(data, name, module)
+                    if other.endswith("__init__.py") or _registers_with(data, name)
+                }
                 if names and (user := self._module(other, data)):
                     user.adopt(names, home.methods)
                     chosen[other] = data
@@ -77,4 +82,12 @@ def _takes(data: bytes, name: str, module: str) -> bool:
     """Whether a file seems to import `name` from that module, or to reach it as an attribute."""
     name, module = re.escape(name), re.escape(module)
     listed = rf"from +\S*(?:{module}|\.) +import +(?:\*|\([^)]*\b{name}\b|(?:.|\\\r?\n)*\b{name}\b)"
-    return re.search(listed.encode(), data) is not None or re.search(rf"\.{name}\b".encode(), data) is not None
+    reached = rf"\.{name}\b" if f"{module} as ".encode() in data else rf"{module}\.{name}\b"
+    return re.search(f"{listed}|{reached}".encode(), data) is not None
+
+
+def _registers_with(data: bytes, name: str) -> bool:
+    """Whether it uses `name` as a wrapper is used: in a decorator or a statement of its own, or at the top level."""
+    name = re.escape(name)
+    use = rf"^(?:[ \t]*(?:@|return +)?|\w.*= *)(?:\w+\.)*{name}(?:[(.]|\r?$)|\b{name} as "
+    return re.search(use.encode(), data, re.MULTILINE) is not None
