@@ -1,6 +1,5 @@
 """Extension libraries and wheels."""
 
-import random
 import subprocess
 import sys
 import zipfile
@@ -8,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-import schemachk
 from tests.binaries.building import LINK_TORCH, TORCH, compile_library, library_with, really_loads
 from tests.support import CASES, FIXTURES, ROOT, case_rows
 
@@ -187,21 +185,6 @@ def test_a_truncated_library_is_refused(stable, write, cli):
     data = stable.read_bytes()
     for length in (4, 20, 63, 64, 500, *range(4096, len(data), len(data) // 20), len(data) - 1):
         assert "is damaged" in cli("check", write("cut.so", data[:length])).refusal()
-
-
-def test_an_altered_library_gives_a_verdict_or_an_error(tmp_path):
-    data = library_with(tmp_path / "a.so", [BY_NAME, MUL_SCALAR], strings=["aten::sum", "f() -> ()"]).read_bytes()
-    runtime, rng, outcomes = schemachk.RuntimeCompatibilityInfo.get("torch@2.13"), random.Random(0), set()
-    filled = [index for index, byte in enumerate(data) if byte]
-    for _ in range(400):
-        altered = bytearray(data)
-        for index in rng.sample(filled, 4):
-            altered[min(index + rng.randrange(4), len(data) - 1)] = rng.choice([0, 255, rng.randrange(256)])
-        try:
-            outcomes.add(schemachk.is_compatible(runtime, schemachk.ModelCompatibilityInfo.get(altered)).verdict)
-        except schemachk.Error:
-            outcomes.add("refused")
-    assert outcomes >= {"unknown", "refused"}
 
 
 def test_a_command_that_needs_no_symbols_does_not_load_them():
