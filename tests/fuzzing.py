@@ -78,7 +78,13 @@ def elf_seeds():
         const void *used[] = {&torch_call_dispatcher, &mul, "aten::sum", "f(Tensor x) -> Tensor"};
         static char name __asm__("_ZL23TORCH_LIBRARY_init_demo") __attribute__((used));
     """
-    small = ["-shared", "-fPIC", "-nostdlib", "-Wl,-z,noseparate-code,-z,norelro,-soname,libdemo.so,--no-as-needed", "-lm"]
+    small = [
+        "-shared",
+        "-fPIC",
+        "-nostdlib",
+        "-Wl,-z,noseparate-code,-z,norelro,-soname,libdemo.so,--no-as-needed",
+        "-lm",
+    ]
     seeds = []
     with tempfile.TemporaryDirectory() as folder:
         for text in (source, source + "char AOTInductorModelContainerRun;"):

@@ -20,7 +20,9 @@ DEPENDENCIES = ("execnet", "elftools", "lark", "yaml", "rich", "tomlkit", "tomli
 def dist(tmp_path_factory):
     """`build` makes the wheel from the sdist, so both must be whole."""
     folder = tmp_path_factory.mktemp("dist")
-    subprocess.run([sys.executable, "-m", "build", "--no-isolation", "-o", folder, ROOT], check=True, capture_output=True)
+    subprocess.run(
+        [sys.executable, "-m", "build", "--no-isolation", "-o", folder, ROOT], check=True, capture_output=True
+    )
     return folder
 
 
@@ -34,7 +36,9 @@ def run(dist, tmp_path_factory):
     def command(*words):
         # -S leaves out the site packages, and torch with them.
         line = [sys.executable, "-S", "-m", "schemachk", *words]
-        return subprocess.run(line, cwd=elsewhere, env=os.environ | {"PYTHONPATH": str(site)}, capture_output=True, text=True)
+        return subprocess.run(
+            line, cwd=elsewhere, env=os.environ | {"PYTHONPATH": str(site)}, capture_output=True, text=True
+        )
 
     return command
 
@@ -47,7 +51,7 @@ def test_the_main_job(run):
 def test_the_other_jobs_that_need_no_torch(run):
     assert "write `float`" in run("parse", "f(double x=1) -> ()").stderr
     assert json.loads(run("history", "aten::qr", "--format", "json").stdout)["history"]
-    assert "runs on torch" in run("check", min((FIXTURES / "lite").glob("plain*9*"))).stdout
+    assert "runs on torch" in run("check", min((FIXTURES / "lite").glob("control_flow_v9*"))).stdout
     assert "torch is not installed" in run("snapshot", "torch@installed").stderr
 
 
