@@ -24,7 +24,9 @@ def doubt_of(operator: Operator, explorers: Sequence[Explorer], not_run: Sequenc
     """`explorers` are those of the devices that were tried in vain."""
     if not explorers:
         if devices := [device for device in not_run if device != "meta"]:
-            return Doubt(f"it has a kernel only for {listing(devices)}", f"run this with {listing(devices, 'or')}")
+            return Doubt(
+                f"it has a kernel only for {listing(devices)}", f"run it on a machine with {listing(devices, 'or')}"
+            )
         return Doubt("it has no kernel for dense tensors on any device", "load the library that implements it")
     if (argument := unsupported(operator)) and not operator.examples:
         return Doubt(f"no value can be made up for `{argument}`", _GIVE_EXAMPLE)

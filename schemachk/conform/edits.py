@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from schemachk.conform.recipes import Call, Recipe, Shape, Tensor, resized
+from schemachk.conform.recipes import NOT_FINITE, Call, Recipe, Shape, Tensor, resized
 
 
 def lead(call: Call) -> Tensor:
@@ -24,7 +24,8 @@ def with_dtype(call: Call, old: str, new: str) -> Call:
 def retyped(tensor: Tensor, dtype: str) -> Tensor:
     if dtype == tensor.dtype:
         return tensor
-    return tensor._replace(dtype=dtype, elements=tensor.elements and f"{tensor.elements}.to(torch.{dtype})")
+    new = tensor._replace(dtype=dtype, elements=tensor.elements and f"{tensor.elements}.to(torch.{dtype})")
+    return new._replace(fill="normal") if new.fill in NOT_FINITE and not new.is_inexact else new
 
 
 def with_fill(call: Call, fill: str) -> Call:
@@ -34,7 +35,8 @@ def with_fill(call: Call, fill: str) -> Call:
 
 
 def refilled(tensor: Tensor, fill: str) -> Tensor:
-    return tensor._replace(fill=fill, elements=None)
+    has_none = fill in NOT_FINITE and not tensor.is_inexact
+    return tensor if has_none else tensor._replace(fill=fill, elements=None)
 
 
 def with_shape(call: Call, new: Shape) -> Call:

@@ -15,6 +15,7 @@ Shape = tuple[int, ...]
 CONTIGUOUS = "contiguous"
 LAYOUTS = ("transposed", "offset", "stepped", "channels-last", "expanded", "padded")
 SENTINEL = 77
+NOT_FINITE = ("nan", "infinite")
 
 
 class Tensor(NamedTuple):
@@ -207,7 +208,7 @@ def summary(arguments: Arguments) -> str:
 
 def _summary(value: Recipe) -> str:
     if isinstance(value, Tensor):
-        fill = value.fill if value.fill in ("zeros", "ones", "nan", "infinite") and not value.elements else ""
+        fill = value.fill if value.fill in ("zeros", "ones", *NOT_FINITE) and not value.elements else ""
         layout = "" if value.actual_layout == CONTIGUOUS else value.actual_layout
         return " ".join(filter(None, (f"{value.dtype}{list(value.shape)}", layout, fill)))
     return f"[{', '.join(map(_summary, value))}]" if isinstance(value, list) else _source(value, False)

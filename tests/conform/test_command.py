@@ -68,7 +68,7 @@ def test_the_configuration_decides_verdicts_and_every_report(write, tmp_path):
     [
         ("raise ImportError('libcudart.so.12: not found')", "ImportError: libcudart.so.12: not found"),
         ("import os; os.abort()", "SIGABRT"),
-        ("", "defines no operator"),
+        ("import torch.ao.quantization.fx._decomposed", "defines no operator"),
     ],
 )
 def test_a_library_that_gives_no_operators_is_an_error(write, source, words):

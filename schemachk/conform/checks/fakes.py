@@ -22,7 +22,8 @@ from schemachk.conform.checks.trial import (
 
 FAKE = """\
 mode = FakeTensorMode(shape_env=ShapeEnv(), allow_fallback_kernels=False)
-fake_args = tree_map_only(torch.Tensor, lambda t: mode.from_tensor(t, static_shapes=True), inputs())
+to_fake = lambda tensor: mode.from_tensor(tensor, static_shapes=True)
+fake_args = tree_map_only(torch.Tensor, to_fake, inputs())
 with mode:
     fake = op(**fake_args)
 """

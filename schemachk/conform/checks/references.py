@@ -19,7 +19,7 @@ from schemachk.conform.checks.trial import (
     tensors_of,
 )
 from schemachk.conform.operators import Operator
-from schemachk.conform.recipes import CONTIGUOUS, Arguments, argument_of, tensors_in
+from schemachk.conform.recipes import CONTIGUOUS, NOT_FINITE, Arguments, argument_of, tensors_in
 from schemachk.conform.repro import operator_expression
 
 
@@ -58,7 +58,7 @@ def reference_problems(trial: Trial) -> Iterator[Problem]:
 
 def _real(trial: Trial, compared: Facts) -> Iterator[Facts]:
     # The maximum or the order of values among which is a NaN depends on the order in which they are met.
-    has_nan = any(tensor.fill in ("nan", "infinite") for tensor in trial.call.tensors().values())
+    has_nan = any(tensor.fill in NOT_FINITE for tensor in trial.call.tensors().values())
     for found in compared.get("differences", ()):
         if not found["noise"] and not (has_nan and found["aspect"] == "value" and "nan" not in found["values"]):
             yield found

@@ -15,6 +15,7 @@ from typing import Any
 
 import torch
 
+from .. import Refusal
 from ..libraries import load
 from . import examples, fakes, registry, steps, traces
 from .devices import device_of_key, is_present, use_full_precision
@@ -26,6 +27,8 @@ _fork: Fork | None = None
 
 
 def start(imports: list[str], libraries: list[str], examples_file: str | None, folders: list[str]) -> dict[str, Any]:
+    if torch.__version__ < "2.1":
+        raise Refusal(f"`conform` needs torch 2.1 or newer for its fake tensors, and this is {torch.__version__}")
     forbid_core_files()
     # A fork of a process that has run a parallel kernel hangs in its own first one.
     torch.set_num_threads(1)
@@ -34,7 +37,7 @@ def start(imports: list[str], libraries: list[str], examples_file: str | None, f
     given = examples.read(examples_file) if examples_file else {}
     return {
         "operators": registry.names(),
-        "added": added,
+        "added": [name for name in added if not registry.is_torch_s_own(name)],
         "examples": given,
         "devices": [device for device in device_of_key().values() if is_present(device)],
     }

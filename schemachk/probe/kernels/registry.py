@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import re
+import sys
 from functools import lru_cache
 from typing import Any
 
@@ -48,6 +50,17 @@ def describe(name: str) -> dict[str, Any]:
         "is_compiled": bool(_COMPILED.search(dump)),
         "places": [(file, int(line)) for file, line in _PLACE.findall(_fake_source(name) + dump)],
     }
+
+
+def is_torch_s_own(name: str) -> bool:
+    """Parts of torch define operators when they are imported, and a library may well import one."""
+    definition = getattr(sys.modules.get("torch._library.custom_ops"), "OPDEFS", {}).get(name)
+    if definition is not None:
+        return str(getattr(definition._init_fn, "__module__", "")).startswith("torch.")
+    place = _PLACE.search(torch._C._dispatch_dump(name))
+    inside = place[1].partition(os.path.join(os.path.dirname(torch.__file__), ""))[2] if place else ""
+    # These define operators on behalf of their callers.
+    return bool(inside) and not inside.startswith(("library.py", "_library", "_custom_op"))
 
 
 def served(names: list[str], devices: list[str]) -> list[str]:
