@@ -31,7 +31,7 @@ def is_recorded(symbol: str) -> bool:
         return not symbol.lstrip("_").startswith("mkl_")
     if not symbol.startswith("_ZN2at6native"):
         return is_torch_symbol(symbol)
-    return not symbol.startswith("I", len(stem(symbol)))
+    return not symbol.startswith("I", _split(symbol)[1])
 
 
 def is_cpp(symbol: str) -> bool:
@@ -43,9 +43,14 @@ def is_shim(symbol: str) -> bool:
     return symbol.startswith(("aoti_torch_", "torch_"))
 
 
-def stem(symbol: str) -> str:
-    """The start of a C++ symbol that names the function or class, which every signature of it shares."""
-    return symbol[: _split(symbol)[1]]
+def signature_starts(symbol: str) -> list[str]:
+    """What the symbols of this function start with, whatever their signature."""
+    names, end = _split(symbol)
+    if not names or not names[0]:
+        return []
+    # A nested name is followed by its end, by template arguments or by an ABI tag.
+    marks = ("E", "I", "B") if "N" in symbol.partition(names[0])[0] else ("",)
+    return [symbol[:end] + mark for mark in marks]
 
 
 def readable(symbol: str) -> str:
@@ -65,7 +70,7 @@ def string_abi(symbol: str) -> str | None:
     """`new` or `old` for a symbol whose signature seems to have a `std::string` of that ABI."""
     if "St7__cxx11" in symbol or "B5cxx11" in symbol:
         return "new"
-    return "old" if is_cpp(symbol) and "Ss" in symbol[len(stem(symbol)) :] else None
+    return "old" if is_cpp(symbol) and "Ss" in symbol[_split(symbol)[1] :] else None
 
 
 def _split(symbol: str) -> tuple[list[str], int]:

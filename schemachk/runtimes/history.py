@@ -38,7 +38,7 @@ class TorchHistory:
 
     def exporting(self, symbol: str) -> list[str]:
         tables = releases.tables("torch")
-        spans = (tables.span(first, last) for first, last, _ in tables.search("symbols", f"{symbol}\t"))
+        spans = (tables.span(first, last) for first, last, _ in releases.symbol_rows(f"{symbol}\t"))
         exporting = {releases.minor(release) for span in spans for release in span}
         return [minor for minor in self.minors if minor in exporting]
 

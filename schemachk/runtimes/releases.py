@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 from schemachk.errors import InputError
 from schemachk.inventory.exports import Exports
 from schemachk.inventory.operators import Operator, printed_operator
 from schemachk.inventory.runtime import Runtime
 from schemachk.runtimes.snapshot import dispatch_keys, from_document
-from schemachk.runtimes.tables import Tables
+from schemachk.runtimes.tables import Row, Tables
 from schemachk.wording import listing
 
 DATA = os.path.join(os.path.dirname(__file__), "data")
@@ -104,5 +104,10 @@ class _Exports(Exports):
         self._started, self._not_ended = tables("torch").bounds(release)
 
     def rows(self, prefix: str = "") -> Iterator[str]:
-        found = tables("torch").search("symbols", prefix)
-        return (row for first, last, row in found if first in self._started and last in self._not_ended)
+        return (row for first, last, row in symbol_rows(prefix) if first in self._started and last in self._not_ended)
+
+
+@lru_cache(maxsize=4096)
+def symbol_rows(prefix: str) -> list[Row]:
+    """Remembered, since a library asks each release for the same ones."""
+    return list(tables("torch").search("symbols", prefix))

@@ -40,7 +40,7 @@ _EXECUTORCH = {
     "selected_keys": ({str: [str]}, None),
 }
 _LOCATION = {"file": str, "line": (int, None), "column": (int, None)}
-_SNAPSHOT = {
+SHAPE = {
     "build": (_BUILD, None),
     "schemas": [str],
     "kernels": ({str: str}, None),
@@ -76,7 +76,7 @@ def loads(text: str | bytes, origin: str) -> Runtime:
     if document["format_version"] != FORMAT_VERSION:
         found = document["format_version"]
         raise InputError(f"has snapshot format {found}, and this schemachk reads {FORMAT_VERSION}; upgrade it", place)
-    if (path := misfit(document, _SNAPSHOT)) is not None:
+    if (path := misfit(document, SHAPE)) is not None:
         raise InputError(f"is a damaged snapshot: `{path[1:]}` is missing or of the wrong type", place)
     for schema in document["schemas"]:
         if ") -> " not in schema or " " in schema.partition("(")[0]:

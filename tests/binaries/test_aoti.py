@@ -93,7 +93,7 @@ def test_each_release_loads_its_layouts(package, scale, tmp_path, check):
 def test_a_cuda_model_needs_a_cuda_build(package, scale, installed, tmp_path, check):
     metadata = {name: json.dumps({"AOTI_DEVICE_KEY": "cuda"}) for name in members(package) if "_metadata" in name}
     model = repacked(tmp_path / "cuda.pt2", members(package) | metadata)
-    assert list(check(model, installed, *scale)[1]) == ["missing-device"]
+    assert list(check(model, installed, *scale)[1]) == ["device-unavailable"]
     verdict, findings = check(model, "torch@2.13", *scale)
     assert (verdict, findings["hardware-unchecked"]["severity"]) == ("compatible", "info")
 

@@ -1,6 +1,13 @@
 import pytest
 
-from schemachk.inventory.symbols import called_operator, is_recorded, is_torch_symbol, readable, stem, string_abi
+from schemachk.inventory.symbols import (
+    called_operator,
+    is_recorded,
+    is_torch_symbol,
+    readable,
+    signature_starts,
+    string_abi,
+)
 
 
 @pytest.mark.parametrize(
@@ -30,9 +37,14 @@ def test_torchs_own_kernel_templates_are_not_recorded():
     assert is_recorded("_ZN2at6native3mulERKNS_6TensorES3_")
 
 
-def test_both_string_abis_share_a_stem():
+def test_both_string_abis_are_signatures_of_one_function():
     old, new = "_ZNK3c106Device3strEv", "_ZNK3c106Device3strB5cxx11Ev"
-    assert stem(old) == stem(new) and (string_abi(old), string_abi(new)) == (None, "new")
+    assert new.startswith(tuple(signature_starts(old))) and (string_abi(old), string_abi(new)) == (None, "new")
+
+
+@pytest.mark.parametrize("symbol", ["_ZN2at", "_ZN2at4_ops", "_ZN2at4_opsEv", "torch_x"])
+def test_a_namespace_does_not_stand_for_all_that_is_in_it(symbol):
+    assert not "_ZN2at4_ops3abs4callERKNS_6TensorE".startswith(tuple(signature_starts(symbol)))
 
 
 @pytest.mark.parametrize(

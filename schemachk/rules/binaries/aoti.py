@@ -51,10 +51,10 @@ def loader_findings(needs: AotiNeeds, build: Build, hindsight: Hindsight, is_own
 def device_findings(needs: AotiNeeds, build: Build) -> Iterator[ModelFinding]:
     if needs.device in _TOOLKITS and not (build.accelerator or "").startswith(_TOOLKITS[needs.device]):
         message = f"it was compiled for {needs.device}, and this build is {build.accelerator or 'CPU only'}"
-        yield failure("missing-device", message, "use a build for that device, or compile the model for this one")
+        yield failure("device-unavailable", message, "use a build for that device, or compile the model for this one")
     elif needs.device not in ("cpu", *_TOOLKITS):
         message = f"it was compiled for {needs.device}, and whether this runtime has that device is not known"
-        yield doubt("missing-device", message, "try the model on the runtime")
+        yield doubt("device-unavailable", message, "try the model on the runtime")
     elif needs.device != "cpu" or needs.instruction_set:
         wanted = (
             f"a processor with {needs.instruction_set}" if needs.device == "cpu" else f"one kind of {needs.device} GPU"
@@ -90,7 +90,8 @@ def _call_findings(call: ProxyCall, schema: Schema, convention: Convention) -> I
     binding = bind(schema, [Slot(name, by_keyword=True) for name in names], convention)
     if surplus := [names[slot] for slot in (*binding.dropped, *binding.refused)]:
         message = f"the model passes {quoted(surplus)}, which this runtime's operator lacks"
-        yield failed("too-many-args", message + " and silently drops" * bool(binding.dropped), "call")
+        rule = "argument-dropped" if binding.dropped else "too-many-args"
+        yield failed(rule, message + " and silently drops" * bool(binding.dropped), "call")
     elif binding.missing:
         lacking = quoted(schema.arguments[index].name for index in binding.missing)
         rule = "too-few-args" if convention is Convention.EXACT else "no-default"
@@ -105,7 +106,7 @@ def _call_findings(call: ProxyCall, schema: Schema, convention: Convention) -> I
             yield doubt("call-undecided", message, COMPILE_AGAIN, call.operator)
     if call.results != len(schema.returns):
         message = f"the model takes {count(call.results, 'result')}, and the operator gives {len(schema.returns)}"
-        yield failed("stack-mismatch", message)
+        yield failed("result-mismatch", message)
 
 
 def _takes(type_: Type, tag: str) -> bool:

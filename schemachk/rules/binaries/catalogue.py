@@ -68,13 +68,6 @@ _DESCRIPTIONS = {
     Example:
         A package from torch 2.13, whose members are inside one folder, on torch 2.7
     """,
-    "missing-device": """An AOTInductor model was compiled for a device that the runtime was not built for.
-
-    It fails to load. For a device that a build does not record, the verdict is unknown.
-
-    Example:
-        A CUDA package, on a CPU build
-    """,
     "hardware-unchecked": """An AOTInductor model was compiled for one instruction set or kind of GPU.
 
     A runtime says nothing of the machine that it will run on. This is a note, and leaves the verdict as it is.

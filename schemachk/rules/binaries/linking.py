@@ -10,7 +10,7 @@ from functools import cached_property
 from schemachk.inventory.binary import BinaryNeeds, Hindsight, Library
 from schemachk.inventory.exports import Exports
 from schemachk.inventory.runtime import Runtime
-from schemachk.inventory.symbols import is_cpp, is_recorded, is_shim, is_torch_symbol, readable, stem, string_abi
+from schemachk.inventory.symbols import is_recorded, is_shim, is_torch_symbol, readable, signature_starts, string_abi
 from schemachk.rules.models.finding import doubt
 from schemachk.verdicts import ModelFinding
 from schemachk.wording import quoted, ranges, some
@@ -105,10 +105,7 @@ class Linker:
         return not self._strangers or bool(self.hindsight.exporting(symbol) or self._other_signatures(symbol))
 
     def _other_signatures(self, symbol: str) -> list[str]:
-        if not is_cpp(symbol):
-            return []
-        others = (row.partition("\t")[0] for row in self.exports.rows(stem(symbol)))
-        return [other for other in others if stem(other) == stem(symbol)]
+        return [row.partition("\t")[0] for start in signature_starts(symbol) for row in self.exports.rows(start)]
 
     def _explained(self, library: Library, missing: list[str]) -> Iterator[ModelFinding]:
         """One finding for each cause, and one for each operator."""
