@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import posixpath
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -51,6 +52,7 @@ class Workspace(ExitStack):
     def _scanner(self) -> Scanner:
         from schemachk.sources.scan import Scanner
 
+        self.enter_context(_without_collection())
         return Scanner(self.settings.defines, self.settings.wrappers)
 
     def scan(self, selection: Selection) -> Found:
@@ -100,3 +102,15 @@ class Workspace(ExitStack):
 def _holds(tree: Tree, root: str) -> bool:
     is_above = posixpath.basename(root) in (".", "..")
     return is_above or root in tree.paths or any(path.startswith(f"{root}/") for path in tree.paths)
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Syntax trees are many small objects that all stay alive, and the collector doubles the time to make them."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

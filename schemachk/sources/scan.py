@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import gc
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from schemachk.errors import InputError
@@ -38,8 +36,7 @@ class Scanner:
             chosen = tuple(path for path in paths if path.endswith(suffixes))
             key = chosen, tree.version(suffixes)
             if key not in self._done:
-                with _without_collection():
-                    self._done[key] = _read_files(read, tree, chosen)
+                self._done[key] = _read_files(read, tree, chosen)
             found.add(self._done[key])
         for path, data in tree.read_all(path for path in paths if not path.endswith(CODE)).items():
             if len(data) > MAX_SOURCE_BYTES:
@@ -67,15 +64,3 @@ def _read_files(read: Reader, tree: Tree, paths: Sequence[str]) -> Found:
                 found.unreadable(error.location or Location(path), error.message, text)
     found.add(read(tree, files))
     return found
-
-
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """Syntax trees are many small objects that all stay alive, and the collector doubles the time to make them."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

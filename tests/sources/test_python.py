@@ -27,6 +27,8 @@ WAYS_TO_WRITE_CROP = {
     "comprehension": '[lib.define(f"{n}(Tensor x) -> Tensor") for n in ("crop", "no") if n != "no"]',
     "uncalled": 'def setup():\n    lib.define("crop(Tensor x) -> Tensor")',
     "dead": 'if False:\n    lib.define("no() -> ()")\nelse:\n    lib.define("crop(Tensor x) -> Tensor")',
+    "name or schema": 'def op(s):\n    if is_schema(s):\n        lib.define(s)\nop("crop(Tensor x) -> Tensor")\nop("crop")',
+    "once": '_op = None\ndef get():\n    global _op\n    if _op is None:\n        _op = lib.define("crop(Tensor x) -> Tensor")\ndef run(x):\n    get()',
     "scoped": 'with torch.library._scoped_library("demo", "DEF") as m:\n    m.define("crop(Tensor x) -> Tensor")',
     "custom_op": '@torch.library.custom_op("demo::crop", mutates_args=())\n' + KERNEL,
     "called": KERNEL + 'torch.library.custom_op("demo::crop", crop, mutates_args=())',
@@ -205,3 +207,10 @@ def test_tags_change_the_results_as_in_torch(scan, signature, mutates, tag):
         {"ops.py": f"{source}torch.library.custom_op('demo::f', f, mutates_args={mutates}, tags=[torch.Tag.{tag}])"}
     )
     assert [operator.schema for operator in ours] == [parse_schema(f"demo::f{theirs}")]
+
+
+def test_code_that_only_leads_to_a_registration_is_not_parsed(scan):
+    files = {"m0.py": HEAD + 'def f0(name):\n    lib.define(name + "(Tensor x) -> Tensor")\nf0("crop")'}
+    files |= {f"m{n + 1}.py": f"from m{n} import f{n}\ndef f{n + 1}(x):\n    f{n}(x)\n" for n in range(4)}
+    operators = scan({**files, "m4.py": files["m4.py"] + "def ("})
+    assert (texts(operators), [gap.location.file for gap in operators.gaps]) == ([CROP], ["m2.py"])

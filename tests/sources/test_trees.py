@@ -52,6 +52,7 @@ def diff(cli, write, tmp_path):
 
 
 PYTHON = 'import torch\ntorch.library.define("demo::pad", "( Tensor x )->(Tensor)")\n'
+UNUSED_WRAPPER = "import torch\ndef add(name, schema):\n    torch.library.define(name, schema)"
 BRANCHES = '#ifdef A\nm.def("f(int a) -> ()");\n#else\n{}\n#endif'
 UNRESOLVED, REMOVED = (3, ["operator-unresolved"]), (1, ["operator-removed"])
 
@@ -69,6 +70,7 @@ UNRESOLVED, REMOVED = (3, ["operator-unresolved"]), (1, ["operator-removed"])
         (library(CROP, PAD, COMPUTED), {"a.cpp": library(COMPUTED, CROP)}, REMOVED),
         (library(CROP, PAD), {"a.cpp": library(CROP), "b.py": "import torch.library\ndef ("}, REMOVED),
         (library(CROP, 'm.def("pad", &pad);'), {"a.cpp": library(CROP)}, REMOVED),
+        (library(CROP, PAD), {"a.cpp": library(CROP), "b.py": UNUSED_WRAPPER}, REMOVED),
         (library(CROP, 'm.def("pad", &pad);'), {"a.cpp": library(CROP, 'm.def("pad", &pad2);')}, (0, [])),
         (
             library(CROP, 'm.impl("crop", c10::kCPU, f);', 'm.impl("crop", c10::kCUDA, f);'),
@@ -76,7 +78,7 @@ UNRESOLVED, REMOVED = (3, ["operator-unresolved"]), (1, ["operator-removed"])
             (0, ["kernel-removed"]),
         ),
     ],
-    ids=range(12),
+    ids=lambda _: "",
 )
 def test_moves_are_silent_and_gaps_are_not_removals(diff, old, new, expected):
     assert diff({"a.cpp": old}, new) == expected

@@ -76,8 +76,9 @@ class Interpreter(Statements):
                     self._guarded(function.scope.module.path, partial(self._enter, function, Arguments([], {}, True)))
         text = b"".join(files.values()).decode(errors="replace")
         for node, found in supposed.items():
-            if node not in self._called:
-                self._certain.add(found if takes_nothing(node) else _as_unused_wrapper(found, text))
+            if node in self._called and not takes_nothing(node):  # its callers answer for what depends on its arguments
+                found.gaps, found.kernels = {}, {kernel: None for kernel in found.kernels if kernel.is_resolved}
+            self._certain.add(found if takes_nothing(node) else _as_unused_wrapper(found, text))
         return self._certain
 
     def _guarded(self, path: str, job: Callable[[], object]) -> None:

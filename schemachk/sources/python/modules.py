@@ -145,11 +145,11 @@ class Module:
             return {
                 each.asname: self._words[each.name] for each in node.names if each.asname and each.name in self._words
             }
-        if isinstance(node, _DEFINITIONS) and not node.name.startswith(("__", "test_", "Test")):
+        if isinstance(node, _DEFINITIONS) and not node.name.startswith(("__", "test_", "Test")) and node.name != "_":
             names, code = [node.name], _code(node)
         elif isinstance(node, ast.Assign | ast.AnnAssign):
             targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-            names, code = [target.id for target in targets if isinstance(target, ast.Name)], [node]
+            names, code = [target.id for target in targets if isinstance(target, ast.Name) and target.id != "_"], [node]
             step = isinstance(node.value, ast.Call)
         depth = step + min(
             (self._line_depths[line] for part in code for line in self._hot_lines(part)), default=limit + 1

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 from schemachk.errors import InputError
@@ -11,13 +12,15 @@ from schemachk.location import Location
 from schemachk.sources.found import Found
 from schemachk.sources.python.imports import Importer
 from schemachk.sources.python.interpreter import Interpreter
-from schemachk.sources.python.modules import Module
+from schemachk.sources.python.modules import Depths, Module
 from schemachk.sources.python.torch_library import VLLM_WRAPPER
 from schemachk.sources.trees import MAX_SOURCE_BYTES, Tree
 from schemachk.sources.words import Mentions
 
 # A file with none of these, and none of the project's wrappers, is not parsed.
 _CLUES = ("torch.library", "torch._library", ".define(", ".impl(", ".register_fake", ".register_kernel")
+_FROM_IMPORT = re.compile(r"from +([\w.]+) +import +(\([^()]*\)|(?:.*\\\r?\n)*.*)")
+_STATEMENT_START = re.compile(r"\n[ \t]*(?:@|(?=[\w.]+\())([\w.]+)")
 
 
 class PythonReader:
@@ -25,6 +28,7 @@ class PythonReader:
         self._wrappers = wrappers
         self._names = [wrapper["function"].rpartition(".")[2] for wrapper in (*wrappers, VLLM_WRAPPER)]
         self._parsed: dict[tuple[str, bytes], Module | InputError] = {}
+        self._imports: dict[bytes, _Imports] = {}
         self._mentions = Mentions()
 
     def read(self, tree: Tree, files: Mapping[str, bytes]) -> Found:
@@ -50,12 +54,11 @@ class PythonReader:
             for other, data in files.items():
                 if other == path or not ((package and other.startswith(package)) or self._mentions(data, module)):
                     continue
-                names = {
-                    name: depth
-                    for name, depth in home.exports.items()
-                    if self._mentions(data, name) and _takes(data, name, module)
-                    if other.endswith("__init__.py") or _registers_with(data, name)
-                }
+                if data not in self._imports:
+                    self._imports[data] = _Imports(data)
+                names = self._imports[data].taken(module, home.exports)
+                if not other.endswith("__init__.py"):
+                    names = self._imports[data].used_as_wrappers(names)
                 if names and (user := self._module(other, data)):
                     user.adopt(names, home.methods)
                     chosen[other] = data
@@ -78,16 +81,34 @@ class PythonReader:
         return module if isinstance(module, Module) else None
 
 
-def _takes(data: bytes, name: str, module: str) -> bool:
-    """Whether a file seems to import `name` from that module, or to reach it as an attribute."""
-    name, module = re.escape(name), re.escape(module)
-    listed = rf"from +\S*(?:{module}|\.) +import +(?:\*|\([^)]*\b{name}\b|(?:.|\\\r?\n)*\b{name}\b)"
-    reached = rf"\.{name}\b" if f"{module} as ".encode() in data else rf"{module}\.{name}\b"
-    return re.search(f"{listed}|{reached}".encode(), data) is not None
+class _Imports:
+    """What a file seems to import and to use as a wrapper, told without parsing it."""
 
+    def __init__(self, data: bytes) -> None:
+        self._text = data.decode(errors="replace")
+        self._listed = _FROM_IMPORT.findall(self._text)
 
-def _registers_with(data: bytes, name: str) -> bool:
-    """Whether it uses `name` as a wrapper is used: in a decorator or a statement of its own, or at the top level."""
-    name = re.escape(name)
-    use = rf"^(?:[ \t]*(?:@|return +)?|\w.*= *)(?:\w+\.)*{name}(?:[(.]|\r?$)|\b{name} as "
-    return re.search(use.encode(), data, re.MULTILINE) is not None
+    def taken(self, module: str, names: Depths) -> Depths:
+        """Those of `names` that it imports from that module, or reaches as attributes of it."""
+        listed = " ".join(found for source, found in self._listed if source.endswith((module, ".")))
+        words = set(re.findall(r"\w+|\*", listed))
+        if "*" in words or f"{module} as " in self._text:
+            words.update(re.findall(r"\w+", self._text))
+        elif f"{module}." in self._text:
+            words.update(re.findall(rf"{re.escape(module)}\.(\w+)", self._text))
+        return {name: names[name] for name in sorted(words & names.keys())}
+
+    def used_as_wrappers(self, names: Depths) -> Depths:
+        """Those in a decorator or a statement of their own.
+
+        A direct wrapper may also be called for its result. Further out, that is how operators themselves are called.
+        """
+        return {
+            name: depth
+            for name, depth in names.items()
+            if depth < 2 or name in self._leading or f"{name} as " in self._text
+        }
+
+    @cached_property
+    def _leading(self) -> set[str]:
+        return {word for dotted in _STATEMENT_START.findall(self._text) for word in dotted.split(".")}

@@ -78,6 +78,8 @@ class TorchLibrary:
 
     def _define(self, namespace: str | None, text: Value, needs_fake: bool = False) -> str:
         host, written = self._host, _text(text)
+        if host.conditions and HOLE not in written and "(" not in written:
+            return written  # a wrapper that takes a name or a schema, whose test of which could not be decided
         why = self._why if f"({HOLE}" in written else _BUILT_AT_RUN_TIME
         self._why = _BUILT_AT_RUN_TIME
         host.found.define(
