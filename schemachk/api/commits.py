@@ -42,7 +42,7 @@ def find_commit(workspace: Workspace, against: str | None) -> Commit:
     if against is None:
         parents = [found for name in ("HEAD", "MERGE_HEAD") if (found := repository.find_commit(name))]
         baselines = [workspace.whole(repository.tree(parent)) for parent in parents or [""]]
-        label = ("nothing, as this is the first commit", "HEAD", "both parents of the merge")[len(parents)]
+        label = ("nothing (first commit)", "HEAD", "both parents of the merge")[len(parents)]
         label += f" ({parents[0][:7]})" if len(parents) == 1 else ""
     else:
         label = against = _spelled_out(against, repository)

@@ -92,7 +92,7 @@ def change_outcome(
         findings = [finding for finding in findings if finding not in accepted]
     gaps = comparison.new.operators.gaps
     scope = comparison.scope
-    consumers = listing([*scope.consumers, *["executorch"] * bool(scope.executorch)])
+    consumers = listing(scope.consumers) + " (and executorch, for its YAML)" * bool(scope.executorch)
     checked = f"{count(comparison.checked, 'operator')} checked{ending}, {listing(scope.directions)}, for {consumers}"
     totals = tally(findings, len(gaps))
 

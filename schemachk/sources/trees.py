@@ -11,10 +11,15 @@ from functools import lru_cache
 
 from schemachk.files import errors_naming
 
-HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".ipp", ".def")
-CPP = (".cpp", ".cc", ".cxx", ".c++", ".cu", ".hip", ".mm", ".sycl", *HEADERS)
-PYTHON = (".py",)
-YAML = (".yaml", ".yml")
+
+def _suffixes(names: str) -> tuple[str, ...]:
+    return tuple(f".{name}" for name in f"{names} {names.upper()}".split())
+
+
+HEADERS = _suffixes("h hh hpp hxx cuh inc inl ipp def")
+CPP = (*_suffixes("cpp cc cxx c++ cu hip mm sycl"), *HEADERS)
+PYTHON = _suffixes("py")
+YAML = _suffixes("yaml yml")
 CODE = (*CPP, *PYTHON, *YAML)
 
 MAX_SOURCE_BYTES = 8 << 20

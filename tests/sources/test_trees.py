@@ -89,3 +89,12 @@ def test_no_operators_is_an_error(cli, write, tmp_path):
     assert "has no operators" in cli("diff", tmp_path / "src", tmp_path / "src").refusal()
     assert "has no operators" in cli("lint", tmp_path / "src").refusal()
     assert "no such file" in cli("lint", tmp_path / "absent.cpp").refusal()
+
+
+def test_a_syntax_error_in_a_wrapper_does_not_remove_what_its_callers_define(diff):
+    files = {
+        "a.cpp": library(CROP),
+        "kit.py": UNUSED_WRAPPER,
+        "b.py": 'from kit import add\nadd("demo::pad", "() -> ()")',
+    }
+    assert diff(files, {**files, "kit.py": UNUSED_WRAPPER + "\ndef ("}) == UNRESOLVED

@@ -48,7 +48,7 @@ def hiding_places(old: OperatorSet, new: OperatorSet) -> list[tuple[Gap, BlindSp
     before, after = (Counter(gap.reason for gap in side.gaps) for side in (old, new))
     places = [(gap, new.blind_spots.get(gap, BlindSpot("*"))) for gap in new.gaps]
     chosen = [(gap, spot) for gap, spot in places if spot.is_specific or after[gap.reason] > before[gap.reason]]
-    return sorted(chosen, key=lambda place: -len(place[1].pattern))
+    return sorted(chosen, key=lambda place: (place[1].file is None, -len(place[1].pattern)))
 
 
 def with_bare_names(side: OperatorSet, other: OperatorSet) -> dict[str, tuple[Operator, ...]]:

@@ -16,6 +16,7 @@ from schemachk.sources.python.values import (
     Arguments,
     External,
     Function,
+    FunctionNode,
     Lazy,
     Namespace,
     Native,
@@ -46,6 +47,9 @@ class Expressions(ABC):
     def member(self, namespace: Namespace, name: str) -> Value:
         """`UNKNOWN` where the module has no such name."""
 
+    @abstractmethod
+    def make_function(self, node: FunctionNode, scope: Scope) -> Function: ...
+
     def step(self) -> None:
         self.steps += 1
         if self.steps > MAX_STEPS:
@@ -57,9 +61,7 @@ class Expressions(ABC):
             return self.evaluate(node, scope)
         if isinstance(node, ast.Name) and (binding := scope.find(node.id, UNBOUND)) is not UNBOUND:
             return binding
-        if scope.module.is_hot(node) and isinstance(
-            node, ast.Call | ast.List | ast.Tuple | ast.Dict | ast.ListComp | ast.DictComp
-        ):
+        if scope.module.is_hot(node) and not isinstance(node, ast.Name | ast.Attribute):
             return self.evaluate(node, scope)
         used = {part.id: scope.find(part.id, UNBOUND) for part in ast.walk(node) if isinstance(part, ast.Name)}
         frozen = Scope(scope.module, scope, {name: value for name, value in used.items() if value is not UNBOUND})
@@ -112,10 +114,17 @@ class Expressions(ABC):
                     if all(isinstance(name, str | int) for name in names)
                     else UNKNOWN
                 )
-            case ast.ListComp(item, [loop]) | ast.GeneratorExp(item, [loop]):
-                return self._comprehension(item, loop, scope)
-            case ast.DictComp(_, item, [loop]):
-                self._comprehension(item, loop, scope)
+            case ast.ListComp(item, loops) | ast.GeneratorExp(item, loops):
+                return self._comprehension(item, loops, scope)
+            case ast.DictComp(_, item, loops) | ast.SetComp(item, loops):
+                self._comprehension(item, loops, scope)
+            case ast.Lambda(parameters, body):
+                written = ast.FunctionDef("<lambda>", parameters, [ast.copy_location(ast.Return(body), body)], [], None)
+                return self.make_function(ast.copy_location(written, node), scope)
+            case _ if scope.module.is_hot(node):  # its value is not known, but what it registers must be
+                for part in ast.iter_child_nodes(node):
+                    if isinstance(part, ast.expr):
+                        self.evaluate(part, scope)
         return UNKNOWN
 
     def _name(self, name: str, scope: Scope) -> Value:
@@ -195,16 +204,18 @@ class Expressions(ABC):
                 break
         return value
 
-    def _comprehension(self, item: ast.expr, loop: ast.comprehension, outer: Scope) -> Value:
-        items = folding.items_of(self.evaluate(loop.iter, outer))
-        scope = Scope(outer.module, outer)
+    def _comprehension(self, item: ast.expr, loops: list[ast.comprehension], outer: Scope) -> Value:
+        if not loops:
+            return [self.defer(item, outer)]
+        items = folding.items_of(self.evaluate(loops[0].iter, outer))
         values, is_known = [], items is not None
         for element in [UNKNOWN] if items is None else items:
-            scope.names.update(unpack(loop.target, element))
-            tests = [truth(self.evaluate(test, scope)) for test in loop.ifs]
-            is_known &= None not in tests
-            if False not in tests:
-                values.append(self.defer(item, scope))
+            self.step()
+            scope = Scope(outer.module, outer, dict(unpack(loops[0].target, element)))
+            tests = [truth(self.evaluate(test, scope)) for test in loops[0].ifs]
+            inner = [] if False in tests else folding.items_of(self._comprehension(item, loops[1:], scope))
+            is_known &= None not in tests and inner is not None
+            values += inner or []
         return values if is_known else UNKNOWN
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from schemachk.location import Location
 from schemachk.sources.found import HOLE, Found
 from schemachk.sources.python.expressions import MAX_STEPS, TooManySteps
-from schemachk.sources.python.folding import call_external
+from schemachk.sources.python.folding import call_external, items_of
 from schemachk.sources.python.imports import Importer
 from schemachk.sources.python.modules import Module, takes_nothing
 from schemachk.sources.python.statements import Block, Statements
@@ -74,7 +74,7 @@ class Interpreter(Statements):
                     self.found = supposed[node] = Found()
                     self.conditions = ((f"{function.scope.module.path}:{node.lineno}", True),)
                     self._guarded(function.scope.module.path, partial(self._enter, function, Arguments([], {}, True)))
-        text = b"".join(files.values()).decode(errors="replace")
+        text = b"".join(chosen.values()).decode(errors="replace") if supposed else ""
         for node, found in supposed.items():
             if node in self._called and not takes_nothing(node):  # its callers answer for what depends on its arguments
                 found.gaps, found.kernels = {}, {kernel: None for kernel in found.kernels if kernel.is_resolved}
@@ -138,6 +138,10 @@ class Interpreter(Statements):
         if isinstance(callee, External):
             if callee.name == "functools.partial" and arguments.positional:
                 return Native(partial(self._apply_partial, arguments))
+            if callee.name == "builtins.map" and len(arguments.positional) == 2:
+                items = items_of(arguments.get(1))
+                results = [self.apply(arguments.get(0), Arguments([item], {})) for item in items or [UNKNOWN]]
+                return results if items else UNKNOWN
             model = self._torch.model(callee.name)
             return model(arguments) if model else call_external(callee.name, arguments)
         if isinstance(callee, Object) and callee.is_class:
@@ -178,7 +182,7 @@ class Interpreter(Statements):
 
 
 def _as_unused_wrapper(found: Found, text: str) -> Found:
-    """If it is used after all, the names that it gets stand in `text`, which is that of every file that imports it."""
+    """If it is used after all, the names that it gets stand in `text`, which is all the project's Python."""
     found.kernels = {kernel: None for kernel in found.kernels if kernel.name != "*"}
     found.gaps = {gap: spot if spot.is_specific else spot._replace(text=text) for gap, spot in found.gaps.items()}
     return found

@@ -22,7 +22,7 @@ _HOT_WORDS = (
     *("register_fake", "_register_fake", "impl_abstract", "register_kernel"),
 )
 # How a line goes on up to a word, where the word is not called and yet is used as a function.
-_HANDS_ON = re.compile(r"(?:^\s*@|^\s*[\w.]+\s*(?::[^=]*)?=\s*|partial\(\s*)[\w.]*$")
+_HANDS_ON = re.compile(r"(?:^\s*@|^\s*[\w.]+\s*(?::[^=]*)?=\s*|(?:partial|map)\(\s*)[\w.]*$")
 # Past this many wrappers, one is not followed from its callers: much of a project leads to a registration in the end.
 _LOCAL_DEPTH, _SHARED_DEPTH = 4, 2
 Depths = dict[str, int]  # for each name, how many wrappers stand between it and torch
@@ -70,11 +70,6 @@ class Module:
                     self._line_depths[line] = min(depth, self._line_depths.get(line, depth))
             self._hot = sorted(self._line_depths)
             words = dict(self._hot_names(self.tree.body, is_top=True))
-
-    @property
-    def name(self) -> str:
-        """The last part of its dotted name, which any import of it spells."""
-        return self.path.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
 
     def is_hot(self, node: ast.stmt | ast.expr) -> bool:
         return bool(self._hot_lines(node))
@@ -129,7 +124,7 @@ class Module:
             if isinstance(node, ast.expr) or (isinstance(node, ast.stmt) and not self.is_hot(node)):
                 continue
             names = self._bound_to_hot_code(node, _LOCAL_DEPTH)
-            if is_top and not takes_nothing(node):
+            if is_top and not takes_nothing(node) and not _makes_an_operator(node):
                 self.exports.update(self._bound_to_hot_code(node, _SHARED_DEPTH))
             if isinstance(node, ast.ClassDef) and node.name in self.exports:
                 for part in node.body:
@@ -150,11 +145,16 @@ class Module:
         elif isinstance(node, ast.Assign | ast.AnnAssign):
             targets = node.targets if isinstance(node, ast.Assign) else [node.target]
             names, code = [target.id for target in targets if isinstance(target, ast.Name) and target.id != "_"], [node]
-            step = isinstance(node.value, ast.Call)
+            step = isinstance(node.value, ast.Call | ast.Lambda)
         depth = step + min(
             (self._line_depths[line] for part in code for line in self._hot_lines(part)), default=limit + 1
         )
         return dict.fromkeys(names, depth) if depth <= limit else {}
+
+
+def module_name(path: str) -> str:
+    """The last part of its dotted name, which any import of it spells."""
+    return path.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
 
 
 def _code(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> list[ast.stmt]:
@@ -166,6 +166,14 @@ def takes_nothing(node: ast.AST) -> bool:
     return isinstance(node, ast.FunctionDef) and not any(
         isinstance(part, ast.arg) for part in ast.iter_child_nodes(node.args)
     )
+
+
+def _makes_an_operator(node: ast.AST) -> bool:
+    """An assignment from a call that spells a schema or an operator's name binds that operator, not a wrapper."""
+    if not isinstance(node, ast.Assign) or not isinstance(node.value, ast.Call):
+        return False
+    given = (*node.value.args, *(keyword.value for keyword in node.value.keywords))
+    return any(isinstance(part, ast.Constant) and re.search("::|->", str(part.value)) for part in given)
 
 
 def _decode(data: bytes) -> str:

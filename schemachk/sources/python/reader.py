@@ -12,7 +12,7 @@ from schemachk.location import Location
 from schemachk.sources.found import Found
 from schemachk.sources.python.imports import Importer
 from schemachk.sources.python.interpreter import Interpreter
-from schemachk.sources.python.modules import Depths, Module
+from schemachk.sources.python.modules import Depths, Module, module_name
 from schemachk.sources.python.torch_library import VLLM_WRAPPER
 from schemachk.sources.trees import MAX_SOURCE_BYTES, Tree
 from schemachk.sources.words import Mentions
@@ -35,7 +35,11 @@ class PythonReader:
         found = Interpreter(Importer(tree), self._module, self._wrappers).read(self._choose(files), files)
         for path, data in files.items():
             if isinstance(error := self._parsed.get((path, data)), InputError):
-                found.unreadable(error.location or Location(path), error.message, data.decode(errors="replace"))
+                # Its wrappers may define the operators that its importers name.
+                text = b"".join(
+                    [data, *(other for other in files.values() if self._mentions(other, module_name(path)))]
+                )
+                found.unreadable(error.location or Location(path), error.message, text.decode(errors="replace"))
         return found
 
     def _choose(self, files: Mapping[str, bytes]) -> dict[str, bytes]:
@@ -50,7 +54,7 @@ class PythonReader:
                 continue
             told[path] = {*home.exports, *home.methods}
             package = path.rpartition("/")[0] if path.endswith("/__init__.py") else None
-            module = home.name
+            module = module_name(path)
             for other, data in files.items():
                 if other == path or not ((package and other.startswith(package)) or self._mentions(data, module)):
                     continue

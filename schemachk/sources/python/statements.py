@@ -71,7 +71,7 @@ class Statements(Expressions):
         self.step()
         scope = block.scope
         match node:
-            case ast.Expr(value) if scope.module.is_hot(node):
+            case ast.Expr(value) | ast.Assert(value) if scope.module.is_hot(node):
                 self.evaluate(value, scope)
             case ast.Assign(targets, value):
                 self._assign(targets, self.defer(value, scope), block)
@@ -84,7 +84,7 @@ class Statements(Expressions):
             case ast.Import() | ast.ImportFrom():
                 self._import(node, block)
             case ast.FunctionDef() | ast.AsyncFunctionDef():
-                self._function(node, block)
+                block.bind(node.name, self._decorated(node, self.make_function(node, scope), scope))
             case ast.ClassDef():
                 block.bind(node.name, self._decorated(node, self._class(node, scope), scope))
             case ast.If():
@@ -135,8 +135,8 @@ class Statements(Expressions):
     def _imported(self, module: Lazy, name: str) -> Value:
         return self.attribute(module.get(), name)
 
-    def _function(self, node: FunctionNode, block: Block) -> None:
-        parameters, scope = node.args, block.scope
+    def make_function(self, node: FunctionNode, scope: Scope) -> Function:
+        parameters = node.args
         positional = [*parameters.posonlyargs, *parameters.args]
         given = [
             *zip(positional[::-1], parameters.defaults[::-1], strict=False),
@@ -144,7 +144,7 @@ class Statements(Expressions):
         ]
         function = Function(node, scope, {part.arg: self.defer(default, scope) for part, default in given if default})
         self.note_function(function)
-        block.bind(node.name, self._decorated(node, function, scope))
+        return function
 
     def _decorated(self, node: FunctionNode | ast.ClassDef, value: Value, scope: Scope) -> Value:
         """A decorator that registers nothing is taken to keep the signature, as `functools.wraps` does."""
