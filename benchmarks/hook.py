@@ -6,13 +6,12 @@ With no arguments it generates the repository: 1,700 files, 17 MB, 340 operators
 since the edits are staged in an index and an object store of their own.
 """
 
-import os
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from timing import IMPORT_TORCH, SCHEMACHK, print_header, print_row, side_by_side
+from timing import ENVIRONMENT, IMPORT_TORCH, SCHEMACHK, print_header, print_row, run_once, side_by_side
 
 CPP_FILLER = """
 // Sums the rows of one bag.
@@ -74,7 +73,7 @@ def generate(root):
 
 def git(root, *words, input=None):
     return (
-        subprocess.run(["git", *words], cwd=root, input=input, check=True, stdout=subprocess.PIPE)
+        subprocess.run(["git", *words], cwd=root, env=ENVIRONMENT, input=input, check=True, stdout=subprocess.PIPE)
         .stdout.decode()
         .strip()
     )
@@ -102,7 +101,7 @@ def main():
             (Path(sys.argv[1]), *sys.argv[2:]) if sys.argv[1:] else generate(Path(folder, "project"))
         )
         objects = (root / git(root, "rev-parse", "--git-path", "objects")).resolve()
-        os.environ.update(
+        ENVIRONMENT.update(
             GIT_INDEX_FILE=f"{folder}/index", GIT_OBJECT_DIRECTORY=folder, GIT_ALTERNATE_OBJECT_DIRECTORIES=str(objects)
         )
         jobs = {
@@ -117,6 +116,7 @@ def main():
         print_header("`import torch`")
         for job, edits in jobs.items():
             stage(root, edits)
+            run_once([*SCHEMACHK, "hook"], root, statuses=[int(cpp in edits)])  # it does see the staged break
             print_row(job, *side_by_side([*SCHEMACHK, "hook"], IMPORT_TORCH, cwd=root))
 
 
