@@ -15,7 +15,7 @@ from schemachk.files import errors_naming, write_atomically
 from schemachk.inventory.lite import LiteNeeds
 from schemachk.inventory.runtime import Runtime
 from schemachk.location import Location
-from schemachk.rules.models.backporting import hopeless, older_versions, promising_version
+from schemachk.rules.models.backporting import hopeless, older_versions, would_help
 from schemachk.rules.models.finding import failure, note, verdict_of
 from schemachk.runtimes import releases
 from schemachk.verdicts import ModelFinding
@@ -79,9 +79,8 @@ def _written(source: str, output: str, version: int | None, findings: tuple[Mode
 
 
 def _refused(reason: str, findings: tuple[ModelFinding, ...]) -> Backport:
-    return Backport(
-        None, None, (*findings, failure("no-version-helps", reason, "fix the causes above, and save again"))
-    )
+    refusal = failure("no-version-helps", reason, "fix the causes above, and save the model again", at=None)
+    return Backport(None, None, (*findings, refusal))
 
 
 def backport_advice(
@@ -92,11 +91,10 @@ def backport_advice(
     if not isinstance(needs, LiteNeeds) or hopeless(needs, runtime.runtime, findings):
         return []
     writer = _writer()
-    version = promising_version(needs, runtime.runtime, writer, findings) if writer else None
-    if version is None:
+    if writer is None or not would_help(needs, runtime.runtime, writer, findings):
         return []
     command = shlex.join(["schemachk", "backport", model.file, "--runtime", source, "-o", "backported.ptl"])
-    return [note("backport-helps", f"this runtime can run the model as bytecode version {version}", f"run `{command}`")]
+    return [note("backport-helps", "this runtime can run the model as older bytecode", f"run `{command}`")]
 
 
 @cache

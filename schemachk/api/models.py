@@ -109,11 +109,13 @@ def check_models(
 ) -> list[CheckResult]:
     results = []
     for path, model in models.found.items():
-        for source, runtime in runtimes.items():
+        package = "torch" if isinstance(model, Error) else model.needs.package
+        own = {source: runtime for source, runtime in runtimes.items() if runtime.runtime.package == package}
+        for source, runtime in (own if own and same_package_only else runtimes).items():
             if isinstance(model, Error):
                 unread = doubt("model-not-read", f"the file {model.message}", "fetch or save the model again")
                 results.append(CheckResult(path, source, "unknown", (unread,)))
-            elif not same_package_only or runtime.runtime.package == model.needs.package:
+            else:
                 findings = policy.apply(is_compatible(runtime, model, built_with).findings)
                 if verdict_of(findings) == "incompatible" and model.format.startswith("lite"):
                     from schemachk.api.backport import backport_advice

@@ -29,10 +29,10 @@ def load_target(
 
 def executorch_build(path: str) -> Runtime | None:
     """The ExecuTorch runtime that the file describes, if it is one of ExecuTorch's YAML files."""
-    if not (path.endswith((".yaml", ".yml")) and os.path.isfile(path)):
+    if not (path.lower().endswith((".yaml", ".yml")) and os.path.isfile(path)):
         return None
     text = read_text(path)
-    is_named = os.path.basename(path) in ("functions.yaml", "custom_ops.yaml")
+    is_named = os.path.basename(path).lower() in ("functions.yaml", "custom_ops.yaml")
     if not (is_named or re.search(r"""\b(op|kernels|\w*operators|et_kernel_metadata)["']?\s*:""", text)):
         return None
     from schemachk.runtimes.kernel_yaml import read_build

@@ -29,7 +29,8 @@ def read_flat_export(archive: Archive) -> ExportNeeds:
     """The layout of torch 2.1 to 2.7."""
     if not any(f"serialized_state_dict.{extension}" in archive for extension in ("pt", "json")):
         raise Damaged("it has no `serialized_state_dict.pt`")
-    return _read(archive, [FLAT_PROGRAM], "export-flat", {"schema": _number(archive, "version")})
+    needs = _read(archive, [FLAT_PROGRAM], "export-flat", {"schema": _number(archive, "version")})
+    return replace(needs, has_sample_inputs="serialized_example_inputs.pt" in archive)
 
 
 def read_export(archive: Archive) -> ExportNeeds:
@@ -47,6 +48,8 @@ def read_export(archive: Archive) -> ExportNeeds:
         archive.require(f"data/sample_inputs/{name}.pt")
         if f"data/weights/{name}.pt" not in archive:
             weights = archive.read(f"data/weights/{name}_weights_config.json")
+            for path in re.findall(rb'"path_name":\s*"(\w+)"', weights):
+                archive.require(f"data/weights/{path.decode()}")
             if re.search(rb'"use_pickle":\s*true', weights):
                 needs = replace(needs, python_types=(*needs.python_types, "the tensor subclass of its weights"))
     return needs

@@ -2,48 +2,42 @@
 
 from __future__ import annotations
 
-import ast
-import re
-from collections.abc import Iterator
-
 from schemachk.artifacts.containers import Damaged, OverLimit, pickles
 from schemachk.artifacts.containers.archive import Archive
 from schemachk.artifacts.lite import custom_classes, delegates_among
 from schemachk.artifacts.lite_zip import constant_type, read_operator_version
-from schemachk.artifacts.torchscript_code import KEYWORD_MARK, Declarations, StepWriter
+from schemachk.artifacts.torchscript_code import Declarations, StepWriter
+from schemachk.artifacts.torchscript_syntax import Code
 from schemachk.inventory.needs import OperatorUse, sorted_uses
 from schemachk.inventory.operators import Gap
 from schemachk.inventory.script import UNKNOWN, ScriptNeeds
 from schemachk.schema.types import CLASS_PREFIX
 
-# Python's syntax tree takes up to 100 times the size of its source.
-MAX_SOURCE_BYTES = 8 << 20
-
-# TorchScript allows these as names, and Python does not.
-_KEYWORD = re.compile(r"\b(?:async|await|except|finally|from|lambda|nonlocal|try|yield)\b")
-_ESCAPE = re.compile(r"\\.")
+MAX_SOURCE_BYTES = 16 << 20
 
 
 def read_torchscript(archive: Archive) -> ScriptNeeds:
     version = read_operator_version(archive)
-    sources = dict(_sources(archive))
-    trees, gaps = {}, []
-    for member, source in sources.items():
-        try:
-            trees[member.removeprefix("code/").removesuffix(".py").replace("/", ".")] = ast.parse(source)
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            gaps.append(Gap(None, f"`{member}` is damaged, or is TorchScript that schemachk cannot read"))
+    sources = _sources(archive)
+    code = Code()
+    trees = {
+        member.removeprefix("code/").removesuffix(".py").replace("/", "."): code.declarations(member, source)
+        for member, source in sources.items()
+    }
     constants, names = pickles.decode(archive.read("constants.pkl"), "constants.pkl")
     if type(constants) is not tuple:
         raise Damaged("`constants.pkl` does not hold constants")
     names |= pickles.global_names(archive.read("data.pkl"), "data.pkl")
     try:
         declarations = Declarations(trees)
-        writer = StepWriter(declarations, list(map(_constant_type, constants)))
+        writer = StepWriter(code, declarations, list(map(_constant_type, constants)))
         for name, function in declarations.functions:
             writer.function(name, function)
     except RecursionError:
         raise OverLimit("its code is nested deeper than the limit of Python's stack") from None
+    gaps = [
+        f"`{member}` is damaged, or is TorchScript that schemachk cannot read" for member in sorted(code.unreadable)
+    ]
     undefined = {name for name in names if name.startswith("__torch__.")} | declarations.undefined
     undefined = {name for name in undefined if not name.startswith(CLASS_PREFIX) and not declarations.has(name)}
     if undefined and not gaps:
@@ -55,7 +49,7 @@ def read_torchscript(archive: Archive) -> ScriptNeeds:
         operators=sorted_uses({OperatorUse(step.detail, None) for step in writer.steps if step.kind == "call"}),
         classes=classes,
         delegates=delegates_among(classes),
-        gaps=(*gaps, *(Gap(None, reason) for reason in sorted(writer.gaps))),
+        gaps=tuple(Gap(None, reason) for reason in (*gaps, *sorted(writer.gaps))),
         steps=tuple(writer.steps),
         users={index: tuple(functions) for index, functions in writer.users.items()},
         members=declarations.members,
@@ -69,13 +63,10 @@ def _constant_type(value: object) -> str:
     return constant_type(value) or UNKNOWN
 
 
-def _sources(archive: Archive) -> Iterator[tuple[str, str]]:
-    """Each file as valid Python. What its strings say does not matter, so their escapes go."""
+def _sources(archive: Archive) -> dict[str, str]:
     members = [name for name in archive if name.startswith("code/") and name.endswith(".py")]
     if not members:
         raise Damaged("it has no `code/`")
     if sum(map(archive.size, members)) > MAX_SOURCE_BYTES:
         raise OverLimit(f"its code is over the limit of {MAX_SOURCE_BYTES >> 20} MB")
-    for member in members:
-        source = _ESCAPE.sub("_", archive.read(member).decode(errors="replace"))
-        yield member, _KEYWORD.sub(rf"\g<0>{KEYWORD_MARK}", source)
+    return {member: archive.read(member).decode(errors="replace") for member in members}

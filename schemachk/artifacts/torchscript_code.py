@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import ast
 from collections import ChainMap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
+from schemachk.artifacts.torchscript_syntax import KEYWORD_MARK, Code
 from schemachk.inventory.script import UNKNOWN, Step, derive, generic
-
-# Appended to each name that is a keyword in Python.
-KEYWORD_MARK = "__keyword"
+from schemachk.schema.types import CLASS_PREFIX
 
 _SYNONYMS = {"None": "NoneType", "Layout": "int", "ScalarType": "int", "MemoryFormat": "int", "SymInt": "int"}
 _CONVERSIONS = {**{name: name for name in ("int", "float", "bool", "str", "complex")}, "print": "NoneType"}
@@ -30,7 +29,7 @@ def dotted(node: ast.expr) -> str | None:
 class Declarations:
     """The classes and functions of every file. `trees` are keyed by the qualified name of their module."""
 
-    def __init__(self, trees: Mapping[str, ast.Module]) -> None:
+    def __init__(self, trees: Mapping[str, Sequence[ast.stmt]]) -> None:
         self.type_words: set[str] = set()
         self.undefined: set[str] = set()
         self.functions: list[tuple[str, ast.FunctionDef]] = []
@@ -38,7 +37,7 @@ class Declarations:
         self._definitions = {
             f"{module}.{node.name}".replace(KEYWORD_MARK, ""): node
             for module, tree in trees.items()
-            for node in tree.body
+            for node in tree
             if isinstance(node, ast.ClassDef | ast.FunctionDef)
         }
         self.members: dict[str, dict[str, str]] = {}
@@ -109,10 +108,11 @@ class Declarations:
 class StepWriter:
     """`constants` are the types of the values that code names as `CONSTANTS.c0` and so on."""
 
-    def __init__(self, declarations: Declarations, constants: Sequence[str]) -> None:
+    def __init__(self, code: Code, declarations: Declarations, constants: Sequence[str]) -> None:
         self.steps: list[Step] = []
         self.users: dict[int, dict[str, None]] = {}
         self.gaps: set[str] = set()
+        self._code = code
         self._declarations = declarations
         self._constants = {f"CONSTANTS.c{index}": type_ for index, type_ in enumerate(constants)}
         self._indices: dict[Step, int] = {}
@@ -126,10 +126,10 @@ class StepWriter:
         """The step of the function's result."""
         parameters = {given.arg: self._typed(given.annotation) for given in (*node.args.args, *node.args.kwonlyargs)}
         scope = outer.new_child(parameters)
-        self._block(node.body, scope)
+        self._block(self._code.statements(node), scope)
         return scope.maps[0].get("return", self._known("NoneType"))
 
-    def _block(self, statements: Sequence[ast.stmt], scope: Scope) -> None:
+    def _block(self, statements: Iterable[ast.stmt], scope: Scope) -> None:
         for node in statements:
             match node:
                 case ast.Assign(targets=[target]):
@@ -263,7 +263,8 @@ class StepWriter:
 
     def _step(self, step: Step) -> int:
         """The index of the step. One that no runtime has a say in is worked out now, so that more steps are equal."""
-        is_checked = step.kind in ("call", "unpack")
+        is_method = step.kind == "member" and self.steps[step.operands[0]].detail.startswith(CLASS_PREFIX)
+        is_checked = is_method or step.kind in ("call", "unpack")
         if step.kind != "known" and not is_checked:
             operands = [self.steps[index] for index in step.operands]
             if all(operand.kind == "known" for operand in operands):

@@ -20,3 +20,8 @@ def add_library_options(parser: ArgumentParser) -> None:
         metavar="FILE.so",
         help="load this compiled library first (repeatable)",
     )
+
+
+def add_with_option(parser: ArgumentParser) -> None:
+    help = "add these operators to the runtime (repeatable)"
+    parser.add_argument("--with", dest="additions", action="append", default=[], metavar="SOURCE", help=help)

@@ -50,6 +50,7 @@ class ExportNeeds(Needs):
     python_types: tuple[str, ...] = ()
     devices: tuple[str, ...] = ()
     module_path_nesting: int = 0
+    has_sample_inputs: bool = True
 
     def particulars(self) -> dict[str, object]:
         layout = self.layout.removeprefix("export-")

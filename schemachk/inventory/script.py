@@ -37,7 +37,7 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class ScriptNeeds(Needs):
-    """Equal steps stand once, and `users` names the functions that have each `call` and `unpack`.
+    """Equal steps stand once, and `users` names the functions that have each one that a runtime can refuse.
 
     `members` holds the type of each attribute and method, by class. `type_words` are those that its annotations use.
     """

@@ -35,6 +35,7 @@ def with_operators(runtime: Runtime, extra: Runtime) -> Runtime:
             own.kernels,
             None if own.classes is None else own.classes | classes,
             (*own.gaps, *extra.operators.gaps),
+            {**own.blind_spots, **extra.operators.blind_spots},
         ),
         methods=None if runtime.methods is None or methods is None else runtime.methods | methods,
         exports=exports,

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 
 from schemachk.api.backport import backport
 from schemachk.api.models import load_runtimes
-from schemachk.cli.options import add_library_options
+from schemachk.cli.options import add_library_options, add_with_option
 from schemachk.cli.outcome import Outcome, add_finding_options
 from schemachk.report.lines import Line, badge, line
 from schemachk.report.models import finding_lines
@@ -26,14 +26,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL")
     parser.add_argument("--runtime", required=True, metavar="SOURCE", help="what the model must run on")
     parser.add_argument("-o", "--output", required=True, metavar="FILE", help="where to write it")
-    parser.add_argument(
-        "--with",
-        dest="additions",
-        action="append",
-        default=[],
-        metavar="SOURCE",
-        help="add these operators to the runtime (repeatable)",
-    )
+    add_with_option(parser)
     parser.add_argument("--python", metavar="EXE", help="the interpreter whose torch writes it (default: this one)")
     add_library_options(parser)
     add_finding_options(parser)

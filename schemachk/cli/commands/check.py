@@ -19,6 +19,7 @@ from itertools import groupby
 from schemachk.api.compatibility import RuntimeCompatibilityInfo
 from schemachk.api.models import check_models, default_sources, load_runtimes, read_models
 from schemachk.api.sources import load_source
+from schemachk.cli.options import add_with_option
 from schemachk.cli.outcome import Outcome, add_finding_options
 from schemachk.report.lines import Line, detail, line
 from schemachk.report.matrix import matrix_lines
@@ -39,14 +40,7 @@ def configure(parser: ArgumentParser) -> None:
         metavar="SOURCE",
         help="what the models must run on (repeatable); by default, any one bundled release",
     )
-    parser.add_argument(
-        "--with",
-        dest="additions",
-        action="append",
-        default=[],
-        metavar="SOURCE",
-        help="add these operators to each runtime (repeatable)",
-    )
+    add_with_option(parser)
     parser.add_argument(
         "--built-with",
         metavar="SOURCE",

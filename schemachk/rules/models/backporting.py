@@ -12,13 +12,15 @@ from schemachk.inventory.runtime import Runtime
 from schemachk.rules.models.common import upgraded_operators
 from schemachk.rules.models.judge import judge
 from schemachk.schema.binding import trailing_outs
-from schemachk.schema.types import without_aliases
+from schemachk.schema.model import Schema
+from schemachk.schema.types import OptionalType, without_aliases
+from schemachk.schema.values import Value
 from schemachk.verdicts import ModelFinding
 from schemachk.wording import quoted
 
 # What emitting the same calls again can change: the container, the version, and which defaults are passed.
-_CURABLE = {"bytecode-version", "missing-loader", "no-default", "upgrader-arity", "stack-mismatch", "too-few-args"}
-_PASSES_EVERY_ARGUMENT, _COUNTS_EVERY_ARGUMENT_OF_OUTS = 5, 6
+_CURABLE = {"bytecode-version", "missing-loader", "no-default", "upgrader-arity"}
+_PASSES_EVERY_ARGUMENT, _PASSES_EVERY_ARGUMENT_WITH_OUTS = 5, 6
 
 
 def older_versions(needs: LiteNeeds, runtime: Runtime) -> list[int]:
@@ -41,30 +43,33 @@ def hopeless(needs: LiteNeeds, runtime: Runtime, findings: Sequence[ModelFinding
     return None if needs.has_source else "the model was saved without the source that torch needs to convert it"
 
 
-def promising_version(
-    needs: LiteNeeds, runtime: Runtime, writer: Runtime, findings: Sequence[ModelFinding]
-) -> int | None:
-    """The newest version that is sure to run once `writer` has emitted it."""
+def would_help(needs: LiteNeeds, runtime: Runtime, writer: Runtime, findings: Sequence[ModelFinding]) -> bool:
+    """Whether some older version runs, once `writer` has emitted it."""
     rules = {finding.rule for finding in findings if finding.severity != "info"}
     own_rules = {finding.rule for finding in judge(needs, writer)} - {"upgrader-arity"}
-    if own_rules or not rules <= _CURABLE - {"stack-mismatch", "too-few-args"}:
-        return None
-    names = {name for name, _ in needs.operators}
+    if own_rules or not rules <= _CURABLE:
+        return False
     # An upgrader is compiled into the new file, and passes every argument of the operator that it serves.
-    upgraded = names.intersection(upgraded_operators(needs, writer, is_lite=False))
-    with_outs = {name for name in names if trailing_outs(writer.operators.definitions[name][0].schema)}
-    for version in older_versions(needs, runtime):
-        if version <= _PASSES_EVERY_ARGUMENT:
-            in_full = names
-        elif "no-default" in rules:
-            continue
-        else:
-            in_full = upgraded | with_outs if version == _COUNTS_EVERY_ARGUMENT_OF_OUTS else upgraded
-        if all(_signature(name, writer) == _signature(name, runtime) for name in in_full):
-            return version
-    return None
+    upgraded = upgraded_operators(needs, writer, is_lite=False)
+    schemas = {use: writer.operators.definitions[use.name][0].schema for use in needs.operators}
+    misfits = [use for use, schema in schemas.items() if not _takes_in_full(runtime, schema, use.num_args)]
+    if any(use.name in upgraded for use in misfits):
+        return False
+    versions = older_versions(needs, runtime)
+    if versions[-1] <= _PASSES_EVERY_ARGUMENT and not misfits:
+        return True
+    if "no-default" in rules or versions[0] <= _PASSES_EVERY_ARGUMENT:
+        return False
+    return versions[0] > _PASSES_EVERY_ARGUMENT_WITH_OUTS or not any(trailing_outs(schemas[use]) for use in misfits)
 
 
-def _signature(name: str, runtime: Runtime) -> list[object]:
-    definitions = runtime.operators.definitions.get(name, ())
-    return [[without_aliases(argument.type) for argument in operator.schema.arguments] for operator in definitions]
+def _takes_in_full(runtime: Runtime, written: Schema, passed: int | None) -> bool:
+    """Whether the runtime takes a call that passed so many arguments, once the writer has filled in the others."""
+    wanted = runtime.operators.definitions[written.name][0].schema.arguments
+    return len(wanted) == len(written.arguments) and all(
+        without_aliases(given.type) == without_aliases(taken.type)
+        or (
+            passed is not None and index >= passed and given.default == Value(None) and type(taken.type) is OptionalType
+        )
+        for index, (given, taken) in enumerate(zip(written.arguments, wanted, strict=True))
+    )

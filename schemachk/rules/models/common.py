@@ -80,7 +80,7 @@ def definition(name: str, runtime: Runtime) -> Operator | ModelFinding:
     return definitions[0] if definitions else missing_operator(name, runtime.operators)
 
 
-def missing_operator(name: str, operators: OperatorSet, method: str | None = None) -> ModelFinding:
+def missing_operator(name: str, operators: OperatorSet) -> ModelFinding:
     """Tells an absent library from an absent operator, and that from an absent overload."""
     namespace = namespace_of(name)
     others = [other.name for other in operators.overloads(name)]
@@ -94,11 +94,18 @@ def missing_operator(name: str, operators: OperatorSet, method: str | None = Non
     else:
         message = "this operator is missing"
         fix = "replace it in the model, or use a runtime that has it"
-    # What could not be read of a user's library is never one of torch's own operators.
-    if operators.gaps and (namespace not in ("aten", "prim") or operators.classes is None):
+    if _may_be_unread(name, operators):
         message += ", unless it is among the declarations that could not be read"
-        return doubt("missing-operator", message, TAKE_SNAPSHOT, name, method)
-    return failure("missing-operator", message, fix, operator=name, method=method)
+        return doubt("missing-operator", message, TAKE_SNAPSHOT, name)
+    return failure("missing-operator", message, fix, operator=name)
+
+
+def _may_be_unread(name: str, operators: OperatorSet) -> bool:
+    """In a real runtime, what could not be read is the user's, and never one of torch's own operators."""
+    if namespace_of(name) in ("aten", "prim") and operators.classes is not None:
+        return False
+    spots = (operators.blind_spots.get(gap) for gap in operators.gaps)
+    return any(spot is None or spot.may_hide(name) or base_name_of(spot.pattern) == name for spot in spots)
 
 
 def upgraded_operators(needs: Needs, runtime: Runtime, is_lite: bool) -> dict[str, Operator]:

@@ -20,6 +20,8 @@ from schemachk.verdicts import ModelFinding, Stage
 from schemachk.wording import count, quoted
 
 _EXPORT_AGAIN = "export the model with the runtime's own release and libraries"
+_RESULT_MARK = "Node.is_hop_single_tensor_return"
+_NO_SAMPLE_INPUTS = ("2.1.", "2.2.", "2.3.")
 _UNIONS = ("Argument", "InputSpec", "OutputSpec", "ScalarType")
 
 
@@ -32,6 +34,13 @@ def export_findings(needs: ExportNeeds, runtime: Runtime, built_with: OperatorSe
         yield from _import_findings(needs, loader)
         if not refusals:  # another major version of the schema differs throughout
             yield from _field_findings(needs, loader)
+            if (
+                not needs.has_sample_inputs
+                and runtime.build
+                and not runtime.build.version.startswith(_NO_SAMPLE_INPUTS)
+            ):
+                message = "the file holds no example inputs, which the loader requires from torch 2.4 on"
+                yield failure("unsupported-field", message, _EXPORT_AGAIN)
     elif not refusals:
         yield doubt("loader-unknown", "this runtime does not describe its export loader", TAKE_SNAPSHOT)
     yield from _environment_findings(needs, runtime)
@@ -86,6 +95,11 @@ def _field_findings(needs: ExportNeeds, loader: ExportLoader) -> Iterator[ModelF
     if refused:
         message = f"{saved} uses {quoted(refused)}, which this runtime's loader refuses as unknown"
         yield failure("unsupported-field", message, f"use a newer runtime, or {_EXPORT_AGAIN}")
+    if needs.higher_order and _RESULT_MARK in known and _RESULT_MARK not in needs.fields:
+        message = f"{saved} does not say whether a higher-order operator returns a tensor or a tuple of one, "
+        yield doubt(
+            "unsupported-field", f"{message}and newer loaders can misread that", f"{TRY_IT}, or {_EXPORT_AGAIN}"
+        )
     if needs.module_path_nesting > (loader.module_path_nesting or 0):
         what = "the paths that the file records for modules inside nested containers, such as two `Sequential`s"
         if loader.module_path_nesting is None:

@@ -10,7 +10,7 @@ from schemachk.verdicts import ModelFinding, Stage
 
 
 def failure(
-    rule: str, message: str, fix: str, at: Stage = "load", operator: str | None = None, method: str | None = None
+    rule: str, message: str, fix: str, at: Stage | None = "load", operator: str | None = None, method: str | None = None
 ) -> ModelFinding:
     methods = () if method is None else (method,)
     return ModelFinding(

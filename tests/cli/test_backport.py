@@ -1,0 +1,124 @@
+import json
+import sys
+
+import pytest
+import torch
+
+from schemachk import ModelCompatibilityInfo
+from tests.saving import LITE, MODELS, X, as_lite, library, load_lite, rezipped, runtime, script
+
+
+@pytest.fixture
+def loading_up_to(write):
+    """A runtime that has no flatbuffer loader, and loads no bytecode above the given version."""
+
+    def snapshot(highest):
+        loaders = {"lite-zip": {"bytecode_version": {"lowest": 4, "highest": highest}}, "lite-flatbuffer": None}
+        return write("old.json", json.dumps({**json.loads(runtime("torch@2.13").to_json()), "loaders": loaders}))
+
+    return snapshot
+
+
+def result_of(path):
+    return load_lite(path.read_bytes()).forward((X,))
+
+
+def suggests_backport(cli, model, source):
+    return "schemachk backport" in cli("check", model, "--runtime", source).out
+
+
+@pytest.mark.parametrize("version", range(4, 9))
+def test_each_version_loads_and_gives_the_same_result(cli, loading_up_to, tmp_path, version):
+    model, output, source = LITE / "control_flow_v9.ptl", tmp_path / "älter model.ptl", loading_up_to(version)
+    assert suggests_backport(cli, model, source)
+    result = cli("backport", model, "--runtime", source, "-o", output, "--format", "json")
+    assert (result.status, result.json["output"], result.json["bytecode_version"]) == (0, str(output), version)
+    assert ModelCompatibilityInfo.get(output).bytecode_version == version
+    assert torch.equal(result_of(output), result_of(model))
+
+
+def test_out_call_counts_three_arguments_as_version_7_and_four_as_6(cli, loading_up_to, tmp_path):
+    model, output = LITE / "add_out_v7.ptl", tmp_path / "v6.ptl"
+    assert ("aten::add.out", 3) in ModelCompatibilityInfo.get(model).operators
+    assert "as bytecode version 6" in cli("backport", model, "--runtime", loading_up_to(6), "-o", output).out
+    assert ("aten::add.out", 4) in ModelCompatibilityInfo.get(output).operators
+    assert torch.equal(result_of(output), result_of(model))
+
+
+def test_cures_a_default_that_the_runtime_lacks(cli, tmp_path):
+    assert suggests_backport(cli, LITE / "default_added.ptl", "torch@1.13")
+    words = [
+        LITE / "default_added.ptl",
+        "--runtime",
+        "torch@1.13",
+        "-o",
+        tmp_path / "out.ptl",
+        "--python",
+        sys.executable,
+    ]
+    assert cli("backport", *words).status == 0
+    assert cli("check", tmp_path / "out.ptl", "--runtime", "torch@1.13").status == 0
+
+
+@pytest.mark.parametrize(
+    ("file", "source", "reason"),
+    [
+        ("dead_branch_v9.ptl", "torch@2.1", "no bytecode version cures `missing-operator`"),
+        ("grouped_attention.ptl", "torch@2.1", "no bytecode version cures `too-many-args`"),
+        ("control_flow_v8.ptl", 3, "loads no version below 8"),
+    ],
+)
+def test_writes_nothing_where_no_version_helps(cli, loading_up_to, write, file, source, reason):
+    source, output = loading_up_to(source) if source == 3 else source, write("out.ptl", "earlier")
+    result = cli("backport", LITE / file, "--runtime", source, "-o", output, "--format", "json")
+    assert (result.status, result.json["output"], result.json["bytecode_version"]) == (1, None, None)
+    assert reason in result.json["findings"][-1]["message"]
+    assert output.read_text() == "earlier"
+    assert not suggests_backport(cli, LITE / file, source)
+
+
+def test_result_is_checked_before_it_is_kept(cli, write, tmp_path):
+    """Bytecode 5 passes every argument of the writer's schema, and torch 2.1 takes one fewer."""
+    snapshot = json.loads(runtime("torch@2.1").to_json())
+    snapshot["loaders"]["lite-zip"]["bytecode_version"]["highest"] = 5
+    source = write("old.json", json.dumps(snapshot))
+    result = cli("backport", LITE / "attention.ptl", "--runtime", source, "-o", tmp_path / "out.ptl")
+    assert result.status == 1 and "versions 5 and 4 either" in result.out
+    assert [path.name for path in tmp_path.iterdir()] == ["old.json"]
+    assert not suggests_backport(cli, LITE / "attention.ptl", source)
+
+
+def test_model_without_its_source(cli, loading_up_to, write, tmp_path):
+    model = write("bare.ptl", rezipped((LITE / "attention.ptl").read_bytes(), ".py", lambda _: None))
+    assert "without the source" in cli("backport", model, "--runtime", loading_up_to(7), "-o", tmp_path / "o").out
+    assert not suggests_backport(cli, model, loading_up_to(7))
+
+
+def test_model_that_already_runs_is_copied(cli, tmp_path):
+    model, output = LITE / "attention.ptl", tmp_path / "out.ptl"
+    assert cli("backport", model, "--runtime", "torch@2.5", "-o", output).status == 0
+    assert output.read_bytes() == model.read_bytes()
+
+
+def test_custom_operators_are_imported_for_the_writer(cli, loading_up_to, write, tmp_path):
+    schema = "ported::twice(Tensor x) -> Tensor"
+    with library(schema, lambda x: x * 2):
+        model = write("model.ptl", as_lite(script("def forward(self, x):\n    return torch.ops.ported.twice(x)\n")))
+    module = write("ported.py", "import torch\ntorch.library.define('ported::twice', '(Tensor x) -> Tensor')\n")
+    words = ["backport", model, "--runtime", loading_up_to(7), "--with", write("ops.txt", schema), "-o", tmp_path / "o"]
+    assert "ported::twice" in cli(*words).refusal()
+    assert cli(*words, "--import", module).status == 0
+
+
+def test_never_writes_over_the_input(cli, loading_up_to, write, tmp_path):
+    data = (LITE / "attention.ptl").read_bytes()
+    model = write("model.ptl", data)
+    (tmp_path / "link.ptl").symlink_to(model)
+    for output in (model, tmp_path / "link.ptl"):
+        assert "is the model itself" in cli("backport", model, "--runtime", loading_up_to(7), "-o", output).refusal()
+    assert model.read_bytes() == data
+
+
+def test_other_formats_are_refused(cli, tmp_path):
+    result = cli("backport", MODELS / "net.pt", "--runtime", "torch@2.1", "-o", tmp_path / "out")
+    assert "only lite interpreter models" in result.refusal()

@@ -1,0 +1,132 @@
+"""`check` and `inspect`."""
+
+import io
+import subprocess
+import sys
+
+import pytest
+import torch
+
+from schemachk.runtimes.releases import bundled_sources
+from tests.saving import LITE, MODELS
+from tests.support import ROOT
+
+GOOD, BAD = LITE / "control_flow_v8.ptl", LITE / "dead_branch_v9.ptl"
+
+
+def verdicts(result):
+    return [(row["model"].replace("\\", "/").rpartition("/")[2], row["verdict"]) for row in result.json["results"]]
+
+
+@pytest.fixture
+def folder(write):
+    weights = io.BytesIO()
+    torch.save({}, weights)
+    write("zoo/weights.pt", weights.getvalue())
+    write("zoo/README.md", "not a model")
+    write("zoo/.cache/hidden.ptl", b"")
+    write("zoo/deeper/no suffix", BAD.read_bytes())
+    return write("zoo/größe.pt2", (MODELS / "net_2.1.pt2").read_bytes()).parent
+
+
+def test_json_has_a_result_for_each_model_and_runtime(cli):
+    result = cli("check", GOOD, BAD, "--runtime", "torch@2.1", "--runtime", "torch@2.5.1", "--format", "json")
+    assert [(row["model"], row["runtime"], row["verdict"]) for row in result.json["results"]] == [
+        (str(GOOD), "torch@2.1", "compatible"),
+        (str(GOOD), "torch@2.5.1", "compatible"),
+        (str(BAD), "torch@2.1", "incompatible"),
+        (str(BAD), "torch@2.5.1", "compatible"),
+    ]
+    (finding,) = result.json["results"][2]["findings"]
+    assert {"rule": "missing-operator", "severity": "error", "operator": "aten::rms_norm"}.items() <= finding.items()
+    assert result.status == 1
+
+
+@pytest.mark.parametrize(
+    ("words", "status"),
+    [
+        ([GOOD, "--runtime", "torch@2.1"], 0),
+        ([BAD, "--runtime", "torch@2.1", "--exit-zero"], 0),
+        ([BAD], 0),
+        ([MODELS / "no_kernel.pte"], 1),
+        ([MODELS / "uint16.pte", "--runtime", "executorch@1.4"], 3),
+        ([MODELS / "uint16.pte", "--runtime", "executorch@1.4", "--fail-on", "warning"], 1),
+    ],
+)
+def test_exit_status(cli, words, status):
+    assert cli("check", *words).status == status
+
+
+def test_each_model_meets_the_releases_of_its_own_package(cli):
+    results = cli("check", GOOD, MODELS / "add.pte", "--format", "json").json["results"]
+    assert [row["runtime"] for row in results] == [*bundled_sources("torch"), *bundled_sources("executorch")]
+
+
+def test_text_says_what_fails_when_and_what_to_do(cli):
+    lines = cli("check", LITE / "two_methods.ptl", "--runtime", "torch@2.0").out.splitlines()
+    assert lines[0].endswith("two_methods.ptl on torch@2.0: incompatible")
+    assert lines[1].startswith("  error too-many-args aten::scaled_dot_product_attention: the model passes 7 arguments")
+    assert lines[2] == "    fails: only when `attend` is called"
+    assert lines[3].startswith("    fix: ")
+    assert lines[-1] == "1 model checked on 1 runtime: 1 incompatible"
+
+
+def test_folder_is_searched_by_content(cli, folder):
+    result = cli("check", folder, "--runtime", "torch@2.1", "--format", "json")
+    assert verdicts(result) == [("größe.pt2", "compatible"), ("no suffix", "incompatible")]
+    assert (result.status, result.json["skipped"]) == (1, [str(folder / "weights.pt")])
+
+
+def test_damaged_file_is_reported_and_the_rest_are_judged(cli, folder, write):
+    write("zoo/cut.ptl", GOOD.read_bytes()[:500])
+    write("zoo/empty.pte", b"")
+    result = cli("check", folder, "--runtime", "torch@2.1", "--format", "json")
+    assert verdicts(result)[:3] == [("cut.ptl", "unknown"), ("empty.pte", "unknown"), ("größe.pt2", "compatible")]
+    assert (result.status, result.err.count("\n")) == (2, 2)
+
+
+def test_jobs_that_cannot_be_done(cli, write, tmp_path):
+    assert "no such file" in cli("check", tmp_path / "absent.ptl").refusal()
+    assert "holds no models" in cli("check", write("notes/a.txt", "text").parent).refusal()
+    assert "is damaged" in cli("inspect", write("cut.ptl", GOOD.read_bytes()[:500])).refusal()
+    assert "not a bundled release" in cli("check", GOOD, "--runtime", "executorch@0.0").refusal()
+    assert "has no operators" in cli("check", GOOD, "--runtime", write("none.txt", "# none\n")).refusal()
+
+
+def test_allow_list_decides_the_verdict(cli, write):
+    config = write("schemachk.toml", '[[allow]]\noperator = "aten::rms_norm"\nreason = "patched in"\n')
+    result = cli("check", BAD, "--runtime", "torch@2.1", "--config", config, "--format", "json")
+    assert (result.status, verdicts(result), len(result.json["allowed"])) == (0, [(BAD.name, "compatible")], 1)
+
+
+@pytest.mark.parametrize("format", ["sarif", "github", "junit", "markdown"])
+def test_reports_for_ci_name_the_model_and_the_cause(cli, format):
+    report = cli("check", BAD, "--runtime", "torch@2.1", "--format", format).out.replace("\\", "")
+    assert BAD.name in report and "aten::rms_norm" in report
+
+
+def test_inspect(cli):
+    files = [LITE / "add_out_v7.ptl", LITE / "padding_v5.ptl", MODELS / "branch_2.13.pt2", MODELS / "add.pte"]
+    lite, old, exported, program = cli("inspect", *files, "--format", "json").json["models"]
+    assert (lite["file"], lite["format"], lite["bytecode_version"], lite["delegates"]) == (
+        str(files[0]),
+        "lite-zip",
+        7,
+        [],
+    )
+    assert {"name": "aten::add.out", "num_args": 3} in lite["operators"]
+    assert old["operators"] == [{"name": "aten::pad_sequence", "num_args": None}]
+    assert (exported["higher_order"], exported["versions"]["schema"]) == (["cond"], 8)
+    assert (program["methods"], program["operators"]) == (["forward"], [{"name": "aten::add.out", "num_args": 5}])
+    assert "aten::add.out  3 arguments" in cli("inspect", files[0]).out
+
+
+def test_json_run_imports_no_torch_rich_or_yaml():
+    models = [str(path) for path in (GOOD, MODELS / "net.pt", MODELS / "net_2.13.pt2", MODELS / "net.pte")]
+    code = f"""if True:
+        import sys
+        from schemachk.cli.main import main
+        assert main(["check", *{models!r}, "--format", "json"]) == 0
+        assert not {{"torch", "rich", "yaml", "execnet"}} & set(sys.modules)
+    """
+    subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True, capture_output=True)
