@@ -9,6 +9,7 @@ example:
 
 from __future__ import annotations
 
+import gc
 from argparse import ArgumentParser, Namespace
 
 from schemachk.api.commits import find_commit
@@ -34,6 +35,7 @@ def run(arguments: Namespace) -> Outcome:
         from schemachk.api.hook import review_commit
 
         review = review_commit(workspace, commit, *chosen_scope(arguments), arguments.target or settings.target)
+        gc.freeze()  # the process ends soon, and collecting the syntax trees first would take a seventh of the run
         if commit.is_empty:
             advice = "; in CI, pass `--against git:origin/main...`, with `fetch-depth: 0`"
             arguments.policy.warn(

@@ -46,6 +46,7 @@ class CppFile:
 
     def __init__(self, path: str, data: bytes, defines: Mapping[str, str]) -> None:
         self.path = path
+        self._data = data
         self.pieces = list(_pieces(list(chunks(data.decode("utf-8-sig", errors="replace"))), dict(defines)))
         self._starts: dict[tuple[str, ...], dict[Piece, list[int]]] = {}
 
@@ -67,6 +68,9 @@ class CppFile:
     @cached_property
     def includes(self) -> list[str]:
         return [piece.text for piece in self.pieces if piece.kind == "include"]
+
+    def has_constant(self, name: str) -> bool:
+        return name.encode() in self._data and name in self.constants
 
     @cached_property
     def constants(self) -> dict[str, str | None]:

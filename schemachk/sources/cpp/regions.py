@@ -71,7 +71,7 @@ class Regions:
         return macros
 
     def constant(self, name: str) -> str | None:
-        return next((file.constants[name] for file in (self.file, *self.headers) if name in file.constants), None)
+        return next((file.constants[name] for file in (self.file, *self.headers) if file.has_constant(name)), None)
 
 
 class _Build:

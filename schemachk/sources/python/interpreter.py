@@ -176,7 +176,8 @@ class Interpreter(Statements):
             if isinstance(site.callee, Function) and not site.has_arguments:
                 break
             chosen = site
-            if literal and re.search(f"""["':]{re.escape(literal)}""", site.module.source(site.node)):
+            source = site.module.source(site.node)
+            if literal and any(start + literal in source for start in "\"':"):
                 break
         return Location(chosen.module.path, chosen.node.lineno)
 

@@ -18,7 +18,8 @@ from schemachk.sources.trees import MAX_SOURCE_BYTES, Tree
 from schemachk.sources.words import Mentions
 
 # A file with none of these, and none of the project's wrappers, is not parsed.
-_CLUES = ("torch.library", "torch._library", ".define(", ".impl(", ".register_fake", ".register_kernel")
+_CALLS = (".define(", ".impl(", ".register_fake", ".register_kernel")
+_IMPORTS = ("torch.library", "torch._library", "from torch import")
 _FROM_IMPORT = re.compile(r"from +([\w.]+) +import +(\([^()]*\)|(?:.*\\\r?\n)*.*)")
 _STATEMENT_START = re.compile(r"\n[ \t]*(?:@|(?=[\w.]+\())([\w.]+)")
 
@@ -58,6 +59,8 @@ class PythonReader:
             for other, data in files.items():
                 if other == path or not ((package and other.startswith(package)) or self._mentions(data, module)):
                     continue
+                if not any(self._mentions(data, name) for name in home.exports):
+                    continue
                 if data not in self._imports:
                     self._imports[data] = _Imports(data)
                 names = self._imports[data].taken(module, home.exports)
@@ -70,9 +73,9 @@ class PythonReader:
         return dict(sorted(chosen.items()))
 
     def _has_clue(self, data: bytes) -> bool:
-        if any(self._mentions(data, word) for word in (*_CLUES, *self._names)):
+        if any(self._mentions(data, word) for word in (*_CALLS, *self._names)):
             return True
-        return self._mentions(data, "from torch import") and self._mentions(data, "library")
+        return self._mentions(data, "library") and any(self._mentions(data, words) for words in _IMPORTS)
 
     def _module(self, path: str, data: bytes) -> Module | None:
         """None for a file that is not valid."""
