@@ -55,7 +55,7 @@ _DESCRIPTIONS = {
     Example:
         torch.squeeze(x, [0, 1]) saved by torch 2.1, on torch 1.13, which takes one dimension
     """,
-    "argument-dropped": """The exported program passes an argument that the runtime's operator does not have.
+    "argument-dropped": """An exported or AOTInductor model passes an argument that the operator lacks.
 
     The loader matches arguments by name and drops the rest, so the model runs, and silently computes something else.
 
@@ -72,7 +72,7 @@ _DESCRIPTIONS = {
     """,
     "result-mismatch": """The model takes another number of results than the runtime's operator returns.
 
-    TorchScript fails at load, and an exported program when it runs.
+    TorchScript fails at load. An exported or AOTInductor model fails when it runs.
 
     Example:
         values, indices = demo::sort(x), on a library where it returns one tensor
@@ -180,9 +180,9 @@ _DESCRIPTIONS = {
     Example:
         A file from torch 2.7, on torch 2.6
     """,
-    "device-unavailable": """The exported program's tensors are on a device that the runtime was not built for.
+    "device-unavailable": """An exported or compiled model is for a device that the runtime was not built for.
 
-    The loader cannot move them.
+    The loader cannot move it to another.
 
     Example:
         A model exported on CUDA, on a CPU-only build
