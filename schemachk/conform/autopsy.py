@@ -17,25 +17,27 @@ from schemachk.conformance import Doubt
 _SUSPECTS = 24
 _SHORTEST_LIMIT = 0.25
 # Each death costs a fork, or without forks a whole worker.
-_MOST_DEATHS, _MOST_DEATHS_WITHOUT_FORKS = 16, 6
-_DEATHS_PER_RUNAWAY = 6
+_FEWEST_DEATHS = 6
+_CALLS_PER_DEATH = 12
+_DEATHS_PER_RUNAWAY = 2
 
 
 class Autopsy:
     """`doubt` is set by a death that no call could be made to repeat."""
 
-    def __init__(self, runner: Runner, dossier: Dossier, timeout: float) -> None:
+    def __init__(self, runner: Runner, dossier: Dossier, timeout: float, calls: int) -> None:
         self.doubt: Doubt | None = None
         self._runner = runner
         self._dossier = dossier
         self._timeout = timeout
         self._recent: deque[Call] = deque(maxlen=_SUSPECTS)
         self._deaths = 0
+        self._most_deaths = max(_FEWEST_DEATHS, calls // _CALLS_PER_DEATH)
         self._slowest = 0.0
 
     @property
     def has_seen_enough(self) -> bool:
-        return self._deaths >= (_MOST_DEATHS if self._runner.bench.forks else _MOST_DEATHS_WITHOUT_FORKS)
+        return self._deaths >= (self._most_deaths if self._runner.bench.forks else _FEWEST_DEATHS)
 
     def run(self, experiment: Experiment, calls: Sequence[Call]) -> list[Trial]:
         """As `Runner.run`. Once a hang is proven, other calls that look like hanging are not waited for."""

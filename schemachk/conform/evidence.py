@@ -78,7 +78,8 @@ class Dossier:
             self._simplest[key] = evidence
 
     def has(self, rules: Iterable[str]) -> bool:
-        return not {rule for rule, _ in self._simplest}.isdisjoint(rules)
+        """Whether there is evidence for any of them. Each is `rule` or `rule/kind`."""
+        return not {name for rule, kind in self._simplest for name in (rule, f"{rule}/{kind}")}.isdisjoint(rules)
 
     def settle(self, limit: float) -> None:
         for rule, cases in self._by_rule().items():

@@ -9,6 +9,7 @@ from schemachk.conform.bench import Bench, Observation
 from schemachk.conform.checks import autograd, deaths, effects, fakes, references, returns, traces
 from schemachk.conform.checks.trial import EAGER, Problem, Trial
 from schemachk.conform.edits import lead
+from schemachk.conform.hints import alters_gradient
 from schemachk.conform.operators import Operator
 from schemachk.conform.recipes import Arguments, Call, Recipe, Tensor, source_items, tensors_in
 
@@ -56,6 +57,11 @@ def _compared(operator: Operator, arguments: Arguments, device: str) -> Mapping[
 
 def _differentiated(operator: Operator, arguments: Arguments, device: str) -> Mapping[str, object]:
     tensors = tensors_in(arguments).items()
+    if any(
+        alters_gradient(name) and isinstance(value, int | float) and value is not False
+        for name, value in arguments.items()
+    ):
+        return {"paths": []}
     return {"paths": [path for path, tensor in tensors if tensor.dtype in ("float32", "float64") and tensor.size][:6]}
 
 

@@ -54,6 +54,11 @@ def number_kind(name: str) -> str | None:
     return next((kind for kind, pattern in _NUMBER_KINDS.items() if re.search(pattern, name.lower())), None)
 
 
+def alters_gradient(name: str) -> bool:
+    """Whether an option of that name makes the gradient differ from the slope on purpose."""
+    return re.search(r"grad|padding_idx", name) is not None
+
+
 @cache
 def likely_words(name: str) -> Sequence[str]:
     words = (word for pattern, words in _WORDS.items() if re.search(pattern, name.lower()) for word in words)

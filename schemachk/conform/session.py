@@ -41,7 +41,7 @@ class Session:
     def __init__(self, runner: Runner, budget: Budget, dossier: Dossier) -> None:
         self.device = runner.bench.device
         self.explorer = Explorer(runner.operator, Random(f"{budget.seed}/{runner.operator.name}"), budget.calls)
-        self.autopsy = Autopsy(runner, dossier, budget.timeout)
+        self.autopsy = Autopsy(runner, dossier, budget.timeout, budget.calls)
         self.substantial: list[Trial] = []
         self.has_faked = False
         self._runner = runner

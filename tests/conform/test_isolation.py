@@ -62,7 +62,7 @@ def fatal(tmp_path_factory):
 def test_a_death_is_a_finding_and_the_other_calls_go_on(fatal, name, rule, words):
     finding = fatal.finding(f"fatal::{name}", rule)
     assert words in finding["message"] and finding["call"] == f"{name}(x=float32[1], fails=True)"
-    assert fatal.operators[f"fatal::{name}"]["calls"] >= 8
+    assert fatal.operators[f"fatal::{name}"]["calls"] > 1
 
 
 def test_a_refused_allocation_is_no_defect(fatal):
@@ -119,3 +119,16 @@ def test_no_child_outlives_the_run(write, ending):
         assert (process.returncode, err) == (130, "")
         assert "error meta-missing stall::a_unfaked" in out
         assert "unknown stall::b_stalls and stall::c_waits: the run was interrupted" in out
+
+
+def test_a_kernel_may_rely_on_threads_that_its_import_started(write):
+    library = write(
+        "pooled.py",
+        "import concurrent.futures, torch\n"
+        "pool = concurrent.futures.ThreadPoolExecutor(1)\n"
+        "pool.submit(int).result()\n"
+        "library = torch.library.Library('pooled', 'DEF')\n"
+        "library.define('fill_(Tensor(a!) x) -> ()')\n"
+        "library.impl('fill_', lambda x: pool.submit(x.zero_).result() is None or None, 'CPU')\n",
+    )
+    assert Report("--import", library, "--calls", 5).operators["pooled::fill_"]["verdict"] == "passed"

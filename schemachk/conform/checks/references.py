@@ -78,6 +78,8 @@ def _closeness(found: Facts) -> str:
 
 def _layout(trial: Trial, compared: Facts) -> Iterator[Problem]:
     for found in _real(trial, compared):
+        if found["path"] and "[0]" in found["values"]:
+            continue  # a by-product that a fast path leaves empty
         copies = (expression(path, "other_args") for path in _strided_inputs(trial.operator, trial.arguments))
         script = "other_args = inputs()\n"
         script += "".join(f"{copy} = {copy}.clone(memory_format=torch.contiguous_format)\n" for copy in copies)
@@ -98,13 +100,16 @@ def _out(trial: Trial, compared: Facts) -> Iterator[Problem]:
         path = found["path"]
         seen = trial.seen["inputs"][path]
         if not seen["is_written"] and found["noise"] in (None, "random"):
-            yield Problem("out-not-written", f"{named(path)} is left as it was", unwritten_script(path))
+            problem = Problem("out-not-written", f"{named(path)} is left as it was", unwritten_script(path))
+            # A kernel that adds to `out` also leaves it as it was, where the result is zero.
+            is_zero = found["values"][1].lstrip("-") in ("0", "0+0j")
+            yield problem._replace(kind="zero", unless=("out-mismatch/sized",)) if is_zero else problem
         elif found in real:
+            message = _contrast(found, "the functional overload")
+            problem = Problem("out-mismatch", message, _twin_script(trial, found), "sized")
             # What is not written after a resize holds anything.
             is_resized = seen["before"].get("shape") != seen["after"].get("shape")
-            unless = ("out-not-written",) if is_resized else ()
-            message = _contrast(found, "the functional overload")
-            yield Problem("out-mismatch", message, _twin_script(trial, found), "resized" * is_resized, unless=unless)
+            yield problem._replace(kind="resized", unless=("out-not-written",)) if is_resized else problem
 
 
 def _in_place(trial: Trial, compared: Facts) -> Iterator[Problem]:

@@ -59,7 +59,7 @@ def _slopes(case: Case, path: str) -> dict[str, Any]:
     outputs = outputs_at(point)
     is_random = not torch.equal(state, torch.default_generator.get_state())
     random = torch.Generator().manual_seed(case.seed)
-    weights = {n: _like(output, random) for n, output in enumerate(outputs) if output.requires_grad}
+    weights = {n: _like(output, random) for n, output in enumerate(outputs) if output.requires_grad and output.numel()}
     if not weights:
         return {}
     steps.begin("backward")

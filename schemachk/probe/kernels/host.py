@@ -1,7 +1,7 @@
 """The worker's side of `conform`. It holds torch and the user's library, and runs kernels in forks of itself.
 
-With an accelerator there are no forks, as its runtime does not survive one. Kernels then run here, and the parent
-replaces the whole worker when one dies.
+An accelerator's runtime does not survive a fork, and nor do a library's own threads. Kernels then run here, and the
+parent replaces the whole worker when one dies.
 """
 
 from __future__ import annotations
@@ -19,22 +19,26 @@ from .. import Refusal
 from ..libraries import load
 from . import examples, fakes, registry, steps, traces
 from .devices import device_of_key, is_present, use_full_precision
-from .isolation import MEMORY_LIMIT, Fork, forbid_core_files, limit_memory
+from .isolation import MEMORY_LIMIT, Fork, count_threads, forbid_core_files, limit_memory
 from .observe import answer
 
-_may_fork = False
+_may_fork = hasattr(os, "fork")
 _fork: Fork | None = None
 
 
 def start(imports: list[str], libraries: list[str], examples_file: str | None, folders: list[str]) -> dict[str, Any]:
+    global _may_fork
     if torch.__version__ < "2.1":
         raise Refusal(f"`conform` needs torch 2.1 or newer for its fake tensors, and this is {torch.__version__}")
     forbid_core_files()
     # A fork of a process that has run a parallel kernel hangs in its own first one.
     torch.set_num_threads(1)
     sys.path[:0] = folders
+    threads = count_threads()
     added = load(imports, libraries)
     given = examples.read(examples_file) if examples_file else {}
+    # A fork has none of them, and a kernel that waited for one would seem to hang.
+    _may_fork &= count_threads() <= threads
     return {
         "operators": registry.names(),
         "added": [name for name in added if not registry.is_torch_s_own(name)],
@@ -54,7 +58,7 @@ def prepare(device: str, folder: str, note: str) -> bool:
     steps.share(note)
     os.chdir(folder)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-    _may_fork = hasattr(os, "fork") and device == "cpu" and not torch.cuda.is_initialized()
+    _may_fork &= device == "cpu" and not torch.cuda.is_initialized()
     if _may_fork:
         traces.warm_up()
     else:

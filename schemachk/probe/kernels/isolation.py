@@ -6,6 +6,7 @@ import json
 import os
 import signal
 import sys
+import threading
 from contextlib import suppress
 from typing import Any, Callable
 
@@ -63,6 +64,10 @@ def _serve(source: int, sink: int, answer: Callable[[Any], Any]) -> None:
             replies.flush()
             if "lost" in reply:
                 return
+
+
+def count_threads() -> int:
+    return len(os.listdir("/proc/self/task")) if sys.platform == "linux" else threading.active_count()
 
 
 def forbid_core_files() -> None:

@@ -14,7 +14,8 @@ from ..describe import exact_text, kernels
 from .devices import device_of_key
 
 _PLACE = re.compile(r"registered at (.+?):(\d+)")
-_COMPILED = re.compile(r"^(?:CPU|CUDA|Composite\w+)(?:\[alias\])?: .*unboxed", re.MULTILINE)
+# torch infers a signature for a compiled kernel, and prints `(none)` for a Python one.
+_COMPILED = re.compile(r"^(?:CPU|CUDA|Composite\w+)(?:\[alias\])?: .* :: \(.*\) -> ", re.MULTILINE)
 
 
 def names() -> list[str]:
