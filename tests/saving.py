@@ -16,7 +16,7 @@ from schemachk.inventory.runtime import Runtime
 from tests.support import FIXTURES
 
 LITE, MODELS = FIXTURES / "lite", FIXTURES / "models"
-REAL_MODELS = runpy.run_path(str(MODELS / "real_models.py"))
+REAL_MODELS = runpy.run_path(str(MODELS / "real_models.py"), run_name="real_models")
 X = torch.arange(16.0).reshape(1, 1, 4, 4) / 8 + torch.eye(4)
 
 runtime = cache(RuntimeCompatibilityInfo.get)

@@ -105,7 +105,7 @@ def _field_findings(needs: ExportNeeds, loader: ExportLoader) -> Iterator[ModelF
         if loader.module_path_nesting is None:
             yield doubt("loader-unknown", f"this runtime does not say whether its loader reads {what}", TAKE_SNAPSHOT)
         else:
-            fix = "use torch 2.7 or newer, or delete `nn_module_stack` from each node's `meta` before saving"
+            fix = "export and load it with torch 2.7 or newer, or delete `nn_module_stack` from each node's `meta`"
             yield failure("unsupported-field", f"this runtime's loader cannot read {what}", fix)
     if absent:
         yield failure("unsupported-field", f"{saved} lacks {quoted(absent)}, which the loader requires", _EXPORT_AGAIN)
