@@ -15,6 +15,7 @@ from argparse import ArgumentParser, Namespace
 from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 from schemachk.api.compatibility import RuntimeCompatibilityInfo
 from schemachk.api.models import check_models, default_sources, load_runtimes, read_models
@@ -24,9 +25,11 @@ from schemachk.cli.outcome import Outcome, add_finding_options
 from schemachk.report.lines import Line, detail, line
 from schemachk.report.matrix import matrix_lines
 from schemachk.report.models import result_lines, skipped_lines
-from schemachk.report.run import Subject
 from schemachk.verdicts import CheckResult
 from schemachk.wording import count
+
+if TYPE_CHECKING:
+    from schemachk.report.run import Subject
 
 _BEST_FIRST = ("compatible", "unknown", "incompatible")
 
@@ -78,12 +81,19 @@ def run(arguments: Namespace) -> Outcome:
         [finding for result in deciding for finding in result.findings],
         has_unknown=any(result.verdict == "unknown" for result in deciding),
         errors=models.errors,
-        subjects=[
-            Subject(f"{model} on {runtime}", findings, verdict == "unknown", model)
-            for model, runtime, verdict, findings in deciding
-        ],
+        subjects=_subjects(deciding) if arguments.reports or arguments.format not in ("text", "json") else (),
         summary=checked + totals,
     )
+
+
+def _subjects(results: list[CheckResult]) -> list[Subject]:
+    """For the reports for CI, whose modules other runs need not import."""
+    from schemachk.report.run import Subject
+
+    return [
+        Subject(f"{model} on {runtime}", findings, verdict == "unknown", model)
+        for model, runtime, verdict, findings in results
+    ]
 
 
 def _best_of_each_model(results: list[CheckResult]) -> list[CheckResult]:
