@@ -13,6 +13,7 @@ from schemachk.errors import InputError
 from schemachk.findings import CONSUMERS, DEFAULT_CONSUMERS, DIRECTIONS, ChangeFinding
 from schemachk.inventory.runtime import Runtime
 from schemachk.rules.changes.compare import Scope, compare
+from schemachk.rules.changes.unresolved import with_bare_names
 from schemachk.wording import listing
 
 
@@ -53,6 +54,8 @@ def compare_sources(
 def compare_loaded(old: Loaded, new: Loaded, scope: Scope, is_default: bool) -> Comparison:
     """With the default consumers, ExecuTorch counts for the operators that its YAML mentions."""
     before, after = (_with_own_bindings(side, other) for side, other in ((old, new), (new, old)))
+    if new.found is not None or after.build is not None:  # a list made from source lacks such names, removed or not
+        before = replace(before, operators=with_bare_names(before.operators, after.operators))
     if is_default:
         scope = scope._replace(
             executorch=frozenset().union(*(side.found.executorch for side in (old, new) if side.found))

@@ -98,3 +98,12 @@ def test_a_syntax_error_in_a_wrapper_does_not_remove_what_its_callers_define(dif
         "b.py": 'from kit import add\nadd("demo::pad", "() -> ()")',
     }
     assert diff(files, {**files, "kit.py": UNUSED_WRAPPER + "\ndef ("}) == UNRESOLVED
+
+
+@pytest.mark.parametrize("format", ["json", "text"])
+def test_a_source_equals_its_own_snapshot(cli, write, tmp_path, format):
+    source = write("a.cpp", library(CROP, 'm.def("pad", &pad);', COMPUTED))
+    cli("snapshot", source, "--format", format, "-o", tmp_path / "saved")
+    for sides in ((source, tmp_path / "saved"), (tmp_path / "saved", source)):
+        result = cli("diff", *sides, "--format", "json")
+        assert (result.status, result.json["findings"]) == (0, [])

@@ -17,7 +17,7 @@ from schemachk.rules.changes.implementations import RuntimePair, implementations
 from schemachk.rules.changes.operators import Fate, fates
 from schemachk.rules.changes.pairing import OperatorPair, SchemaPair, pair_operators, pair_schemas
 from schemachk.rules.changes.results import results
-from schemachk.rules.changes.unresolved import Lost, hiding_places, losses, with_bare_names
+from schemachk.rules.changes.unresolved import Lost, hiding_places, losses
 from schemachk.schema.model import Schema
 
 _SCRIPTED: Audience = ("backward", "torchscript")
@@ -37,10 +37,8 @@ class Scope(NamedTuple):
 
 
 def compare(old: Runtime, new: Runtime, scope: Scope) -> list[ChangeFinding]:
-    before = old.operators
-    if bare := with_bare_names(before, new.operators):
-        before = replace(before, definitions={**before.definitions, **bare})
-    pairs, findings = _set_aside_unresolved(pair_operators(before, new.operators), before, new.operators, scope)
+    every_pair = pair_operators(old.operators, new.operators)
+    pairs, findings = _set_aside_unresolved(every_pair, old.operators, new.operators, scope)
     successors = _successors(pairs)
     renamed = set(successors.values())
     for pair in pairs:

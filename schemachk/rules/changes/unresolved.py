@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from schemachk.inventory.operators import BlindSpot, Gap, Operator, OperatorSet
@@ -51,11 +52,12 @@ def hiding_places(old: OperatorSet, new: OperatorSet) -> list[tuple[Gap, BlindSp
     return sorted(chosen, key=lambda place: (place[1].file is None, -len(place[1].pattern)))
 
 
-def with_bare_names(side: OperatorSet, other: OperatorSet) -> dict[str, tuple[Operator, ...]]:
-    """The operators of which `side` knows only the name, and of which `other` has no trace."""
+def with_bare_names(side: OperatorSet, other: OperatorSet) -> OperatorSet:
+    """Adds the operators of which `side` knows only the name, and of which `other` has no trace."""
     traces = {spot.pattern for spot in other.blind_spots.values()}
-    return {
+    gone = {
         name: (Operator(name, f"{name}(...) -> ...", gap.location),)
         for gap, spot in side.blind_spots.items()
         if spot.is_named and (name := spot.pattern) not in side and name not in other and name not in traces
     }
+    return replace(side, definitions={**side.definitions, **gone}) if gone else side
