@@ -1,5 +1,5 @@
 import sys
 
-from schemachk.cli.main import main
+from schemachk.cli.main import program
 
-sys.exit(main())
+sys.exit(program())

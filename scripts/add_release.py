@@ -16,6 +16,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
+from measure_syntax import measure_syntax
+
 from schemachk.api.runtimes import load_runtime
 from schemachk.runtimes.releases import DATA, minor
 from schemachk.runtimes.snapshot import to_document
@@ -57,6 +59,8 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         python = arguments.python or install(package, version, arguments.companions, folder)
         document = measure(package, version, python)
+        if package == "torch":
+            measure_syntax(python, version)
     tables = Tables(Path(DATA, package))
     others = {release: tables.document(release) for release in tables.releases if minor(release) != minor(version)}
     write_tables(Path(DATA, package), {**others, version: document})

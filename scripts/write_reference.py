@@ -64,6 +64,7 @@ REPORTS = {
     "history": {"history": PERIODS, "executorch": PERIODS},
     "backport": {"output": TEXT, "bytecode_version": NUMBER, "findings": [MODEL], **ALLOWED},
     "conform": {"findings": [KERNEL], "operators": [EXAMINED], "seed": int, **ALLOWED},
+    "completion": {"script": str},
     "explain": {"rules": [dict.fromkeys(("id", "command", "summary", "reason", "example"), str)]},
 }
 SHARED = {"location": LOCATION, "breaks": BREAKS, "change": CHANGE, "lint-finding": LINT, "model-finding": MODEL}

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import os
 import sys
-from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from argparse import Action, ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
@@ -33,13 +34,31 @@ class _Parser(ArgumentParser):
         raise Error(f"{message}; see `{self.prog} --help`")
 
 
+class _Version(Action):
+    def __call__(self, parser: ArgumentParser, *_: object) -> None:  # type: ignore[override]
+        from schemachk.runtimes.releases import tables
+
+        print(f"schemachk {__version__}")
+        for package in ("torch", "executorch"):
+            print(f"{package}: {', '.join(tables(package).releases)}")
+        parser.exit()
+
+
+def program() -> int:
+    """The whole of a process. Most runs are over in a moment and free little, so collecting garbage is put off."""
+    gc.set_threshold(200_000, 10, 10)
+    status = main()
+    gc.freeze()
+    return status
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     words = list(sys.argv[1:] if argv is None else argv)
     try:
-        arguments = _parser(words).parse_args(words)
+        arguments = build_parser(words).parse_args(words)
         if "config" in arguments:
             from schemachk.api.configuration import load_policy
 
@@ -57,18 +76,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     return outcome.status(arguments)
 
 
-def _parser(words: Sequence[str]) -> ArgumentParser:
+def build_parser(words: Sequence[str]) -> ArgumentParser:
+    """If `words` start with a command, only that one is imported."""
     parser = _Parser(
         prog="schemachk",
         description="Know before shipping whether a PyTorch operator change or a saved model\nwill break.",
         epilog=_EPILOG,
         formatter_class=RawDescriptionHelpFormatter,
     )
-    parser.add_argument("--version", action="version", version=f"schemachk {__version__}")
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and the bundled releases")
     subparsers = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND", required=True)
     files = sorted(os.listdir(commands.__path__[0]))
     names = [file.removesuffix(".py") for file in files if file.endswith(".py") and not file.startswith("_")]
-    # Only the command that runs is imported.
     for name in [name for name in words[:1] if name in names] or names:
         command = import_module(f"{commands.__name__}.{name}")
         help = command.__doc__ or ""

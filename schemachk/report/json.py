@@ -7,6 +7,8 @@ from collections.abc import Mapping
 
 FORMAT_VERSION = 1
 
+_SCALARS = (str, int, float, type(None))
+
 
 def json_report(document: Mapping[str, object]) -> str:
     # Not indented: only then does the standard library use its fast encoder.
@@ -15,12 +17,13 @@ def json_report(document: Mapping[str, object]) -> str:
 
 def plain(value: object) -> object:
     """`value` with each dataclass and named tuple as an object of its fields."""
-    if value is None or isinstance(value, str | int | float):
+    if value is None or isinstance(value, _SCALARS):
         return value
     if fields := getattr(value, "__dataclass_fields__", None) or getattr(value, "_fields", None):
-        return {name: plain(getattr(value, name)) for name in fields}
+        parts = ((name, getattr(value, name)) for name in fields)
+        return {name: part if isinstance(part, _SCALARS) else plain(part) for name, part in parts}
+    if isinstance(value, (list, tuple)):
+        return [item if isinstance(item, _SCALARS) else plain(item) for item in value]
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
     raise TypeError(f"{type(value).__name__} has no JSON form")

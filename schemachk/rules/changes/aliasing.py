@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from schemachk.rules.changes.calls import Fault, plainest_call
-from schemachk.rules.changes.change import Change, Register, for_all
+from schemachk.rules.changes.change import Change, for_all
 from schemachk.rules.changes.pairing import ArgumentPair, SchemaPair
 from schemachk.rules.changes.results import paired_results
+from schemachk.rules.register import Register
 from schemachk.schema.model import Return, Schema
 from schemachk.schema.types import Alias, OptionalType, Type, walk
 from schemachk.wording import quoted
 
-marks: Register[ArgumentPair] = Register()
-views: Register[SchemaPair] = Register()
+marks: Register[ArgumentPair, Change] = Register()
+views: Register[SchemaPair, Change] = Register()
 
 _CAVEAT = "callers break only if the kernel changed with it"
 _FIX = "if this only corrects the mark, accept it; otherwise give the new behaviour its own operator"

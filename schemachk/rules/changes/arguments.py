@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from schemachk.rules.changes.calls import Fault, have_one_default, plainest_call
-from schemachk.rules.changes.change import BACKWARD, Change, Register, for_all
+from schemachk.rules.changes.change import BACKWARD, Change, for_all
 from schemachk.rules.changes.pairing import ArgumentPair, SchemaPair
+from schemachk.rules.register import Register
 from schemachk.schema.binding import trailing_outs
 from schemachk.schema.model import Argument
 from schemachk.schema.types import without_aliases
 from schemachk.wording import quoted
 
-argument_lists: Register[SchemaPair] = Register()
-each_argument: Register[ArgumentPair] = Register()
+argument_lists: Register[SchemaPair, Change] = Register()
+each_argument: Register[ArgumentPair, Change] = Register()
 
 _NEW_OVERLOAD = "add the new form as another overload"
 

@@ -85,6 +85,11 @@ def replay(pair: SchemaPair, audiences: Iterable[Audience] = EVERYONE) -> dict[A
     return outcomes
 
 
+def survives(pair: SchemaPair, consumer: Consumer) -> bool:
+    """Whether every call that the consumer saves under `pair.old` runs alike under `pair.new`."""
+    return not any(next(_problems(pair, use, consumer), None) for use in _old_uses(pair.old))
+
+
 def plainest_call(schema: Schema) -> str:
     return _print_call(schema, _old_uses(schema)[0])
 

@@ -1,15 +1,12 @@
-"""What a rule yields, and the registers that rules enter themselves in."""
+"""What a rule yields."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Generic, NamedTuple, TypeVar
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
-from schemachk.findings import Rule
 from schemachk.rules.changes.calls import EVERYONE, Audience, Fault
 from schemachk.rules.changes.pairing import SchemaPair
-
-Subject = TypeVar("Subject")
 
 
 class Change(NamedTuple):
@@ -32,19 +29,3 @@ def for_all(fault: Fault, audiences: Iterable[Audience] = EVERYONE) -> dict[Audi
 
 
 BACKWARD = tuple(audience for audience in EVERYONE if audience[0] == "backward")
-
-
-class Register(Generic[Subject]):
-    """The rules that look at one kind of subject. A rule's docstring is what `explain` prints."""
-
-    def __init__(self) -> None:
-        self.checks: dict[str, Callable[[Subject], Iterator[Change]]] = {}
-
-    def rule(self, id: str) -> Callable[[Callable[[Subject], Iterator[Change]]], Callable[[Subject], Iterator[Change]]]:
-        return lambda check: self.checks.setdefault(id, check)
-
-    def apply(self, subject: Subject) -> Iterator[tuple[str, Change]]:
-        return ((id, change) for id, check in self.checks.items() for change in check(subject))
-
-    def described(self) -> Iterator[Rule]:
-        return (Rule.documented(id, "diff", check.__doc__) for id, check in self.checks.items())

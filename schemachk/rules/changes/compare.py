@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 from schemachk.findings import DIRECTIONS, Breaks, ChangeFinding, Consumer, Direction, most_severe_first
@@ -11,7 +13,7 @@ from schemachk.inventory.operators import Operator, OperatorSet
 from schemachk.inventory.runtime import Runtime
 from schemachk.rules.changes.aliasing import marks, views
 from schemachk.rules.changes.arguments import argument_lists, each_argument
-from schemachk.rules.changes.calls import EVERYONE, Audience, Fault, replay
+from schemachk.rules.changes.calls import EVERYONE, Audience, Fault, Outcome, replay, survives
 from schemachk.rules.changes.change import Change
 from schemachk.rules.changes.implementations import RuntimePair, implementations
 from schemachk.rules.changes.operators import Fate, fates
@@ -20,6 +22,7 @@ from schemachk.rules.changes.results import results
 from schemachk.rules.changes.unresolved import Lost, hiding_places, losses
 from schemachk.schema.model import Schema
 
+_FEW_CHANGES = 32
 _SCRIPTED: Audience = ("backward", "torchscript")
 
 
@@ -106,13 +109,14 @@ def _schema_changes(pair: SchemaPair) -> list[tuple[str, Change]]:
 
 def _with_faults(changes: list[tuple[str, Change]], whole: SchemaPair) -> list[tuple[str, Change]]:
     """The whole edit decides who breaks. Each change answers for those whom it would break alone."""
-    played = [change.alone for _, change in changes if change.alone]
+    played = [(change.message, change.alone) for _, change in changes if change.alone]
     if not played:
         return changes
     broken = replay(whole)
-    apart = [broken] if len(played) == 1 else [replay(alone, broken) for alone in played]
+    apart = [broken] if len(played) == 1 else list(_replay_apart(played, broken, whole))
     # Changes that are harmless apart can break together; the first one answers for that.
-    apart[0] |= {audience: outcome for audience, outcome in broken.items() if not any(audience in a for a in apart)}
+    unexplained = broken.keys() - set().union(*apart)
+    apart[0] = apart[0] | {audience: broken[audience] for audience in broken if audience in unexplained}
     # What a change would do alone is shown only if it also happens in the whole edit.
     shares = (
         {
@@ -122,6 +126,22 @@ def _with_faults(changes: list[tuple[str, Change]], whole: SchemaPair) -> list[t
         for outcomes in apart
     )
     return [(rule, change._replace(faults=next(shares)) if change.alone else change) for rule, change in changes]
+
+
+def _replay_apart(
+    played: list[tuple[str, SchemaPair]], broken: dict[Audience, Outcome], whole: SchemaPair
+) -> Iterator[dict[Audience, Outcome]]:
+    """Each replay reads every argument. So of very many changes, those that read alike are replayed once."""
+    if len(played) <= _FEW_CHANGES:
+        yield from (replay(alone, broken) for _, alone in played)
+        return
+    names = {argument.name for schema in (whole.old, whole.new) for argument in schema.arguments}
+    shared: dict[tuple[str, ...], dict[Audience, Outcome]] = {}
+    for message, alone in played:
+        kind = tuple(word for word in re.findall(r"[^\W\d]\w*|[=?]", message) if word not in names)
+        if kind not in shared:
+            shared[kind] = replay(alone, broken)
+        yield shared[kind]
 
 
 def _spare_torchscript(
@@ -143,16 +163,14 @@ def _spare_torchscript(
 
 def _serves_torchscript(saved: Schema, other: Schema) -> bool:
     pair = pair_schemas(saved, other)
-    if replay(pair, (_SCRIPTED,)):
-        return False
-    return not any(_SCRIPTED in change.faults for _, change in _schema_changes(pair))
+    return survives(pair, "torchscript") and not any(_SCRIPTED in change.faults for _, change in _schema_changes(pair))
 
 
 def _finding(rule: str, change: Change, pair: OperatorPair, scope: Scope) -> ChangeFinding:
     risks = {audience: fault for audience, fault in change.risks.items() if audience not in change.faults}
     named = pair.old or pair.new
     operator = change.operator or (named and named.name)
-    chosen, at_risk = (_within(faults, scope, operator) for faults in (change.faults, risks))
+    chosen, at_risk = (_within(faults, scope, operator) if faults else [] for faults in (change.faults, risks))
     silent = [fault for fault in chosen if fault.is_silent]
     shown = next(iter([*silent, *chosen, *at_risk, *change.faults.values(), *risks.values()]), None)
     placed = pair.new or pair.old
@@ -163,9 +181,9 @@ def _finding(rule: str, change: Change, pair: OperatorPair, scope: Scope) -> Cha
         message=change.message + "; this can silently change results" * bool(silent),
         fix=change.fix,
         location=placed and placed.location,
-        breaks=_breaks(change.faults),
-        silently=_breaks(audience for audience, fault in change.faults.items() if fault.is_silent),
-        may_break=_breaks(risks),
+        breaks=_breaks(frozenset(change.faults)),
+        silently=_breaks(frozenset(audience for audience, fault in change.faults.items() if fault.is_silent)),
+        may_break=_breaks(frozenset(risks)),
         witness=shown and shown.witness,
         effect=shown and shown.effect,
         old_schema=pair.old and pair.old.text,
@@ -177,7 +195,7 @@ def _within(faults: Mapping[Audience, Fault], scope: Scope, operator: str | None
     return [faults[audience] for audience in EVERYONE if audience in faults and scope.covers(audience, operator)]
 
 
-def _breaks(audiences: Iterable[Audience]) -> Breaks:
-    present = set(audiences)
-    ordered = [audience for audience in EVERYONE if audience in present] if present else ()
+@cache
+def _breaks(audiences: frozenset[Audience]) -> Breaks:
+    ordered = [audience for audience in EVERYONE if audience in audiences]
     return Breaks(*(tuple(consumer for way, consumer in ordered if way == direction) for direction in DIRECTIONS))

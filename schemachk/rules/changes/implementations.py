@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from schemachk.inventory.runtime import Runtime
 from schemachk.rules.changes.calls import Fault, plainest_call
-from schemachk.rules.changes.change import BACKWARD, Change, Register, for_all
+from schemachk.rules.changes.change import BACKWARD, Change, for_all
+from schemachk.rules.register import Register
 from schemachk.schema.types import CLASS_PREFIX
 from schemachk.wording import listing
 
@@ -18,7 +19,7 @@ class RuntimePair(NamedTuple):
     new: Runtime
 
 
-implementations: Register[RuntimePair] = Register()
+implementations: Register[RuntimePair, Change] = Register()
 
 # Keys such as Autograd or Functionalize have fallbacks, so only the key of a device can leave a call with no kernel.
 _BACKEND = re.compile(

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from schemachk.inventory.operators import Operator
 from schemachk.rules.changes.calls import EVERYONE, Fault, plainest_call
-from schemachk.rules.changes.change import BACKWARD, Change, Register, for_all
+from schemachk.rules.changes.change import BACKWARD, Change, for_all
+from schemachk.rules.register import Register
 
 
 class Fate(NamedTuple):
@@ -22,7 +23,7 @@ class Fate(NamedTuple):
     successor: Operator | None = None
 
 
-fates: Register[Fate] = Register()
+fates: Register[Fate, Change] = Register()
 
 
 @fates.rule("operator-removed")

@@ -12,6 +12,9 @@ from schemachk.schema.conversions import Typing, takes
 from schemachk.schema.model import Argument, Schema, base_name_of
 from schemachk.schema.types import required
 
+# How many new arguments in a row are tried as the new name of one that went.
+_LOOKAHEAD = 32
+
 
 @dataclass(frozen=True)
 class SchemaPair:
@@ -64,12 +67,12 @@ def pair_schemas(old: Schema, new: Schema) -> SchemaPair:
     claimed = set(links.values())
     start = 0
     for index, argument in enumerate(old.arguments):
-        candidate = start
-        while index not in links and candidate < len(new.arguments) and candidate not in claimed:
+        for candidate in range(start, min(start + _LOOKAHEAD, len(new.arguments))):
+            if index in links or candidate in claimed:
+                break
             if _are_alike(argument, new.arguments[candidate]):
                 links[index] = candidate
                 claimed.add(candidate)
-            candidate += 1
         start = links.get(index, start - 1) + 1
     return SchemaPair(old, new, dict(sorted(links.items())))
 

@@ -6,14 +6,15 @@ from collections.abc import Iterator
 
 from schemachk.findings import Consumer, Direction
 from schemachk.rules.changes.calls import CALLING, EVERYONE, Fault, plainest_call
-from schemachk.rules.changes.change import Change, Register
+from schemachk.rules.changes.change import Change
 from schemachk.rules.changes.pairing import SchemaPair
+from schemachk.rules.register import Register
 from schemachk.schema.conversions import takes
 from schemachk.schema.model import Return, Schema
 from schemachk.schema.types import without_aliases
 from schemachk.wording import count
 
-results: Register[SchemaPair] = Register()
+results: Register[SchemaPair, Change] = Register()
 
 _FIX = "keep the old results and add the new form as another operator, or update callers and save the models again"
 

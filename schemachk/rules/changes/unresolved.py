@@ -8,7 +8,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from schemachk.inventory.operators import BlindSpot, Gap, Operator, OperatorSet
-from schemachk.rules.changes.change import Change, Register
+from schemachk.rules.changes.change import Change
+from schemachk.rules.register import Register
 
 UNRESOLVED = "operator-unresolved"
 
@@ -20,7 +21,7 @@ class Lost(NamedTuple):
     gap: Gap
 
 
-losses: Register[Lost] = Register()
+losses: Register[Lost, Change] = Register()
 
 
 @losses.rule(UNRESOLVED)

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from schemachk.inventory.declarations import Declaration, Kernel, are_compatible
-from schemachk.rules.lint.problem import Problem, Register
+from schemachk.rules.lint.problem import Problem
 from schemachk.rules.lint.signatures import is_named_out, returns_tensors
+from schemachk.rules.register import Register
 from schemachk.schema.model import Argument, Schema
 from schemachk.schema.types import without_aliases
 
@@ -30,7 +31,7 @@ class Record(NamedTuple):
     may_exist: bool
 
 
-definitions: Register[Record] = Register()
+definitions: Register[Record, Problem] = Register()
 
 _CODE = ("C++", "Python")
 _RIVALS = 50  # how many earlier definitions of a name each one is held against

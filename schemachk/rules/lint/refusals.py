@@ -8,7 +8,8 @@ from typing import NamedTuple
 from schemachk.errors import SchemaError
 from schemachk.inventory.declarations import Declaration, Target
 from schemachk.rules.lint.features import TYPE_VARIABLE, features_of
-from schemachk.rules.lint.problem import Problem, Register
+from schemachk.rules.lint.problem import Problem
+from schemachk.rules.register import Register
 from schemachk.schema.model import Schema
 
 
@@ -18,8 +19,8 @@ class Candidate(NamedTuple):
     target: Target
 
 
-mistakes: Register[SchemaError] = Register()
-refusals: Register[Candidate] = Register()
+mistakes: Register[SchemaError, Problem] = Register()
+refusals: Register[Candidate, Problem] = Register()
 
 
 @mistakes.rule("schema-invalid")

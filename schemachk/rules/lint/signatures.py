@@ -6,11 +6,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from schemachk.rules.lint.problem import Problem, Register
+from schemachk.rules.lint.problem import Problem
+from schemachk.rules.register import Register
 from schemachk.schema.model import Argument, Return, Schema
 from schemachk.schema.types import INTEGER_NAMES, ListType, NamedType, OptionalType, required, walk
 
-signatures: Register[Schema] = Register()
+signatures: Register[Schema, Problem] = Register()
 
 _KINDS: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(INTEGER_NAMES, (int,)),

@@ -1,0 +1,12 @@
+"""Every speed figure of docs/performance.md: python benchmarks/all.py [WHEEL...]
+
+Run it with the interpreter of the test environment, on a quiet machine. It takes about a quarter of an hour.
+"""
+
+import subprocess
+import sys
+from pathlib import Path
+
+for name in ("diff", "check", "releases", "hook", "conform", "scale"):
+    wheels = sys.argv[1:] if name == "releases" else []
+    subprocess.run([sys.executable, Path(__file__).with_name(f"{name}.py"), *wheels], check=True)
