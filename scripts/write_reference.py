@@ -37,6 +37,7 @@ INSPECTED = {
     "bytecode_version": NUMBER,
     "operator_version": NUMBER,
     "operators": [{"name": str, "num_args": NUMBER}],
+    "versions": {str: int},
     "unresolved": GAPS,
     **{key: [str] for key in ("delegates", "classes", "higher_order?", "methods?", "unstable_imports?", "schemas?")},
     **dict.fromkeys(("layout?", "saved_by?", "platform?", "device?", "instruction_set?"), TEXT),

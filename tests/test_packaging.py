@@ -52,7 +52,7 @@ def test_the_other_jobs_that_need_no_torch(run):
     assert "write `float`" in run("parse", "f(double x=1) -> ()").stderr
     assert json.loads(run("history", "aten::qr", "--format", "json").stdout)["history"]
     assert "runs on torch" in run("check", min((FIXTURES / "lite").glob("control_flow_v9*"))).stdout
-    assert "torch is not installed" in run("snapshot", "torch@installed").stderr
+    assert run("lint", FIXTURES / "demo").returncode == 0
 
 
 def test_the_wheel_is_typed_and_its_tables_are_under_2_mb(dist):

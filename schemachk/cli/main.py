@@ -35,7 +35,7 @@ class _Parser(ArgumentParser):
 
 
 class _Version(Action):
-    def __call__(self, parser: ArgumentParser, *_: object) -> None:  # type: ignore[override]
+    def __call__(self, parser: ArgumentParser, *_: object) -> None:
         from schemachk.runtimes.releases import tables
 
         print(f"schemachk {__version__}")

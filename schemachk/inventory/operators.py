@@ -115,5 +115,5 @@ class OperatorSet:
     def _names_by_base(self) -> dict[str, list[str]]:
         names: dict[str, list[str]] = {}
         for name in self.definitions:
-            names.setdefault(base_name_of(name), []).append(name)
+            names.setdefault(name.partition(".")[0], []).append(name)
         return names

@@ -55,6 +55,7 @@ def load_release(package: str, version: str) -> Runtime:
     raise InputError(f"{package}@{version} is not a bundled release: {cause}")
 
 
+@cache
 def bundled_schemas() -> set[str]:
     """The text of every schema of every bundled torch. The tests parse them all, so they are known to be valid."""
     return {schema for _, _, schema in tables("torch").rows("schemas")}

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Container, Iterator
+from collections.abc import Container
 
 from schemachk.errors import InputError
 from schemachk.inventory.operators import Operator, OperatorSet, group_by_name, printed_operator
@@ -12,21 +11,25 @@ from schemachk.location import Location
 
 def read_schema_list(text: str, file: str, known_valid: Container[str] = ()) -> OperatorSet:
     """Raises `SchemaError` for the first bad line. Lines in `known_valid` are spared the parser."""
-    return OperatorSet(group_by_name(_operator(*row, known_valid) for row in listed_schemas(text, file)))
+    operators = [
+        printed_operator(written, location) if written in known_valid else _parsed(written, location)
+        for written, location in listed_schemas(text, file)
+    ]
+    return OperatorSet(group_by_name(operators))
 
 
-def listed_schemas(text: str, file: str) -> Iterator[tuple[str, Location]]:
+def listed_schemas(text: str, file: str) -> list[tuple[str, Location]]:
     if "\0" in text:
         raise InputError("is a binary file, not a list of schemas", Location(file))
     # Not `splitlines`, which also splits at characters that a string default may hold.
-    for number, line in enumerate(re.split(r"\r\n?|\n", text), start=1):
-        written = line.strip()
-        if written and not written.startswith("#"):
-            yield written, Location(file, number, len(line) - len(line.lstrip()) + 1)
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    return [
+        (written, Location(file, number, line.index(written[0]) + 1))
+        for number, line in enumerate(lines, start=1)
+        if (written := line.strip()) and written[0] != "#"
+    ]
 
 
-def _operator(written: str, location: Location, known_valid: Container[str]) -> Operator:
-    if written in known_valid:
-        return printed_operator(written, location)
+def _parsed(written: str, location: Location) -> Operator:
     schema = Operator("", written, location).schema
     return Operator(schema.name, str(schema), location)

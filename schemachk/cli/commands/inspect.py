@@ -32,7 +32,7 @@ def run(arguments: Namespace) -> Outcome:
         yield line(f"{count(len(read), 'model')} read")
 
     return Outcome(
-        {"models": [model_document(path, needs) for path, needs in read.items()]},
+        {"models": [model_document(path, needs) for path, needs in read.items()], "skipped": models.skipped},
         lines,
         has_unknown=any(needs.gaps for needs in read.values()),
         errors=models.errors,

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from schemachk.rules.changes.calls import Fault, have_one_default, plainest_call
+from schemachk.rules.changes.calls import Fault, plainest_call
 from schemachk.rules.changes.change import BACKWARD, Change, for_all
-from schemachk.rules.changes.pairing import ArgumentPair, SchemaPair
+from schemachk.rules.changes.pairing import ArgumentPair, SchemaPair, have_one_default
 from schemachk.rules.register import Register
 from schemachk.schema.binding import trailing_outs
 from schemachk.schema.model import Argument

@@ -94,19 +94,6 @@ def plainest_call(schema: Schema) -> str:
     return _print_call(schema, _old_uses(schema)[0])
 
 
-def have_one_default(one: Argument, other: Argument) -> bool:
-    """Whether omitting either argument means the same."""
-    if one.default is None or other.default is None:
-        return one.default is other.default
-    if all(str(required(argument.type)) == "Scalar" for argument in (one, other)):
-        return one.default == other.default  # here 1 and 1.0 promote differently
-    first, second = one.default.value, other.default.value
-    for listed, single in ((first, second), (second, first)):
-        if isinstance(listed, tuple) and not isinstance(single, tuple):  # one number stands for a list of itself
-            return set(listed) == {single}
-    return first == second
-
-
 def _old_uses(schema: Schema) -> list[_Use]:
     """The shortest call and the longest. Any other meets only faults that one of these does."""
     everything = {index: argument.type for index, argument in enumerate(schema.arguments)}
@@ -156,27 +143,28 @@ def _problems(pair: SchemaPair, use: _Use, consumer: Consumer) -> Iterator[_Prob
     """The call is saved under `pair.old`, and run under `pair.new`."""
     saver, runner = pair.old.arguments, pair.new.arguments
     saved = _saved(pair.old, use.given.keys(), consumer)
-    call = [Slot(saver[index].name, use.names(saver[index], index, position)) for position, index in enumerate(saved)]
-    binding = bind(pair.new, call, CALLING[consumer][0])
-    for target in binding.missing:
-        yield _Problem(f"gives no value for `{runner[target].name}`", False)
-    for slot in binding.refused:
-        how = "by keyword" if call[slot].by_keyword else "by position"
-        yield _Problem(f"passes `{call[slot].name}` {how}, and nothing takes it there", False)
-    for slot in binding.dropped:
-        if saved[slot] in use.given or consumer == "lite":
-            yield _Problem(f"silently loses the value of `{call[slot].name}`", True)
-    for slot, target in binding.targets.items():
-        source = saved[slot]
+    if pair.has_one_layout:
+        targets = dict(zip(saved, saved, strict=True))
+    else:
+        call = [Slot(saver[index].name, use.names(saver[index], index, place)) for place, index in enumerate(saved)]
+        binding = bind(pair.new, call, CALLING[consumer][0])
+        targets = {saved[slot]: target for slot, target in binding.targets.items()}
+        for target in binding.missing:
+            yield _Problem(f"gives no value for `{runner[target].name}`", False)
+        for slot in binding.refused:
+            how = "by keyword" if call[slot].by_keyword else "by position"
+            yield _Problem(f"passes `{call[slot].name}` {how}, and nothing takes it there", False)
+        for slot in binding.dropped:
+            if saved[slot] in use.given or consumer == "lite":
+                yield _Problem(f"silently loses the value of `{call[slot].name}`", True)
+    for source, target in targets.items():
         if saver[source].type is not runner[target].type:
             yield from _type_problems(pair, source, target, use, consumer)
         if pair.links.get(source) != target:
             yield _Problem(f"silently passes `{saver[source].name}` as `{runner[target].name}`", True)
-    filled = set(binding.targets.values())
-    for source, target in pair.links.items():
-        before, after = saver[source], runner[target]
-        is_omitted = target not in filled and source not in use.given
-        if is_omitted and before.default is not after.default and not have_one_default(before, after):
+    for source, target in pair.new_defaults:
+        if source not in use.given and target not in targets.values():
+            before, after = saver[source], runner[target]
             yield _Problem(f"silently runs with {after.name}={after.default}, not {before.default}", True)
 
 

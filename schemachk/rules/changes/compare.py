@@ -101,7 +101,7 @@ def _successors(pairs: list[OperatorPair]) -> dict[Operator, Operator]:
 def _schema_changes(pair: SchemaPair) -> list[tuple[str, Change]]:
     changes = list(argument_lists.apply(pair))
     for argument in pair.arguments():
-        if argument.old != argument.new:
+        if argument.old is not argument.new and argument.old != argument.new:
             changes += [*each_argument.apply(argument), *marks.apply(argument)]
     changes += [*results.apply(pair), *views.apply(pair)]
     return _with_faults(changes, pair)
@@ -162,6 +162,8 @@ def _spare_torchscript(
 
 
 def _serves_torchscript(saved: Schema, other: Schema) -> bool:
+    if len(other.returns) < len(saved.returns) or (len(other.arguments) < len(saved.arguments) and not other.is_vararg):
+        return False
     pair = pair_schemas(saved, other)
     return survives(pair, "torchscript") and not any(_SCRIPTED in change.faults for _, change in _schema_changes(pair))
 

@@ -28,6 +28,23 @@ class SchemaPair:
     def origins(self) -> dict[int, int]:
         return {new: old for old, new in self.links.items()}
 
+    @cached_property
+    def has_one_layout(self) -> bool:
+        """Whether every call binds alike under both, as when only types or the values of defaults differ."""
+        if len(self.old.arguments) != len(self.new.arguments):
+            return False
+        old, new = (
+            [(argument.name, argument.kwarg_only, argument.default is None, argument.is_out) for argument in arguments]
+            for arguments in (self.old.arguments, self.new.arguments)
+        )
+        return old == new
+
+    @cached_property
+    def new_defaults(self) -> list[tuple[int, int]]:
+        """The links of the arguments whose omission means something else now."""
+        old, new = self.old.arguments, self.new.arguments
+        return [(i, j) for i, j in self.links.items() if old[i] is not new[j] and not have_one_default(old[i], new[j])]
+
     def reversed(self) -> SchemaPair:
         return SchemaPair(self.new, self.old, self.origins)
 
@@ -54,6 +71,19 @@ class ArgumentPair(NamedTuple):
         arguments = list(schema.arguments)
         arguments[self.position] = replace(self.old, **changes)
         return SchemaPair(schema, replace(schema, arguments=tuple(arguments)), {i: i for i in range(len(arguments))})
+
+
+def have_one_default(one: Argument, other: Argument) -> bool:
+    """Whether omitting either argument means the same."""
+    if one.default is None or other.default is None:
+        return one.default is other.default
+    if all(str(required(argument.type)) == "Scalar" for argument in (one, other)):
+        return one.default == other.default  # here 1 and 1.0 promote differently
+    first, second = one.default.value, other.default.value
+    for listed, single in ((first, second), (second, first)):
+        if isinstance(listed, tuple) and not isinstance(single, tuple):  # one number stands for a list of itself
+            return set(listed) == {single}
+    return first == second
 
 
 def pair_schemas(old: Schema, new: Schema) -> SchemaPair:

@@ -1,5 +1,7 @@
 """Who a change breaks."""
 
+from collections import Counter
+
 import pytest
 
 from tests.support import case_rows
@@ -74,3 +76,14 @@ def test_a_renamed_operator_is_one_finding(changes):
 def test_a_changed_mark_says_that_the_kernel_decides(changes):
     (finding,) = changes("m::f(Tensor x) -> ()", "m::f(Tensor(a!) x) -> ()")
     assert "only if the kernel changed" in finding.message
+
+
+def test_very_many_changes_keep_their_own_consumers(changes):
+    def schema(default, count):
+        return f"m::f({', '.join(f'int a{n}={default}' for n in range(count))}) -> ()"
+
+    findings = changes(schema(1, 200), schema(2, 300))
+    assert Counter((finding.rule, finding.severity) for finding in findings) == {
+        ("default-changed", "error"): 200,
+        ("argument-added", "info"): 100,
+    }
