@@ -82,7 +82,7 @@ class Autopsy:
         """A stray write kills whatever runs next, so the kernel is suspected first, and earlier calls too."""
         for alone in dict.fromkeys((REPEAT, _step_alone(experiment, trial))):
             self._runner.bench.renew()
-            yield alone, self._runner.run(alone, [trial.call], self._timeout)[0]
+            yield alone, self._runner.rerun(alone, trial, self._timeout)
         suspects = list(self._recent)[:-1] if self._runner.bench.forks else []
         while suspects:
             self._runner.bench.renew()

@@ -27,9 +27,8 @@ class Evidence(NamedTuple):
     runner: Runner
     is_proven: bool = False
 
-    def again(self, call: Call, limit: float) -> Evidence | None:
-        """The same problem on that call, if it shows."""
-        (trial,) = self.runner.run(self.experiment, [call], limit)
+    def _within(self, trial: Trial) -> Evidence | None:
+        """The same problem in that trial, if it shows."""
         wanted = self.problem.rule, self.problem.kind
         same = (problem for problem in self.experiment.problems(trial) if (problem.rule, problem.kind) == wanted)
         return next((self._replace(problem=problem, trial=trial) for problem in same), None)
@@ -44,7 +43,7 @@ class Evidence(NamedTuple):
         smallest = self._shrunk(short_limit if self.problem.rule == "hang" else limit)
         for case in (smallest, *[self] * (smallest is not self)):
             self.runner.bench.renew(at_any_cost=self.problem.rule in _FATAL)
-            if replayed := case.again(case.trial.call, limit):
+            if replayed := case._within(self.runner.rerun(self.experiment, case.trial, limit)):
                 return replayed._replace(is_proven=True)
         return None
 
@@ -53,7 +52,7 @@ class Evidence(NamedTuple):
 
         def shows_defect(call: Call) -> bool:
             nonlocal smallest
-            found = self.again(call, limit)
+            found = self._within(self.runner.run(self.experiment, [call], limit)[0])
             smallest = found or smallest
             return found is not None
 

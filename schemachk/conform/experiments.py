@@ -86,8 +86,14 @@ class Runner(NamedTuple):
 
     def run(self, experiment: Experiment, calls: Sequence[Call], limit: float) -> list[Trial]:
         """A trial for each call, up to the first that ends its process."""
+        return self._run(experiment, calls, self._with_outs(calls, limit), limit)
+
+    def rerun(self, experiment: Experiment, trial: Trial, limit: float) -> Trial:
+        """With the very same out arguments, so that no twin runs first."""
+        return self._run(experiment, [trial.call], [trial.arguments], limit)[0]
+
+    def _run(self, experiment: Experiment, calls: Sequence[Call], every: list[Arguments], limit: float) -> list[Trial]:
         operator, device = self.operator, self.bench.device
-        every = self._with_outs(calls, limit)
         requests = [
             (
                 experiment.observer,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from random import Random
@@ -48,6 +48,7 @@ class Explorer:
         self._sweep: Iterator[Call] = iter(())
         self._largest = max([LARGEST_TENSOR, *(2 * t.size for call in examples for t in call.tensors().values())])
         self._obstacles: dict[str, _Obstacle] = {}
+        self._wordings: dict[str, str] = {}
         self._depths: dict[str, int] = {}
         self._depth = 0
 
@@ -80,10 +81,12 @@ class Explorer:
             self._sweep = sweep(self._operator, call, self._random)
             self._obstacles.clear()
 
-    def refused(self, call: Call, message: str, lines: Iterable[str]) -> None:
-        self.refusals[message] += 1
+    def refused(self, call: Call, message: str, lines: Sequence[str]) -> None:
         refusal = " ".join([message, *lines])
         kind = " ".join([_PARTICULARS.sub("", message), *lines])
+        # A bare `assert` has no words but its own.
+        wording = message if ": " in message or not lines else f"{message} at `{lines[-1]}`"
+        self.refusals[self._wordings.setdefault(kind, wording)] += 1
         obstacle = self._obstacles.get(kind)
         if obstacle is None:
             self._obstacles[kind] = _Obstacle(call, refusal, self._depths.get(_key(call), 0))

@@ -29,6 +29,7 @@ def sweep(operator: Operator, call: Call, random: Random) -> Iterator[Call]:
         _shuffled(presence, random),
         options,
         _dtypes(call),
+        _mixed_dtypes(call),
         _layouts(call),
         (edits.with_shape(call, shape) for shape in SHAPES),
         _shuffled(_sizes(call), random),
@@ -92,6 +93,11 @@ def _dtypes(call: Call) -> Iterator[Call]:
         yield edits.with_dtype(call, edits.lead(call).dtype, dtype)
 
 
+def _mixed_dtypes(call: Call) -> Iterator[Call]:
+    for dtype in ("float64", "bool", "int32", "float16"):
+        yield from (call.with_tensor(path, edits.retyped(old, dtype)) for path, old in call.tensors().items())
+
+
 def _layouts(call: Call) -> Iterator[Call]:
     tensors = call.tensors()
     yield from (edits.with_all(call, layout=layout) for layout in LAYOUTS)
@@ -111,15 +117,13 @@ def _sizes(call: Call) -> Iterator[Call]:
 
 
 def _singles(call: Call) -> Iterator[Call]:
-    """One tensor differs from the rest in a way that kernels often accept: promotion, broadcasting or layout."""
+    """One tensor differs from the rest in a way that kernels often accept: broadcasting or layout."""
 
     def changes(tensor: Tensor) -> Iterator[Tensor]:
-        yield edits.retyped(tensor, "float64" if tensor.is_inexact else "int32")
         yield tensor.shaped(tensor.shape[1:])
         yield from (tensor._replace(layout=layout) for layout in LAYOUTS)
         yield tensor.shaped((2, *tensor.shape))
         yield tensor.shaped(resized(tensor.shape, -1, 1) if tensor.shape else (1,))
-        yield from (edits.retyped(tensor, dtype) for dtype in ("int64", "float16", "bool"))
 
     tensors = call.tensors()
     return _in_turn(*(iter([call.with_tensor(path, new) for new in changes(old)]) for path, old in tensors.items()))

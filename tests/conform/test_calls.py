@@ -80,3 +80,11 @@ def test_shrinking_keeps_only_what_the_defect_needs():
         "ys": [Tensor((2,))],
         "flag": True,
     }
+
+
+def test_refusals_that_differ_only_in_numbers_count_as_one():
+    explorer = Explorer(Operator(parse_schema("a::b(Tensor x) -> Tensor")), Random(0), 10)
+    for call, size in zip(explorer.propose(3), (2, 3, 5), strict=True):
+        explorer.refused(call, f"ValueError: size {size} is odd", ())
+    explorer.refused(call, "AssertionError", ["assert x.is_cuda"])
+    assert explorer.refusals == {"ValueError: size 2 is odd": 3, "AssertionError at `assert x.is_cuda`": 1}

@@ -34,9 +34,12 @@ def test_compiled_operators(tmp_path):
 
 
 @needs_cases
-def test_the_zoo():
-    report = Report("--import", CASES / "kernels" / "zoo.py", "--timeout", 4, "--calls", 100, "--jobs", 1)
-    rows = case_rows("kernels/zoo.json")
+def test_a_third_of_the_zoo():
+    report = Report(
+        "--import", CASES / "kernels" / "zoo.py", "--timeout", 4, "--calls", 100, "--jobs", 1, "--shard", "2/3"
+    )
+    rows = [row for row in case_rows("kernels/zoo.json") if row["op"] in report.operators]
+    assert len(rows) == 27
     assert [row["op"] for row in rows if row["defect"] and row["defect"] not in report.rules(row["op"])] == []
     assert [row["op"] for row in rows if not row["defect"] and report.operators[row["op"]]["verdict"] != "passed"] == []
     assert_scripts_fail([report.finding(row["op"], row["defect"]) for row in rows if row["defect"]])

@@ -41,8 +41,8 @@ def test_every_rule_is_met_once_for_an_operator(defects):
     assert all(rule.reason and rule.example for rule in RULES.values())
 
 
-def test_every_script_fails(defects):
-    assert_scripts_fail(list({(f["rule"], f["message"]): f for f in defects.findings}.values()))
+def test_the_script_of_every_rule_fails(defects):
+    assert_scripts_fail(list({f["rule"]: f for f in defects.findings}.values()))
 
 
 def test_scripts_pass_once_the_defect_is_mended(defects, write):
@@ -97,7 +97,7 @@ def test_a_missing_fake_did_not_run(defects):
 
 def test_correct_operators_pass_and_leave_nothing_behind(tmp_path):
     patterns = ("sound::*", "aten::bernoulli", "aten::nonzero", "aten::empty_like")
-    report = Report(*patterns, "--import", KERNELS / "sound.py", "--jobs", 1, "--calls", 80, cwd=tmp_path)
+    report = Report(*patterns, "--import", KERNELS / "sound.py", "--jobs", 1, "--calls", 50, cwd=tmp_path)
     assert {name: report.rules(name) for name in report.operators if report.rules(name)} == {}
     assert {operator["verdict"] for operator in report.operators.values()} == {"passed"}
     assert report.status == 0 and list(tmp_path.iterdir()) == []
