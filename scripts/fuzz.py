@@ -31,5 +31,7 @@ with atheris.instrument_imports(include=["schemachk"]), tempfile.TemporaryDirect
     for number, seed in enumerate(target.seeds()):
         Path(corpus, str(number)).write_bytes(seed)
         attempt(seed)
-    atheris.Setup([sys.argv[0], corpus, "-timeout=5", "-rss_limit_mb=1024", *sys.argv[2:]], attempt)
+    # Left alone, libFuzzer drops each seed that covers no more than a smaller one, and mutates only the smallest.
+    options = ["-keep_seed=1", "-len_control=0", "-timeout=5", "-rss_limit_mb=1024"]
+    atheris.Setup([sys.argv[0], corpus, *options, *sys.argv[2:]], attempt)
     atheris.Fuzz()

@@ -1,6 +1,7 @@
 """What the fuzzers feed, for `scripts/fuzz.py` and for the quick tests. Only `schemachk.Error` may escape a target."""
 
 import io
+import json
 import subprocess
 import tempfile
 import zipfile
@@ -16,6 +17,7 @@ from schemachk.report.models import model_document
 from schemachk.schema.grammar import parse_with_lark
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
+EMPTY_PICKLE = b"\x80\x02)."
 
 
 class Target(NamedTuple):
@@ -60,7 +62,8 @@ def member_target(*suffixes):
     def choices():
         archives = (zipfile.ZipFile(io.BytesIO(data)) for data in models(is_zip=True))
         contents = ({name: archive.read(name) for name in archive.namelist()} for archive in archives)
-        return [(members, name) for members in contents for name in members if name.endswith(suffixes)][:256]
+        found = ((members, name) for members in contents for name in members if name.endswith(suffixes))
+        return [(members, name) for members, name in found if len(members[name]) > len(EMPTY_PICKLE)][:256]
 
     def feed(data):
         members, chosen = choices()[sum(data[:1]) % len(choices())]
@@ -100,11 +103,21 @@ def one_model_of_each_format():
     return list({model.format: model for model in read}.values())
 
 
+def snapshot_seeds():
+    """The stored ones, and one that is cut down from ExecuTorch's."""
+    edge = json.loads(runtime("executorch@1.4").to_json())
+    edge["schemas"] = [text for text in edge["schemas"] if text.startswith(("aten::add.", "aten::relu."))]
+    keys = {"aten::add.out": ["v1/6;0,1|6;0,1"]}
+    edge["executorch"] |= {"primitives": ["aten::sym_size.int"], "kernel_keys": keys, "selected_keys": keys}
+    return [*files("formats/snapshot-*.json"), json.dumps(edge).encode()]
+
+
 def feed_snapshot(data):
     described = RuntimeCompatibilityInfo.from_json(data)
     RuntimeCompatibilityInfo.from_json(described.to_json())
     for model in one_model_of_each_format():
         is_compatible(described, model)
+    runtime("torch@2.13").adding(described)
 
 
 def source_target(suffix):
@@ -129,5 +142,5 @@ TARGETS = {
     "graph": member_target(".py", "model.json", "program.json"),
     "flatbuffer": Target(lambda: models(is_zip=False), feed_model),
     "elf": Target(elf_seeds, feed_model),
-    "snapshot": Target(lambda: files("formats/snapshot-*.json"), feed_snapshot),
+    "snapshot": Target(snapshot_seeds, feed_snapshot),
 }

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import os
 from typing import Any
 
 from schemachk.artifacts.containers import Damaged
+from schemachk.artifacts.containers.documents import JsonReader
 from schemachk.artifacts.containers.elf import SharedLibrary
 from schemachk.artifacts.containers.members import StreamingArchive
 from schemachk.artifacts.extension import Linked, library_members, link, link_members, together
@@ -48,7 +48,8 @@ def read_package(archive: StreamingArchive) -> AotiNeeds:
     if len(linked) < len(libraries):
         raise InputError("holds a library that is not for Linux, or is damaged")
     calls = {name: archive.read(f"{name[:-3]}.json") for name in libraries if f"{name[:-3]}.json" in archive}
-    metadata = [_decoded(archive.read(name), {}) for name in members if name.endswith("_metadata.json")]
+    documents = JsonReader()
+    metadata = [_decoded(archive.read(name), {}, documents) for name in members if name.endswith("_metadata.json")]
     has_source = any(name.endswith(".cpp") for name in members)
     layout = ("flat" if any(name.startswith(FOLDER) for name in members) else "rooted") + "-without-source" * (
         not has_source
@@ -74,7 +75,9 @@ def _model(
             gaps.append("it calls operators through the proxy executor, and the JSON file that lists them is absent")
         if RUN in one.exports and (lacking := sorted(_ENTRY_POINTS - one.exports)):
             gaps.append(f"it is from an early release, and lacks `{lacking[0]}`, which later runners require")
-    calls = {_call(entry["node"]): None for text in lists.values() for entry in _decoded(text, _CALLS)["nodes"]}
+    documents = JsonReader()
+    nodes = (entry["node"] for text in lists.values() for entry in _decoded(text, _CALLS, documents)["nodes"])
+    calls = dict.fromkeys(map(_call, nodes))
     devices = _values(metadata, "AOTI_DEVICE_KEY") or _devices_linked(linked)
     return AotiNeeds(
         format="aoti",
@@ -106,10 +109,10 @@ def _call(node: dict[str, Any]) -> ProxyCall:
     return ProxyCall(node["target"].removesuffix(".default"), inputs, len(node["outputs"]))
 
 
-def _decoded(text: str | bytes, shape: object) -> Any:
+def _decoded(text: str | bytes, shape: object, documents: JsonReader) -> Any:
     try:
-        document = json.loads(text)
-    except (ValueError, RecursionError):
+        document = documents.decode(text if isinstance(text, str) else text.decode("utf-8-sig"), "its JSON")
+    except ValueError:
         raise Damaged("its metadata or its list of calls is not JSON") from None
     if (path := misfit(document, shape)) is not None:
         raise Damaged(f"`{path[1:] or 'the top'}` of its JSON is missing or of the wrong type")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from schemachk.artifacts.containers import Damaged
+from schemachk.artifacts.containers import Damaged, require_within
 from schemachk.artifacts.containers.flatbuffer import Buffer, Table, Tables
 from schemachk.inventory.executorch import (
     READABLE_PROGRAM,
@@ -13,8 +13,11 @@ from schemachk.inventory.executorch import (
     Operand,
     TensorForm,
 )
-from schemachk.inventory.needs import OperatorUse, sorted_uses
+from schemachk.inventory.needs import MAX_NAME_LENGTH, OperatorUse, sorted_uses
 from schemachk.inventory.operators import Gap
+
+MAX_METHODS = 10_000
+MAX_DIMENSIONS = 64
 
 _KERNEL_CALL, _DELEGATE_CALL, _LAST_INSTRUCTION = 1, 2, 5
 _TENSOR, _TENSOR_LISTS, _LAST_VALUE = 5, (10, 11), 11
@@ -26,7 +29,8 @@ def read_executorch(buffer: Buffer, version: int) -> ExecuTorchNeeds:
         return ExecuTorchNeeds(format="executorch", program_version=version, operators=(), gaps=(gap,))
     program = buffer.root()
     payloads = _Payloads(buffer, program)
-    readers = [_MethodReader(plan) for plan in program.tables(1)]
+    require_within(len(program.tables(1)), MAX_METHODS, "methods")
+    readers = [_MethodReader(buffer, plan) for plan in program.tables(1)]
     if not readers:
         raise Damaged("the program has no methods")
     methods = tuple(reader.read(payloads) for reader in readers)
@@ -76,7 +80,8 @@ class _Payloads:
 
 
 class _MethodReader:
-    def __init__(self, plan: Table) -> None:
+    def __init__(self, buffer: Buffer, plan: Table) -> None:
+        self._buffer = buffer
         self._plan = plan
         self._values: Tables = plan.tables(2)
         self._operands: dict[int, Operand | None] = {}
@@ -102,11 +107,14 @@ class _MethodReader:
                 if kind == _KERNEL_CALL:
                     arguments = body.scalars(1, "i")
                     operands = tuple(filter(None, map(self._operand, arguments)))
+                    self._buffer.spend(sum(len(operand.forms) for operand in operands))
                     calls[KernelCall(operators[index], len(arguments), operands)] = None
         graphs = (delegate for delegate, name in zip(self._plan.tables(7), delegates, strict=True) if name == XNNPACK)
+        name = self._plan.text(0)
+        require_within(len(name), MAX_NAME_LENGTH, "characters in a name")
         # Every delegate is started when the method loads, whether it is called or not.
         return Method(
-            self._plan.text(0),
+            name,
             tuple(calls),
             tuple(dict.fromkeys(delegates)),
             max(map(payloads.newest_xnnpack_node, graphs), default=0),
@@ -137,4 +145,5 @@ def _content(value: Table) -> Table:
 
 def _form(value: Table) -> TensorForm:
     tensor = _content(value)
+    require_within(len(tensor.span(3)), MAX_DIMENSIONS, "dimensions in a tensor")
     return TensorForm(tensor.scalar(0, "B"), tuple(tensor.scalars(3, "B")))

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import re
 from dataclasses import replace
 from typing import Any
 
-from schemachk.artifacts.containers import Damaged, OverLimit
-from schemachk.artifacts.containers.archive import Archive
+from schemachk.artifacts.containers import Damaged, OverLimit, require_within
+from schemachk.artifacts.containers.archive import MAX_MEMBER_BYTES, Archive
+from schemachk.artifacts.containers.documents import JsonReader
 from schemachk.artifacts.exported_graph import ProgramReader
 from schemachk.inventory.exported import READABLE_SCHEMAS, ExportNeeds
 from schemachk.inventory.needs import OperatorUse, sorted_uses
@@ -17,9 +17,17 @@ from schemachk.inventory.operators import Gap
 FLAT_PROGRAM = "serialized_exported_program.json"
 
 MAX_PROGRAM_BYTES = 256 << 20
-# Decoded JSON takes some 200 bytes for each object, and 50 for each other value.
-MAX_CONTAINERS = 4_000_000
-MAX_VALUES = 10_000_000
+MAX_DECODED_PROGRAM_BYTES = 750 << 20
+MAX_PROGRAMS = 1000
+
+# Half of a program says nothing of what it needs, and is cut before it is decoded. Other spellings are left in.
+_UNUSED = (
+    (rb'"sizes": \[(?:\{"as_int": \d{1,20}\}(?:, )?){0,64}\], "requires_grad": \w{4,5}, ', b""),
+    (rb'"strides": \[(?:\{"as_int": \d{1,20}\}(?:, )?){0,64}\], "storage_offset": \{"as_int": \d{1,20}\}, ', b""),
+    (rb'"stack_trace": "[^"\\]*(?:\\.[^"\\]*){0,999}", ', b""),
+    (rb'"as_tensor": \{"name": "\w{1,999}"\}', b'"as_tensor": 0'),
+)
+_MAX_CUTS = 1_000_000
 
 # What decoded JSON of another shape raises in a reader that trusts it.
 _MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError)
@@ -38,6 +46,8 @@ def read_export(archive: Archive) -> ExportNeeds:
     names = [match[1] for name in archive if (match := re.fullmatch(r"models/(.+)\.json", name))]
     if not names or archive.read("archive_format").strip() != b"pt2":
         raise Damaged("it is a torch archive with no exported program")
+    require_within(len(names), MAX_PROGRAMS, "programs")
+    _require_only_its_own(archive)
     is_pickled = all(f"data/weights/{name}.pt" in archive for name in names)
     versions = {"archive": _number(archive, "archive_version")}
     members = [f"models/{name}.json" for name in names]
@@ -48,20 +58,34 @@ def read_export(archive: Archive) -> ExportNeeds:
         archive.require(f"data/sample_inputs/{name}.pt")
         if f"data/weights/{name}.pt" not in archive:
             weights = archive.read(f"data/weights/{name}_weights_config.json")
-            for path in re.findall(rb'"path_name":\s*"(\w+)"', weights):
-                archive.require(f"data/weights/{path.decode()}")
+            for path in re.finditer(rb'"path_name":\s*"(\w+)"', weights):
+                archive.require(f"data/weights/{path[1].decode()}")
             if re.search(rb'"use_pickle":\s*true', weights):
                 needs = replace(needs, python_types=(*needs.python_types, "the tensor subclass of its weights"))
     return needs
 
 
+def _require_only_its_own(archive: Archive) -> None:
+    """The loader takes each entry of `models/` for a program, and each of `extra/` for text."""
+    for name in archive:
+        if name == "models/":
+            raise Damaged("it has an entry for the folder `models/`, which torch refuses; zip it with `zip -rD`")
+        if name.startswith("models/") and not name.endswith(".json"):
+            raise Damaged(f"torch takes `{name}` for a program, and fails; remove it")
+        if name.startswith("extra/") and archive.size(name) < 1 << 20:
+            try:
+                archive.read(name).decode()
+            except UnicodeDecodeError:
+                raise Damaged(f"torch takes `{name}` for text, and fails; remove it") from None
+
+
 def _read(archive: Archive, members: list[str], layout: str, versions: dict[str, int]) -> ExportNeeds:
-    reader = ProgramReader()
+    reader, documents = ProgramReader(), JsonReader(MAX_DECODED_PROGRAM_BYTES)
     producer = None
     for member in members:
         try:
             if _unreadable(versions) is None:
-                program = _decode(archive, member)
+                program = _decode(archive, member, documents)
                 versions |= _versions(program, versions.get("schema"))
                 if _unreadable(versions) is None:
                     producer = str(program.get("torch_version", "")) or None
@@ -115,17 +139,15 @@ def _number(archive: Archive, member: str) -> int:
     return int(match[1])
 
 
-def _decode(archive: Archive, member: str) -> Any:
+def _decode(archive: Archive, member: str, documents: JsonReader) -> Any:
     data = archive.read(member, MAX_PROGRAM_BYTES)
-    if data.count(b"{") + data.count(b"[") > MAX_CONTAINERS:
-        raise OverLimit(f"`{member}` is over the limit of {MAX_CONTAINERS:,} JSON objects and lists")
-    if data.count(b",") > MAX_VALUES:
-        raise OverLimit(f"`{member}` is over the limit of {MAX_VALUES:,} JSON values")
+    for pattern, replacement in _UNUSED:
+        data = re.sub(pattern, replacement, data, count=_MAX_CUTS)
+    if not data.isascii() and len(data) > MAX_MEMBER_BYTES:  # torch writes only ASCII
+        raise OverLimit(f"`{member}` is over the limit of {MAX_MEMBER_BYTES >> 20} MB for one member")
     try:
         text = data.decode()
         del data
-        return json.loads(text)
-    except RecursionError:
-        raise OverLimit(f"`{member}` is nested deeper than the limit of Python's JSON reader") from None
+        return documents.decode(text, f"`{member}`")
     except ValueError as error:
         raise Damaged(f"`{member}` is not valid JSON") from error

@@ -6,8 +6,11 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from schemachk.artifacts.containers import require_within
 from schemachk.inventory.exported import ExportCall, ExportInput
 from schemachk.schema.types import CLASS_PREFIX
+
+MAX_KINDS = 20_000
 
 _OPERATORS, _HIGHER_ORDER = "torch.ops.", "torch.ops.higher_order."
 _KINDS = {1: False, 2: True}
@@ -70,6 +73,11 @@ class ProgramReader:
         self._graphs.append(module["graph"])
         while self._graphs:
             self._graph(self._record("Graph", self._graphs.pop()))
+        self._require_few_kinds()
+
+    def _require_few_kinds(self) -> None:
+        kinds = self.calls, self.higher_order, self.functions, self.dialects, self.python_types, self._shapes
+        require_within(sum(map(len, kinds)), MAX_KINDS, "different calls and records")
 
     def _record(self, name: str, value: Any) -> Any:
         self._shapes.add((name, *value.keys()))
@@ -91,6 +99,7 @@ class ProgramReader:
             (self.classes if name.startswith(CLASS_PREFIX) else self.python_types).add(name)
         for node in graph["nodes"]:
             self._node(self._record("Node", node))
+            self._require_few_kinds()
 
     def _node(self, node: Any) -> None:
         inputs: list[ExportInput] = []
@@ -109,10 +118,11 @@ class ProgramReader:
         if operator := self._target(target):
             passed = None if _SIZE_OPERATORS.match(operator) else tuple(inputs)
             self.calls[ExportCall(operator, passed, 0 if outputs == ["as_none"] else len(outputs))] = None
-        for name, end in wrapped:
+        for position, (name, end) in enumerate(wrapped):
             if operator := self._target(name):
                 wrapper = target.removeprefix(_HIGHER_ORDER)
-                self.calls[ExportCall(operator, _forwarded(wrapper, inputs[end:]), wrapper=wrapper)] = None
+                passed = None if position else _forwarded(wrapper, inputs[end:])  # only the first is given the rest
+                self.calls[ExportCall(operator, passed, wrapper=wrapper)] = None
 
     def _target(self, target: str) -> str | None:
         """The operator that it names, if it is one of the dispatcher's. Any other target is noted."""

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from schemachk.artifacts.containers.elf import SharedLibrary
+from schemachk.artifacts.containers import require_within
+from schemachk.artifacts.containers.elf import MAX_SYMBOLS, SharedLibrary
 from schemachk.artifacts.containers.members import StreamingArchive
 from schemachk.artifacts.literals import calls_by_name, read_literals
 from schemachk.errors import InputError
@@ -16,6 +17,7 @@ from schemachk.inventory.operators import Gap
 from schemachk.inventory.symbols import is_torch_symbol
 
 ELF_MAGIC = b"\x7fELF"
+MAX_LIBRARIES = 2000
 
 _LIBRARY = re.compile(r"\.(so(\.[0-9.]+)?|pyd|dll|dylib)\Z")
 _PIN = re.compile(rb"(?mi)^Requires-Dist: *torch *\(?== *([0-9]+\.[0-9]+)")
@@ -47,16 +49,21 @@ def link(library: SharedLibrary, member: str = "", with_literals: bool = True) -
     )
 
 
-def link_members(archive: StreamingArchive, members: Iterable[str], with_literals: bool = True) -> Iterator[Linked]:
+def link_members(archive: StreamingArchive, members: Sequence[str], with_literals: bool = True) -> Iterator[Linked]:
+    require_within(len(members), MAX_LIBRARIES, "libraries")
+    symbols = 0
     for member in members:
         with archive.stream(member) as file:
             file.seek(0)
             if file.read(4) != ELF_MAGIC:
                 continue
             try:
-                yield link(SharedLibrary(file), member, with_literals)
+                linked = link(SharedLibrary(file), member, with_literals)
             except InputError as error:
                 raise type(error)(f"`{member}`: {error.message}") from error
+        symbols += len(linked.exports) + len(linked.library.imports)
+        require_within(symbols, MAX_SYMBOLS, "symbols")
+        yield linked
 
 
 def together(linked: list[Linked], format: str, pinned_torch: str | None = None) -> BinaryNeeds:

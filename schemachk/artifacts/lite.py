@@ -5,11 +5,16 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from schemachk.artifacts.containers import Damaged
+from schemachk.artifacts.containers import Damaged, require_within
 from schemachk.inventory.lite import READABLE_BYTECODE, LiteFunction, LiteNeeds
-from schemachk.inventory.needs import CLASS_PATTERN, OperatorUse, sorted_uses
+from schemachk.inventory.needs import CLASS_PATTERN, MAX_NAME_LENGTH, OperatorUse, sorted_uses
 from schemachk.inventory.operators import Gap
 from schemachk.schema.types import CLASS_PREFIX
+
+MAX_FUNCTIONS = 20_000
+MAX_INSTRUCTIONS = 1_000_000
+MAX_TABLE_ENTRIES = 150_000
+MAX_TYPE_CHARACTERS = 2_000_000
 
 _BACKEND_PREFIX = f"{CLASS_PREFIX}__backends__."
 _INDEXED = {
@@ -21,6 +26,7 @@ _INDEXED = {
 
 def operator_use(name: str, overload: str, count: int = -1) -> OperatorUse:
     """A count of -1 marks an operator that takes any number of values."""
+    require_within(len(name) + len(overload), MAX_NAME_LENGTH, "characters in a name")
     return OperatorUse(f"{name}.{overload}" if overload else name, None if count < 0 else count)
 
 
@@ -41,6 +47,7 @@ def lite_needs(
     has_source: bool,
 ) -> LiteNeeds:
     """`names` are those of the model's objects, among which are its custom classes."""
+    _require_limits(functions)
     for function in functions:
         for opcode, index, _ in function.instructions:
             if opcode in _INDEXED and not 0 <= index < len(getattr(function, _INDEXED[opcode])):
@@ -59,3 +66,16 @@ def lite_needs(
         functions=tuple(functions),
         has_source=has_source,
     )
+
+
+def _require_limits(functions: list[LiteFunction]) -> None:
+    require_within(len(functions), MAX_FUNCTIONS, "functions")
+    instructions = entries = characters = 0
+    for function in functions:
+        require_within(len(function.qualified_name), MAX_NAME_LENGTH, "characters in a name")
+        instructions += len(function.instructions)
+        require_within(instructions, MAX_INSTRUCTIONS, "instructions")
+        entries += len(function.operators)
+        characters += sum(map(len, {*function.types, *function.signature}))
+    require_within(entries, MAX_TABLE_ENTRIES, "entries in its operator tables")
+    require_within(characters, MAX_TYPE_CHARACTERS, "characters in its types")

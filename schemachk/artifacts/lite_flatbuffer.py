@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from schemachk.artifacts.containers import Damaged
+from schemachk.artifacts.containers import Damaged, require_within
 from schemachk.artifacts.containers.flatbuffer import Buffer, Table, Tables
-from schemachk.artifacts.lite import lite_needs, operator_use
+from schemachk.artifacts.lite import MAX_FUNCTIONS, lite_needs, operator_use
 from schemachk.inventory.lite import LiteConstant, LiteFunction, LiteNeeds
 
 # In the order of torch's `OpCode`, which only ever grows at the end.
@@ -42,7 +42,8 @@ def read_lite_flatbuffer(buffer: Buffer) -> LiteNeeds:
         storage.span(0)
     for source in module.tables(8):
         source.span(1)
-    tables = (value.table(1) for value in values if value.scalar(0, "B") == _FUNCTION)
+    tables = [value.table(1) for value in values if value.scalar(0, "B") == _FUNCTION]
+    require_within(len(tables), MAX_FUNCTIONS, "functions")
     functions = [_function(table, values) for table in tables if table]
     names = [object_type.text(0) for object_type in module.tables(7)]
     return lite_needs("lite-flatbuffer", version, module.scalar(10, "I"), functions, names, bool(module.tables(8)))

@@ -7,9 +7,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from schemachk.artifacts.containers import Damaged, OverLimit, pickles
+from schemachk.artifacts.containers import Damaged, OverLimit, pickles, require_within
 from schemachk.artifacts.containers.archive import Archive
-from schemachk.artifacts.lite import lite_needs, operator_use
+from schemachk.artifacts.lite import MAX_FUNCTIONS, MAX_INSTRUCTIONS, MAX_TABLE_ENTRIES, lite_needs, operator_use
 from schemachk.inventory.lite import READABLE_BYTECODE, LiteConstant, LiteFunction, LiteNeeds
 
 _MALFORMED = "`bytecode.pkl` does not hold a program"
@@ -26,10 +26,12 @@ _MAKERS = {
 
 def read_lite_zip(archive: Archive) -> LiteNeeds:
     data = archive.read("bytecode.pkl")
-    program, names = pickles.decode(data, "bytecode.pkl")
+    unpickled = pickles.PickleReader()
+    program = unpickled.decode(data, "bytecode.pkl")
     if type(program) is not tuple or not program or type(program[0]) is not int or not 0 <= program[0] < 1 << 32:
         raise Damaged(_MALFORMED)
     version, *entries = program
+    require_within(len(entries), MAX_FUNCTIONS, "functions")
     reader = _ProgramReader(len(data))
     try:
         functions = [reader.function(entry) for entry in entries]
@@ -37,13 +39,13 @@ def read_lite_zip(archive: Archive) -> LiteNeeds:
         if version in READABLE_BYTECODE:
             raise
         functions = []  # another version may have another layout
-    names |= pickles.global_names(archive.read("data.pkl"), "data.pkl")
+    unpickled.scan(archive.read("data.pkl"), "data.pkl")
     return lite_needs(
         "lite-zip",
         version,
         read_operator_version(archive),
         functions,
-        names,
+        unpickled.names,
         any(name.startswith("code/") for name in archive),
     )
 
@@ -60,6 +62,7 @@ class _ProgramReader:
     def __init__(self, size: int) -> None:
         # torch shares only strings within a pickle. Shared tuples could make a small file endless.
         self._items_left = size
+        self._row_count = self._operator_count = 0
 
     def function(self, entry: object) -> LiteFunction:
         parts = self._tuple(entry)
@@ -68,10 +71,13 @@ class _ProgramReader:
         code = self._fields(parts[1])
         signature = self._fields(parts[2]) if len(parts) > 2 else {}
         parameters = (*self._tuple(signature.get("arguments", ())), *self._tuple(signature.get("returns", ())))
+        operators = self._rows(code.get("operators"), (str, str, int), (str, str))
+        self._operator_count += len(operators)
+        require_within(self._operator_count, MAX_TABLE_ENTRIES, "entries in its operator tables")
         return LiteFunction(
             parts[0],
             self._rows(code.get("instructions"), (str, int, int)),
-            tuple(operator_use(*row) for row in self._rows(code.get("operators"), (str, str, int), (str, str))),
+            tuple(operator_use(*row) for row in operators),
             tuple(map(_constant, self._tuple(code.get("constants")))),
             _texts(self._tuple(code.get("types"))),
             _texts(tuple(self._fields(parameter).get("type") for parameter in parameters)),
@@ -87,6 +93,8 @@ class _ProgramReader:
 
     def _rows(self, value: object, *layouts: tuple[type, ...]) -> tuple[Any, ...]:
         rows = self._tuple(value)
+        self._row_count += len(rows)
+        require_within(self._row_count, MAX_INSTRUCTIONS, "instructions and operators")
         if not all(type(row) is tuple and len(row) <= 3 and tuple(map(type, row)) in layouts for row in rows):
             raise Damaged(_MALFORMED)
         return rows

@@ -4,9 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
+from schemachk.artifacts.containers import require_within
 from schemachk.artifacts.containers.elf import SharedLibrary
 from schemachk.inventory.binary import Literals
+
+MAX_SCHEMA_STRINGS = 200_000
+MAX_WORDS = 2_000_000
 
 _LONGEST = 10_000
 _BY_NAME = {"torch_call_dispatcher", "aoti_torch_call_dispatcher"}
@@ -35,12 +40,17 @@ def read_literals(library: SharedLibrary) -> Literals | None:
         return literals
     # The linker stores a string inside another that ends with it.
     names = {name[0].decode() for text in _strings(_SCOPE, constants) if (name := _OPERATOR.search(text))}
-    return literals._replace(called=tuple(sorted(names)), words=b"".join(set(_WORD.findall(constants))).decode())
+    words = [word[0] for word in islice(_WORD.finditer(constants), MAX_WORDS + 1)]
+    if len(words) > MAX_WORDS:
+        return None
+    return literals._replace(called=tuple(sorted(names)), words=b"".join(set(words)).decode())
 
 
 def _strings(pattern: re.Pattern[bytes], data: bytes) -> Iterator[bytes]:
-    position = 0
+    position = number = 0
     while found := pattern.search(data, position):
+        number += 1
+        require_within(number, MAX_SCHEMA_STRINGS, "strings that look like schemas or operators")
         start = data.rfind(0, position, found.start()) + 1
         end = data.find(0, found.start())
         if end < 0:

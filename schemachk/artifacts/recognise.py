@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, BinaryIO
 
-from schemachk.artifacts.containers import Damaged
+from schemachk.artifacts.containers import Damaged, require_within
 from schemachk.errors import InputError
 from schemachk.files import errors_naming
-from schemachk.inventory.needs import Needs
+from schemachk.inventory.needs import MAX_NAME_LENGTH, Needs
 from schemachk.location import Location
 
 if TYPE_CHECKING:
@@ -20,8 +20,12 @@ if TYPE_CHECKING:
 
 Model = str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryIO
 
+MAX_NAMES = 10_000
+
 _READABLE = "schemachk reads .pt, .ptl, .pt2 and .pte models, Linux libraries and wheels"
+_TORCH_MARKS = ("bytecode.pkl", "constants.pkl", "archive_format")
 _CHECKPOINT = "a `torch.save` checkpoint"
+_REZIPPED = "use the file as it was saved, without zipping it again"
 _WEIGHTS_ONLY = {
     rb"\x80[\x02-\x05](\x95.{8})?\x8a\x0al\xfc\x9c": _CHECKPOINT,  # from before torch 1.6
     rb".{4}\0{4}\{[\"} ]": "a safetensors file",
@@ -54,10 +58,17 @@ def read_model(model: Model) -> Needs:
     name = model_name(model)
     with errors_naming(name), _opened(model) as file:
         try:
-            return _read(file)
+            return _within_limits(_read(file))
         except InputError as error:
             kind = type(error) if isinstance(error, NotAModel) else InputError
             raise kind("is damaged: " * isinstance(error, Damaged) + error.message, Location(name)) from error
+
+
+def _within_limits(needs: Needs) -> Needs:
+    names = [*(use.name for use in needs.operators), *needs.classes, *needs.delegates]
+    require_within(len(names), MAX_NAMES, "different operators, classes and delegates")
+    require_within(max(map(len, names), default=0), MAX_NAME_LENGTH, "characters in a name")
+    return needs
 
 
 def _read(file: BinaryIO) -> Needs:
@@ -95,11 +106,12 @@ def _read_zip(file: BinaryIO) -> Needs:
     from schemachk.artifacts.containers.archive import Archive
 
     archive = Archive(file)
-    if archive.mentions(".dist-info/WHEEL", "data/aotinductor/"):
+    is_torch = any(mark in archive for mark in _TORCH_MARKS)
+    if archive.mentions("data/aotinductor/") or (not is_torch and archive.mentions(".dist-info/WHEEL")):
         from schemachk.artifacts.binaries import read_binary_archive
 
         return read_binary_archive(file)
-    if "bytecode.pkl" in archive or "constants.pkl" in archive or "archive_format" in archive:
+    if is_torch:
         return _read_torch_zip(archive)
     if "data.pkl" in archive:
         raise _no_operators(_CHECKPOINT)
@@ -107,12 +119,18 @@ def _read_zip(file: BinaryIO) -> Needs:
 
     if FLAT_PROGRAM in (whole := Archive(file, is_rooted=False)):
         return read_flat_export(whole)
+    if misplaced := next((name for name in whole if name.rpartition("/")[2] in (*_TORCH_MARKS, FLAT_PROGRAM)), None):
+        raise Damaged(f"`{misplaced}` is not where torch looks for it; {_REZIPPED}")
     raise NotAModel(f"is a zip archive, but not a model of a known format; {_READABLE}")
 
 
 def _read_torch_zip(archive: Archive) -> Needs:
     if not archive.root:
         raise Damaged("its entries are not inside one folder, as torch requires")
+    archive.require_readable()
+    # Only `torch.jit.load` never lists the entries.
+    if ("bytecode.pkl" in archive or "constants.pkl" not in archive) and (strays := archive.strays()):
+        raise Damaged(f"`{strays[0]}` is outside the model's folder, which torch refuses; {_REZIPPED}")
     if "bytecode.pkl" in archive:
         from schemachk.artifacts.lite_zip import read_lite_zip
 

@@ -2,32 +2,36 @@
 
 from __future__ import annotations
 
-from schemachk.artifacts.containers import Damaged, OverLimit, pickles
+from schemachk.artifacts.containers import Damaged, OverLimit, pickles, require_within
 from schemachk.artifacts.containers.archive import Archive
 from schemachk.artifacts.lite import custom_classes, delegates_among
 from schemachk.artifacts.lite_zip import constant_type, read_operator_version
 from schemachk.artifacts.torchscript_code import Declarations, StepWriter
-from schemachk.artifacts.torchscript_syntax import Code
+from schemachk.artifacts.torchscript_syntax import Code, count_marks
 from schemachk.inventory.needs import OperatorUse, sorted_uses
 from schemachk.inventory.operators import Gap
 from schemachk.inventory.script import UNKNOWN, ScriptNeeds
 from schemachk.schema.types import CLASS_PREFIX
 
 MAX_SOURCE_BYTES = 16 << 20
+MAX_SOURCE_MARKS = 2_500_000
 
 
 def read_torchscript(archive: Archive) -> ScriptNeeds:
     version = read_operator_version(archive)
     sources = _sources(archive)
+    require_within(sum(map(count_marks, sources.values())), MAX_SOURCE_MARKS, "marks in its code")
     code = Code()
     trees = {
         member.removeprefix("code/").removesuffix(".py").replace("/", "."): code.declarations(member, source)
         for member, source in sources.items()
     }
-    constants, names = pickles.decode(archive.read("constants.pkl"), "constants.pkl")
+    unpickled = pickles.PickleReader()
+    constants = unpickled.decode(archive.read("constants.pkl"), "constants.pkl")
     if type(constants) is not tuple:
         raise Damaged("`constants.pkl` does not hold constants")
-    names |= pickles.global_names(archive.read("data.pkl"), "data.pkl")
+    unpickled.scan(archive.read("data.pkl"), "data.pkl")
+    names = unpickled.names
     try:
         declarations = Declarations(trees)
         writer = StepWriter(code, declarations, list(map(_constant_type, constants)))
@@ -64,7 +68,8 @@ def _constant_type(value: object) -> str:
 
 
 def _sources(archive: Archive) -> dict[str, str]:
-    members = [name for name in archive if name.startswith("code/") and name.endswith(".py")]
+    # No class has a hidden file for its module, but macOS puts one beside each file.
+    members = [name for name in archive if name.startswith("code/") and name.endswith(".py") and "/." not in name]
     if not members:
         raise Damaged("it has no `code/`")
     if sum(map(archive.size, members)) > MAX_SOURCE_BYTES:

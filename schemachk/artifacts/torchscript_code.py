@@ -6,9 +6,12 @@ import ast
 from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
 
+from schemachk.artifacts.containers import require_within
 from schemachk.artifacts.torchscript_syntax import KEYWORD_MARK, Code
 from schemachk.inventory.script import UNKNOWN, Step, derive, generic
 from schemachk.schema.types import CLASS_PREFIX
+
+MAX_SLICED_ITEMS = 100_000
 
 _SYNONYMS = {"None": "NoneType", "Layout": "int", "ScalarType": "int", "MemoryFormat": "int", "SymInt": "int"}
 _CONVERSIONS = {**{name: name for name in ("int", "float", "bool", "str", "complex")}, "print": "NoneType"}
@@ -24,6 +27,14 @@ def dotted(node: ast.expr) -> str | None:
         parts.append(node.attr)
         node = node.value
     return ".".join([node.id, *reversed(parts)]) if isinstance(node, ast.Name) else None
+
+
+def _look_up(name: str, scope: Scope) -> int | None:
+    """Several times faster than the lookup of `ChainMap`."""
+    for names in scope.maps:
+        if name in names:
+            return names[name]
+    return None
 
 
 class Declarations:
@@ -116,7 +127,9 @@ class StepWriter:
         self._declarations = declarations
         self._constants = {f"CONSTANTS.c{index}": type_ for index, type_ in enumerate(constants)}
         self._indices: dict[Step, int] = {}
+        self._known_steps: dict[str, int] = {}
         self._function = ""
+        self._sliced_items = 0
 
     def function(self, name: str, node: ast.FunctionDef) -> None:
         self._function = name.replace(KEYWORD_MARK, "")
@@ -183,7 +196,8 @@ class StepWriter:
     def _value(self, node: ast.expr, scope: Scope) -> int:
         match node:
             case ast.Name(id=name):
-                return scope[name] if name in scope else self._known("float" if name in ("inf", "nan") else UNKNOWN)
+                found = _look_up(name, scope)
+                return self._known("float" if name in ("inf", "nan") else UNKNOWN) if found is None else found
             case ast.Constant(value=value):
                 return self._known(type(value).__name__)
             case ast.Call():
@@ -217,6 +231,8 @@ class StepWriter:
         whole = self._value(node.value, scope)
         match node.slice:
             case ast.Slice(lower=ast.Constant(value=int(start)), upper=ast.Constant(value=int(stop))) if stop < 1000:
+                self._sliced_items += max(0, stop - start)
+                require_within(self._sliced_items, MAX_SLICED_ITEMS, "items in slices of tuples")
                 items = (self._step(Step("item", str(index), (whole,))) for index in range(start, stop))
                 return self._step(Step("Tuple", "", tuple(items)))
             case ast.Constant(value=int(index)) if index < 1 << 63:
@@ -229,7 +245,7 @@ class StepWriter:
     def _call(self, node: ast.Call, scope: Scope) -> int:
         name = (dotted(node.func) or "").replace(KEYWORD_MARK, "")
         root, *path = name.split(".")
-        if root in scope:
+        if _look_up(root, scope) is not None:
             name = root = ""
         given = node.args
         if name in _CASTS and given:
@@ -259,7 +275,9 @@ class StepWriter:
         return self._known(self._declarations.type_of(annotation))
 
     def _known(self, type_: str) -> int:
-        return self._step(Step("known", type_))
+        if type_ not in self._known_steps:
+            self._known_steps[type_] = self._step(Step("known", type_))
+        return self._known_steps[type_]
 
     def _step(self, step: Step) -> int:
         """The index of the step. One that no runtime has a say in is worked out now, so that more steps are equal."""

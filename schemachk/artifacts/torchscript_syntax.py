@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import ast
 import re
+import string
 from collections.abc import Iterator
 
-from schemachk.artifacts.containers import OverLimit
+from schemachk.artifacts.containers import OverLimit, require_within
 
 MAX_STATEMENT_BYTES = 2 << 20
 MAX_DECLARATION_BYTES = 3 << 20
+MAX_TREE_MARKS = 450_000
 _PART_BYTES = 32 << 10
 
 # Appended to each name that TorchScript allows, and that is a keyword in Python.
@@ -17,6 +19,13 @@ KEYWORD_MARK = "__keyword"
 
 _KEYWORD = re.compile(r"\b(?:async|await|except|finally|from|lambda|nonlocal|try|yield)\b")
 _ESCAPE = re.compile(r"\\.")
+_MARKS = (string.punctuation.replace("_", "") + "\n").encode()
+
+
+def count_marks(text: str) -> int:
+    """Punctuation and line ends. Each makes about one node of a syntax tree, so they tell its cost better than size."""
+    data = text.encode()
+    return len(data) - len(data.translate(None, _MARKS))
 
 
 class Code:
@@ -25,7 +34,7 @@ class Code:
     def __init__(self) -> None:
         self.unreadable: set[str] = set()
         self._bodies: dict[ast.stmt, tuple[str, list[str]]] = {}
-        self._declared_bytes = 0
+        self._declared_bytes = self._declared_marks = 0
 
     def declarations(self, file: str, source: str) -> list[ast.stmt]:
         """The file's classes and functions. Each function's body is kept as text, for `statements`."""
@@ -49,7 +58,10 @@ class Code:
         self._declared_bytes += sum(map(len, outline))
         if self._declared_bytes > MAX_DECLARATION_BYTES:
             raise OverLimit(f"the declarations in its code are over the limit of {MAX_DECLARATION_BYTES >> 20} MB")
-        nodes = self._parse(file, outline)
+        text = "\n".join(outline)
+        self._declared_marks += count_marks(text)
+        require_within(self._declared_marks, MAX_TREE_MARKS, "marks in the declarations of its code")
+        nodes = self._parse(file, text)
         for node in (
             inner for outer in nodes for inner in (outer.body if isinstance(outer, ast.ClassDef) else [outer])
         ):
@@ -63,12 +75,14 @@ class Code:
             return
         file, lines = self._bodies.pop(function)
         for part in _parts(lines):
-            for block in self._parse(file, ["if _:", *part]):  # the `if` lets the lines keep their indent
+            text = "\n".join(["if _:", *part])  # the `if` lets the lines keep their indent
+            require_within(count_marks(text), MAX_TREE_MARKS, "marks in one statement of its code")
+            for block in self._parse(file, text):
                 yield from block.body if isinstance(block, ast.If) else [block]
 
-    def _parse(self, file: str, lines: list[str]) -> list[ast.stmt]:
+    def _parse(self, file: str, text: str) -> list[ast.stmt]:
         try:
-            return ast.parse("\n".join(lines)).body
+            return ast.parse(text).body
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             self.unreadable.add(file)
             return []

@@ -12,6 +12,7 @@ from schemachk.schema.types import CLASS_PREFIX
 
 CLASS_PATTERN = rf"{re.escape(CLASS_PREFIX)}\w+\.\w+"
 
+MAX_NAME_LENGTH = 1000
 _MAX_REMEMBERED = 256
 
 Result = TypeVar("Result")

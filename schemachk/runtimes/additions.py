@@ -24,7 +24,7 @@ def with_operators(runtime: Runtime, extra: Runtime) -> Runtime:
         classes = frozenset(re.findall(CLASS_PATTERN, texts))
         methods = None if classes else frozenset()
         unlisted |= set(map(namespace_of, added))
-    classes = frozenset(name for name in classes if name.split(".")[-2] not in stock)
+    classes = frozenset(name for name in classes if _class_namespace(name) not in stock)
     own, exports = runtime.operators, runtime.exports
     if exports is not None and extra.exports is not None and extra.build is None:
         exports = JoinedExports([exports, extra.exports])
@@ -44,6 +44,10 @@ def with_operators(runtime: Runtime, extra: Runtime) -> Runtime:
     )
 
 
+def _class_namespace(name: str) -> str:
+    return name.rpartition(".")[0].rpartition(".")[2]
+
+
 def _stock_namespaces(extra: Runtime) -> frozenset[str]:
     """Another build's own operators and classes must not stand in for those that the runtime lacks."""
     if extra.build is None:
@@ -53,7 +57,7 @@ def _stock_namespaces(extra: Runtime) -> frozenset[str]:
     bundled = releases.tables("torch").releases
     nearest = [release for release in bundled if releases.minor(release) == releases.minor(extra.build.version)]
     operators = releases.load_release("torch", (nearest or bundled)[-1]).operators
-    return operators.namespaces | {name.split(".")[-2] for name in operators.classes or ()}
+    return operators.namespaces | {_class_namespace(name) for name in operators.classes or ()}
 
 
 def _with_kernels(

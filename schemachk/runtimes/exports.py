@@ -11,6 +11,8 @@ from schemachk.files import MAX_TEXT_BYTES, errors_naming
 from schemachk.inventory.exports import Exports, ListedExports
 from schemachk.location import Location
 
+MAX_ROWS = 1_000_000
+
 
 class LibraryExports(ListedExports):
     """Of torch's own libraries, the symbols that `is_recorded` names. Of the user's, all."""
@@ -62,11 +64,11 @@ class PackedExports(ListedExports):
 
         unpacker = zlib.decompressobj()
         try:
-            rows = unpacker.decompress(base64.b64decode(self.text), MAX_TEXT_BYTES).decode().split("\n")
+            rows = unpacker.decompress(base64.b64decode(self.text), MAX_TEXT_BYTES).decode().split("\n", MAX_ROWS)
         except (ValueError, zlib.error):
             rows = []
-        if not unpacker.eof or not rows or not all("\t" in row for row in rows):
-            limit = f"is over the limit of {MAX_TEXT_BYTES >> 20} MB"
+        if not unpacker.eof or not 0 < len(rows) <= MAX_ROWS or not all("\t" in row for row in rows):
+            limit = f"is over the limit of {MAX_TEXT_BYTES >> 20} MB or {MAX_ROWS:,} symbols"
             raise InputError(f"is a damaged snapshot: `exports` cannot be unpacked, or {limit}", self._place)
         return sorted(rows)
 

@@ -6,6 +6,8 @@ import json
 from functools import lru_cache
 from typing import Any
 
+from schemachk.artifacts.containers import OverLimit
+from schemachk.artifacts.containers.documents import JsonReader
 from schemachk.errors import InputError
 from schemachk.inventory.operators import Gap, OperatorSet, group_by_name, printed_operator
 from schemachk.inventory.runtime import Build, ExportLoader, KernelRegistry, Runtime, Upgrader, Versions
@@ -66,10 +68,12 @@ def loads(text: str | bytes, origin: str) -> Runtime:
     """`origin` names the text in errors."""
     place = Location(origin)
     try:
-        document = json.loads(text)
+        document = JsonReader().decode(text if isinstance(text, str) else text.decode("utf-8-sig"), "its JSON")
+    except OverLimit as error:
+        raise InputError(error.message, place) from None
     except json.JSONDecodeError as error:
         raise InputError(f"is not valid JSON: {error.msg}", Location(origin, error.lineno, error.colno)) from None
-    except (ValueError, RecursionError):
+    except ValueError:
         raise InputError("is not JSON that can be read", place) from None
     if misfit(document, {"kind": str, "format_version": int}) is not None or document["kind"] != "snapshot":
         raise InputError("is not a snapshot; make one with `schemachk snapshot`", place)

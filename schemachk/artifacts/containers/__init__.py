@@ -9,3 +9,8 @@ class Damaged(InputError):
 
 class OverLimit(InputError):
     """The file may be intact, but is past a stated limit of size or nesting."""
+
+
+def require_within(number: int, limit: int, what: str) -> None:
+    if number > limit:
+        raise OverLimit(f"is over the limit of {limit:,} {what}")

@@ -7,11 +7,13 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from schemachk.artifacts.containers import Damaged, OverLimit
 
+MAX_INDEX_BYTES = 12 << 20
 MAX_MEMBER_BYTES = 64 << 20
+MAX_READ_BYTES = 320 << 20
 
 
 @contextmanager
@@ -22,12 +24,32 @@ def zip_errors(subject: str) -> Iterator[None]:
         raise Damaged(f"{subject} is cut short or corrupt") from error
 
 
+class _IndexGuard:
+    """`ZipFile` reads an archive's whole index in one call, and then makes an object of each entry."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self.seek, self.tell = file.seek, file.tell
+        self.is_on = True
+
+    def seekable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> bytes:
+        if self.is_on and size > MAX_INDEX_BYTES:
+            raise OverLimit(f"its list of zip entries is over the limit of {MAX_INDEX_BYTES >> 20} MB")
+        return self._file.read(size)
+
+
 class Archive:
     """Members are named from inside `root`: the folder of the first entry, whatever it is called, if it is in one."""
 
     def __init__(self, file: BinaryIO, is_rooted: bool = True) -> None:
+        guard: Any = _IndexGuard(file)
         with zip_errors("the zip archive"):
-            self._zip = zipfile.ZipFile(file)
+            self._zip = zipfile.ZipFile(guard)
+        guard.is_on = False
+        self._bytes_left = MAX_READ_BYTES
         entries = self._zip.infolist()
         folder, slash, _ = entries[0].filename.partition("/") if entries else ("", "", "")
         self.root = folder + slash if slash and is_rooted else ""
@@ -45,6 +67,19 @@ class Archive:
         """Whether one of them is in the name of any entry, inside `root` or not."""
         return any(part in name for name in self._zip.namelist() for part in parts)
 
+    def require_readable(self) -> None:
+        """Holds every member, read or not, to what small zip libraries can unpack."""
+        for entry in self._zip.infolist():
+            name = entry.filename.removeprefix(self.root)
+            if entry.filename.startswith(self.root):
+                require_plain(entry, name)
+                if entry.CRC != self._members[name].CRC:  # readers differ in which they take
+                    raise Damaged(f"it has two different entries named `{name}`")
+
+    def strays(self) -> list[str]:
+        """The entries that are not inside `root`."""
+        return [name for name in self._zip.namelist() if not name.startswith(self.root)]
+
     def require(self, name: str) -> zipfile.ZipInfo:
         if name not in self._members:
             raise Damaged(f"it has no `{name}`")
@@ -57,8 +92,17 @@ class Archive:
         entry = self.require(name)
         if entry.file_size > limit:
             raise OverLimit(f"`{name}` is over the limit of {limit >> 20} MB for one member")
-        # The other methods have no bound on what one step unpacks.
-        if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            raise Damaged(f"`{name}` is compressed with a method other than deflate")
+        self._bytes_left -= entry.file_size
+        if self._bytes_left < 0:
+            raise OverLimit(f"its members other than weights are over the limit of {MAX_READ_BYTES >> 20} MB")
+        require_plain(entry, name)
         with zip_errors(f"`{name}`"), self._zip.open(entry) as member:
             return member.read(entry.file_size + 1)
+
+
+def require_plain(entry: zipfile.ZipInfo, name: str) -> None:
+    # The other methods have no bound on what one step unpacks.
+    if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise Damaged(f"`{name}` is compressed with a method other than deflate")
+    if entry.flag_bits & 1:
+        raise Damaged(f"`{name}` is encrypted")

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from typing import IO, Any, BinaryIO
 
 from schemachk.artifacts.containers import Damaged, OverLimit
-from schemachk.artifacts.containers.archive import Archive, zip_errors
+from schemachk.artifacts.containers.archive import Archive, require_plain, zip_errors
 
 MAX_INFLATED_BYTES = 8 << 30
 MAX_INFLATION = 200
@@ -27,12 +27,18 @@ class StreamingArchive(Archive):
         super().__init__(file)
         self._file = file
         self._members = {entry.filename: entry for entry in self._zip.infolist()}
-        self._budget = min(MAX_INFLATED_BYTES, _SMALL + MAX_INFLATION * file.seek(0, io.SEEK_END))
+        size = file.seek(0, io.SEEK_END)
+        self._budget = size + min(MAX_INFLATED_BYTES, _SMALL + MAX_INFLATION * size)
 
     @contextmanager
     def stream(self, name: str) -> Iterator[IO[bytes]]:
         """A stored member is read in place. A deflated one cannot seek, so it goes to a temporary file."""
         entry = self._members[name]
+        require_plain(entry, name)
+        self._budget -= entry.file_size
+        if self._budget < 0:
+            limit = f"{MAX_INFLATED_BYTES >> 30} GB, or {MAX_INFLATION} times the archive"
+            raise OverLimit(f"its libraries unpack to more than the limit of {limit}")
         if entry.compress_type == zipfile.ZIP_STORED:
             with zip_errors(f"`{name}`"):
                 self._file.seek(entry.header_offset)
@@ -42,12 +48,6 @@ class StreamingArchive(Archive):
                 raise Damaged(f"`{name}` is cut short")
             yield io.BufferedReader(_Window(self._file, start, entry.file_size))
             return
-        if entry.compress_type != zipfile.ZIP_DEFLATED:
-            raise Damaged(f"`{name}` is compressed with a method other than deflate")
-        self._budget -= entry.file_size
-        if self._budget < 0:
-            limit = f"{MAX_INFLATED_BYTES >> 30} GB, or {MAX_INFLATION} times the archive"
-            raise OverLimit(f"its libraries unpack to more than the limit of {limit}")
         with tempfile.SpooledTemporaryFile(_SMALL) as copy:
             with zip_errors(f"`{name}`"), self._zip.open(entry) as member:
                 shutil.copyfileobj(member, copy, 1 << 20)

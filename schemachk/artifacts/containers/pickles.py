@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import islice
 from pickletools import genops
 from typing import Any, NamedTuple
 
-from schemachk.artifacts.containers import Damaged, OverLimit
+from schemachk.artifacts.containers import Damaged, require_within
 
 MAX_OPCODES = 3_000_000
+MAX_GLOBALS = 100_000
 
 
 class Global(NamedTuple):
@@ -29,30 +29,45 @@ _TUPLES = {"TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3}
 _DISCARDS = {"PROTO": 0, "FRAME": 0, "BUILD": 1, "APPEND": 1, "SETITEM": 2}
 
 
-def _opcodes(data: bytes, name: str) -> Iterator[tuple[Any, Any, Any]]:
-    opcodes = genops(data)
-    try:
-        yield from islice(opcodes, MAX_OPCODES)
-        if next(opcodes, None):
-            raise OverLimit(f"`{name}` is over the limit of {MAX_OPCODES:,} pickle opcodes")
-    except (ValueError, OverflowError) as error:
-        raise Damaged(f"`{name}` is not an intact pickle") from error
+class PickleReader:
+    """The pickles of one file, which share the limits. `names` holds the dotted name of each global in them."""
+
+    def __init__(self) -> None:
+        self.names: set[str] = set()
+        self._opcode_count = self._global_count = 0
+
+    def scan(self, data: bytes, member: str) -> None:
+        for _ in self._opcodes(data, member):
+            pass
+
+    def decode(self, data: bytes, member: str) -> Any:
+        """The pickle's value, in which only tuples and scalars are kept."""
+        return _value(self._opcodes(data, member), member)
+
+    def _opcodes(self, data: bytes, member: str) -> Iterator[tuple[str, Any]]:
+        number = self._opcode_count
+        try:
+            for number, (opcode, argument, _) in enumerate(genops(data), self._opcode_count + 1):
+                if number > MAX_OPCODES:
+                    break
+                if opcode.name == "GLOBAL":
+                    argument = str(argument).replace(" ", ".")
+                    self.names.add(argument)
+                    self._global_count += 1
+                    require_within(self._global_count, MAX_GLOBALS, "globals in its pickles")
+                yield opcode.name, argument
+        except (ValueError, OverflowError) as error:
+            raise Damaged(f"`{member}` is not an intact pickle") from error
+        self._opcode_count = number
+        require_within(number, MAX_OPCODES, "pickle opcodes")
 
 
-def global_names(data: bytes, name: str) -> set[str]:
-    """The dotted name of each global in the pickle. `name` is for errors."""
-    return {argument.replace(" ", ".") for opcode, argument, _ in _opcodes(data, name) if opcode.name == "GLOBAL"}
-
-
-def decode(data: bytes, name: str) -> tuple[Any, set[str]]:
-    """The pickle's value, in which only tuples and scalars are kept, and the names of its globals."""
+def _value(opcodes: Iterator[tuple[str, Any]], name: str) -> Any:
     stack: list[Any] = []
     marks: list[int] = []
     memo: dict[int, Any] = {}
-    names = set()
     try:
-        for opcode, argument, _ in _opcodes(data, name):
-            code = opcode.name
+        for code, argument in opcodes:
             if code in _LITERALS:
                 stack.append(argument)
             elif code in ("BINGET", "LONG_BINGET"):
@@ -69,8 +84,7 @@ def decode(data: bytes, name: str) -> tuple[Any, set[str]]:
                 start = marks.pop()
                 stack[start:] = [tuple(stack[start:])] if code == "TUPLE" else []
             elif code == "GLOBAL":
-                stack.append(Global(argument.replace(" ", ".")))
-                names.add(stack[-1].name)
+                stack.append(Global(argument))
             elif code in ("REDUCE", "NEWOBJ"):
                 stack[-2:] = [Opaque(stack[-2].name if type(stack[-2]) is Global else "")]
             elif code == "BINPERSID":
@@ -82,4 +96,4 @@ def decode(data: bytes, name: str) -> tuple[Any, set[str]]:
         (value,) = stack
     except (LookupError, ValueError) as error:
         raise Damaged(f"`{name}` is not an intact pickle") from error
-    return value, names
+    return value

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 
 from schemachk.findings import Finding, Verdict, most_severe_first
 from schemachk.verdicts import ModelFinding, Stage
+
+MAX_FINDINGS = 10_000
 
 
 def failure(
@@ -26,10 +29,22 @@ def note(rule: str, message: str, fix: str) -> ModelFinding:
     return replace(doubt(rule, message, fix), severity="info")
 
 
+def capped(findings: Iterable[ModelFinding]) -> Iterator[ModelFinding]:
+    """Stops the work that yields them once there are too many, and says so."""
+    rest = iter(findings)
+    yield from islice(rest, MAX_FINDINGS)
+    if next(rest, None):
+        yield unfinished(f"{MAX_FINDINGS:,} findings")
+
+
+def unfinished(limit: str) -> ModelFinding:
+    return doubt("model-not-read", f"the check stopped at the limit of {limit}", "try the model on the runtime")
+
+
 def merged(findings: Iterable[ModelFinding]) -> tuple[ModelFinding, ...]:
     """One finding for each cause, with every method that has it."""
     methods: dict[ModelFinding, dict[str, None]] = {}
-    for finding in findings:
+    for finding in capped(findings):
         methods.setdefault(replace(finding, methods=()), {}).update(dict.fromkeys(finding.methods))
     whole = (replace(finding, methods=tuple(names)) for finding, names in methods.items())
     return tuple(sorted(whole, key=most_severe_first))

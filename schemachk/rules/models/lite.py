@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from schemachk.inventory.lite import LiteFunction, LiteNeeds
-from schemachk.inventory.needs import OperatorUse
+from schemachk.inventory.needs import MAX_NAME_LENGTH, OperatorUse
 from schemachk.inventory.operators import Operator, OperatorSet
 from schemachk.inventory.runtime import Runtime
 from schemachk.rules.models.common import SAVE_AGAIN, class_findings, definition, loader_findings, upgraded_operators
 from schemachk.rules.models.drift import drift_findings, former_schemas
-from schemachk.rules.models.finding import failure
+from schemachk.rules.models.finding import capped, failure
 from schemachk.rules.models.lite_stack import stack_findings
 from schemachk.rules.models.lite_statement import Callee
 from schemachk.rules.models.lite_types import type_findings
@@ -31,22 +31,24 @@ def lite_findings(needs: LiteNeeds, runtime: Runtime, built_with: OperatorSet | 
     former = tuple(built_with.definitions.get(name) for name in found) if built_with else ()
     methods = runtime.methods if set(needs.classes) <= (runtime.operators.classes or set()) else None
     key = (tuple(found.values()), tuple(map(upgraded.get, found)), former, tuple(runtime.lite_types.items()), methods)
+    own_names = {function.name for function in needs.functions}
 
     def walk(function: LiteFunction) -> Iterator[ModelFinding]:
-        entries = [_resolve(use, found[use.name], upgraded.get(use.name), function.name) for use in function.operators]
+        name, uses = function.name, dict.fromkeys(function.operators)
+        resolved = {use: _resolve(use, found[use.name], upgraded.get(use.name), name) for use in uses}
+        entries = [resolved[use] for use in function.operators]
         callees = [entry if isinstance(entry, Callee) else None for entry in entries]
         yield from type_findings(function, runtime)
-        yield from (entry for entry in entries if isinstance(entry, ModelFinding))
+        yield from (entry for entry in resolved.values() if isinstance(entry, ModelFinding))
         yield from stack_findings(function, callees)
-        yield from _method_findings(function, needs, methods)
+        yield from _method_findings(function, own_names, methods)
         for schema, num_args in filter(None, callees):
             for old in former_schemas(schema, built_with) if schema.name not in upgraded else ():
                 call = [Slot()] * min(len(old.arguments), len(old.arguments) if num_args is None else num_args)
                 yield from drift_findings(old, schema, call, Convention.STACK, function.name)
 
-    yield from needs.remembered(
-        key, lambda: [finding for function in needs.functions for finding in _staged(walk(function), function)]
-    )
+    findings = (finding for function in needs.functions for finding in _staged(walk(function), function))
+    yield from needs.remembered(key, lambda: list(capped(findings)))
 
 
 def _resolve(
@@ -80,15 +82,14 @@ def _count_failure(use: OperatorUse, schema: Schema, is_upgraded: bool, method: 
 
 
 def _method_findings(
-    function: LiteFunction, needs: LiteNeeds, methods: frozenset[str] | None
+    function: LiteFunction, own_names: set[str], methods: frozenset[str] | None
 ) -> Iterator[ModelFinding]:
     """A call by name goes to one of the model's own functions, or to a method of a custom class."""
     called = {function.constants[x].text for opcode, x, _ in function.instructions if opcode == "INTERFACE_CALL"}
     if called and methods is not None:
         # An operator can return an object of a class that the file never names.
-        known = {other.name for other in needs.functions} | {method.rpartition(".")[2] for method in methods}
-        for name in sorted(called - known):
-            message = f"no custom class of this runtime has the method `{name}`"
+        for name in sorted(called - own_names - {method.rpartition(".")[2] for method in methods}):
+            message = f"no custom class of this runtime has the method `{name[:MAX_NAME_LENGTH]}`"
             yield failure(
                 "missing-method", message, "use the library that the model was saved with", "call", method=function.name
             )

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from schemachk.inventory.lite import LiteFunction
-from schemachk.rules.models.finding import doubt
+from schemachk.rules.models.finding import doubt, unfinished
 from schemachk.rules.models.lite_statement import Callee, Statement, Value
 from schemachk.rules.models.saved_types import SPELLED
 from schemachk.verdicts import ModelFinding
@@ -23,9 +23,10 @@ _EFFECTS = {
 }
 # An instruction can name billions of values, and no real one comes near this.
 _MAX_VALUES = 4096
+MAX_BLOCK_DEPTH = 200
 
 
-def stack_findings(function: LiteFunction, callees: Sequence[Callee | None]) -> list[ModelFinding]:
+def stack_findings(function: LiteFunction, callees: Sequence[Callee | None]) -> Iterator[ModelFinding]:
     """`callees` follows the function's operator table, with None for an entry that is already known to fail."""
     return _Walk(function, callees).run()
 
@@ -46,8 +47,10 @@ class _Walk:
         self._findings: list[ModelFinding] = []
         self._blocks: list[_Block] = []
         self._statement = Statement()
+        # In real code each value is moved or dropped by an instruction of its own.
+        self._spare_values = _MAX_VALUES + 8 * len(function.instructions)
 
-    def run(self) -> list[ModelFinding]:
+    def run(self) -> Iterator[ModelFinding]:
         constants = [SPELLED.get(constant.type) for constant in self._function.constants]
         registers: dict[int, Value] = {}
         for position, (opcode, x, n) in enumerate(self._function.instructions):
@@ -68,7 +71,12 @@ class _Walk:
                 self._finish(1)
             elif opcode != "DROPR":
                 self._apply(opcode, x, n)
-        return self._findings
+            if self._findings:
+                yield from self._findings
+                self._findings = []
+            if len(self._blocks) > MAX_BLOCK_DEPTH or self._spare_values < 0:
+                yield unfinished(f"{MAX_BLOCK_DEPTH} nested blocks, or of values that no instruction uses")
+                return
 
     def _jump(self, opcode: str, target: int, width: int, is_backward: bool) -> None:
         if opcode == "JF":
@@ -79,7 +87,7 @@ class _Walk:
             # Of the counter, bound, condition and carried values, the body gets the counter and the carried ones.
             self._statement.pop(width + 1)
             self._blocks.append(_Block(self._statement, target, loop_width=width))
-            self._statement = Statement(_unknown(width - 1))
+            self._statement = Statement(self._unknown(width - 1))
         elif self._blocks and is_backward:
             self._finish((self._blocks[-1].loop_width or 0) - 1)
         elif self._blocks:
@@ -92,7 +100,7 @@ class _Walk:
         if block.loop_width is None:
             block.outer.absorb(block.first_branch or Statement(), last)
         else:
-            block.outer.stack += _unknown(block.loop_width - 2)
+            block.outer.stack += self._unknown(block.loop_width - 2)
         if len(block.outer.stack) == height and not block.outer.is_explained:
             self._finish(0)
 
@@ -131,13 +139,13 @@ class _Walk:
             statement.call(callee, passed)
             if schema.is_varret:  # several results are always stored at once
                 following = self._function.instructions[position + 1 : position + 2]
-                statement.stack += _unknown(following[0][2] if following and following[0][0] == "STOREN" else 1)
+                statement.stack += self._unknown(following[0][2] if following and following[0][0] == "STOREN" else 1)
             elif not schema.returns:
                 self._finish(0)
 
     def _shift(self, pops: int, pushes: int) -> None:
         self._statement.pop(pops)
-        self._statement.stack += _unknown(pushes)
+        self._statement.stack += self._unknown(pushes)
         if not pushes:
             self._finish(0)
 
@@ -149,6 +157,7 @@ class _Walk:
         self._findings += findings
         return [None] * len(values) if findings or statement.is_explained else values
 
-
-def _unknown(number: int) -> list[Value]:
-    return [None] * min(number, _MAX_VALUES)
+    def _unknown(self, number: int) -> list[Value]:
+        number = max(0, min(number, _MAX_VALUES))
+        self._spare_values -= number
+        return [None] * number

@@ -13,6 +13,7 @@ from schemachk.verdicts import ModelFinding
 
 # A word of a type. A NamedTuple reads `__torch__.m.Stats[NamedTuple, [[low, Tensor],[high, Tensor]]]`.
 _WORD = re.compile(r"(?<=[\[,])\s*\[\w+,|(?P<word>[\w.]+|\(\))(?P<defines>\[NamedTuple\b)?")
+_LONGEST_SHOWN = 500
 
 
 def type_findings(function: LiteFunction, runtime: Runtime) -> Iterator[ModelFinding]:
@@ -30,6 +31,7 @@ def type_findings(function: LiteFunction, runtime: Runtime) -> Iterator[ModelFin
 
 
 def _findings(type_: str, defined: set[str], method: str, runtime: Runtime) -> Iterator[ModelFinding]:
+    shown = type_ if len(type_) <= _LONGEST_SHOWN else f"{type_[:_LONGEST_SHOWN]}..."
     for match in _WORD.finditer(type_):
         word = match["word"]
         if word is None or word.startswith(CLASS_PREFIX) or word in defined:
@@ -37,12 +39,12 @@ def _findings(type_: str, defined: set[str], method: str, runtime: Runtime) -> I
         if match["defines"]:
             defined.add(word)
         elif word.startswith("__torch__"):
-            message = f"the type `{type_}` uses `{word}` where the lite loader has no definition of it"
+            message = f"the type `{shown}` uses `{word}` where the lite loader has no definition of it"
             fix = "use a plain tuple in place of the NamedTuple; no runtime loads this file"
             yield failure("undefined-type", message, fix, method=method)
         elif runtime.lite_types.get(word) is False:
-            message = f"this runtime's lite loader cannot read the type `{type_}`"
+            message = f"this runtime's lite loader cannot read the type `{shown}`"
             yield failure("unsupported-type", message, "use another type in the model", method=method)
         elif runtime.lite_types and word not in runtime.lite_types and not type_.startswith("Union["):
-            message = f"it is not known whether this runtime's lite loader reads the type `{type_}`"
+            message = f"it is not known whether this runtime's lite loader reads the type `{shown}`"
             yield doubt("unsupported-type", message, "try the model on the runtime", method=method)

@@ -18,7 +18,7 @@ from schemachk.rules.models.common import (
     upgraded_operators,
 )
 from schemachk.rules.models.drift import drift_findings
-from schemachk.rules.models.finding import doubt, failure
+from schemachk.rules.models.finding import MAX_FINDINGS, doubt, failure
 from schemachk.rules.models.script_overloads import call_slots, resolve
 from schemachk.schema.binding import Convention
 from schemachk.schema.types import CLASS_PREFIX
@@ -80,6 +80,8 @@ class _Compiler:
             else:
                 type_, findings = derive(step, given, self._needs.members), list(self._misuses(step, given))
             types.append(type_)
+            if len(users) > MAX_FINDINGS:  # more would not be shown
+                return list(users)
             for finding in findings:
                 users.setdefault(finding, {}).update(dict.fromkeys(self._needs.users.get(index, ())))
         # The result of a call that failed has no type, which says nothing more about the calls that take it.
