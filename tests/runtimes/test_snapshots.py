@@ -41,6 +41,7 @@ def test_a_snapshot_of_a_snapshot_is_the_same(cli, write):
 def test_format_1_opens_whole(cli):
     path = FIXTURES / "formats/snapshot-1.json"
     stored, read = json.loads(path.read_text()), cli("snapshot", path).json
+    read["export"] = {key: read["export"][key] for key in stored["export"]}  # later releases add optional fields
     assert {key: read[key] for key in stored} == stored
 
 

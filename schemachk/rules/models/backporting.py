@@ -49,6 +49,8 @@ def would_help(needs: LiteNeeds, runtime: Runtime, writer: Runtime, findings: Se
     own_rules = {finding.rule for finding in judge(needs, writer)} - {"upgrader-arity"}
     if own_rules or not rules <= _CURABLE:
         return False
+    if not all(use.name in writer.operators and use.name in runtime.operators for use in needs.operators):
+        return False
     # An upgrader is compiled into the new file, and passes every argument of the operator that it serves.
     upgraded = upgraded_operators(needs, writer, is_lite=False)
     schemas = {use: writer.operators.definitions[use.name][0].schema for use in needs.operators}
