@@ -20,9 +20,10 @@ import json, runpy, sys, time, torch
 torch.set_num_threads(1)
 before = set(torch._C._dispatch_get_all_op_names())
 library = runpy.run_path(sys.argv[1])
+added = sorted(set(torch._C._dispatch_get_all_op_names()) - before)
 torch.library.opcheck(torch.ops.aten.sin.default, (torch.randn(2),))
 names, seconds, shapes = [], 0, [(2, 3), (4, 2), (3, 5), (6, 2), (2, 2)]
-for name in sorted(set(torch._C._dispatch_get_all_op_names()) - before):
+for name in added:
     namespace, _, base = name.partition("::")
     if "." in base:
         continue
