@@ -1,0 +1,206 @@
+"""docs/limits.md gives the real limits. Past one the refusal names it, and size alone is no limit."""
+
+import base64
+import json
+import re
+import struct
+import zipfile
+import zlib
+from pkgutil import resolve_name
+
+import pytest
+
+from schemachk import InputError, ModelCompatibilityInfo, RuntimeCompatibilityInfo
+from tests.artifacts.test_hostile_names import pickled
+from tests.binaries.building import library_with
+from tests.saving import LITE, MODELS, causes, edited, judged, rezipped, runtime
+from tests.support import FIXTURES, ROOT
+
+# The constants behind each row of the page, in order.
+STATED = """
+    files:MAX_TEXT_BYTES schema.parser:MAX_SCHEMA_LENGTH schema.builder:MAX_TYPE_DEPTH schema.defaults:MAX_REPEAT
+    artifacts.containers.documents:MAX_DECODED_BYTES runtimes.exports:MAX_ROWS runtimes.kernel_yaml:MAX_KERNEL_KEYS
+
+    artifacts.recognise:MAX_NAMES inventory.needs:MAX_NAME_LENGTH rules.models.finding:MAX_FINDINGS
+    artifacts.containers.archive:MAX_INDEX_BYTES,MAX_MEMBER_BYTES,MAX_READ_BYTES
+    artifacts.containers.pickles:MAX_OPCODES,MAX_GLOBALS artifacts.containers.flatbuffer:MAX_READS
+
+    artifacts.lite:MAX_FUNCTIONS,MAX_INSTRUCTIONS,MAX_TABLE_ENTRIES,MAX_TYPE_CHARACTERS
+    rules.models.lite_stack:MAX_BLOCK_DEPTH artifacts.torchscript:MAX_SOURCE_BYTES,MAX_SOURCE_MARKS
+    artifacts.torchscript_syntax:MAX_DECLARATION_BYTES,MAX_TREE_MARKS,MAX_STATEMENT_BYTES,MAX_TREE_MARKS
+    artifacts.torchscript_code:MAX_SLICED_ITEMS artifacts.exported:MAX_PROGRAMS,MAX_PROGRAM_BYTES
+    artifacts.exported:MAX_DECODED_PROGRAM_BYTES artifacts.exported_graph:MAX_KINDS
+    artifacts.executorch:MAX_METHODS,MAX_DIMENSIONS
+
+    artifacts.extension:MAX_LIBRARIES artifacts.containers.members:MAX_INFLATED_BYTES,MAX_INFLATION
+    artifacts.containers.elf:MAX_SYMBOLS,MAX_HEADERS,MAX_TABLE_BYTES artifacts.literals:MAX_SCHEMA_STRINGS,MAX_WORDS
+"""
+PAST_4_GB = 5 << 30
+
+
+def test_the_page_gives_the_constants():
+    page = (ROOT / "docs/limits.md").read_text(encoding="utf-8").partition("## Limits")[2]
+    cells = " ".join(re.findall(r"(?m)^\|.*\| (\d.*) \|$", page))
+    shifts = {"": 0, " MB": 20, " GB": 30}
+    shown = [int(n.replace(",", "")) << shifts[unit] for n, unit in re.findall(r"(\d[\d,]*\d|\d)( [MG]B)?", cells)]
+    groups = (entry.split(":") for entry in STATED.split())
+    assert shown == [resolve_name(f"schemachk.{home}:{name}") for home, names in groups for name in names.split(",")]
+
+
+def replaced(path, ending, content):
+    return rezipped(path.read_bytes(), ending, lambda _: content)
+
+
+def lite(copies=1, name="f", **tables):
+    tables = {"instructions": (), "operators": (), "constants": (), "types": (), **tables}
+    function = pickled((name, tuple(tables.items())))
+    program = b"(K\x08" + function + b"q\0" + b"h\0" * (copies - 1) + b"t."
+    return replaced(LITE / "attention.ptl", "bytecode.pkl", program)
+
+
+def torchscript(code):
+    return rezipped((MODELS / "net.pt").read_bytes(), "conv.py", lambda own: own + code.encode())
+
+
+def export(nodes):
+    def edit(text):
+        program = json.loads(text)
+        program["graph_module"]["graph"]["nodes"] = nodes
+        return json.dumps(program)
+
+    return rezipped((MODELS / "net_2.13.pt2").read_bytes(), "model.json", edit)
+
+
+def calls(number):
+    return [{"target": f"torch.ops.a.f{n}", "inputs": [], "outputs": [], "metadata": {}} for n in range(number)]
+
+
+def zip_with_index_of(size):
+    return b"PK\3\4" + bytes(size) + b"PK\5\6" + struct.pack("<4H2IH", 0, 0, 1, 1, size, 4, 0)
+
+
+def flatbuffer_of_shared_tables(number):
+    """Each of its values is one function, whose name is a megabyte long."""
+    vtable = struct.pack("<8H", 16, 16, 4, 8, 0, 0, 12, 0)
+    references = b"".join(struct.pack("<I", 4 * (number - index)) for index in range(number))
+    head = struct.pack("<I4s", 24, b"PTMF") + vtable + struct.pack("<i4I", 16, 9, 0, 4, number) + references
+    value = struct.pack("<i3I", len(head) - 8, 16, 8, 0)
+    function = struct.pack("<i4I", len(head) + 8, 12, 16, 12, 1 << 20)
+    return head + value + function + bytes(2 << 20)
+
+
+HOSTILE = {
+    "12 MB": lambda: zip_with_index_of(13 << 20),
+    "100,000 globals": lambda: replaced(LITE / "attention.ptl", "data.pkl", b"ca\nb\n" * 100_001),
+    "5,000,000 values": lambda: flatbuffer_of_shared_tables(30),
+    "20,000 functions": lambda: lite(copies=20_001),
+    "1,000 characters in a name": lambda: lite(operators=(("a" * 1001, "", 0),)),
+    "150,000 entries": lambda: lite(copies=200, operators=(("a", "", 0),) * 1000, name="f" * 200_000),
+    "2,000,000 characters in its types": lambda: lite(copies=3, types=("a" * 700_000,)),
+    "2,500,000 marks in its code": lambda: torchscript("def f(x):\n" + " x\n" * 2_500_000),
+    "450,000 marks in the declarations": lambda: torchscript("a;" * 450_000),
+    "450,000 marks in one statement": lambda: torchscript("def f(x):\n x = [" + "x," * 450_000 + "]"),
+    "100,000 items in slices": lambda: torchscript("def f(x):\n" + " x[0:999]\n" * 101),
+    "10,000 different operators": lambda: export(calls(10_001)),
+    "20,000 different calls": lambda: export(calls(20_001)),
+    "750 MB": lambda: replaced(MODELS / "net_2.13.pt2", "model.json", b"[" + b"1," * 6_100_000),
+}
+
+
+@pytest.mark.parametrize("limit", HOSTILE)
+def test_a_model_past_a_limit(limit):
+    with pytest.raises(InputError, match=f"over the limit of {limit}"):
+        ModelCompatibilityInfo.get(HOSTILE[limit]())
+
+
+@pytest.mark.parametrize(
+    ("constant", "value", "path", "limit"),
+    [
+        ("containers.pickles.MAX_OPCODES", 50, LITE / "attention.ptl", "50 pickle opcodes"),
+        ("containers.archive.MAX_READ_BYTES", 500, MODELS / "net.pt", "0 MB"),
+        ("lite.MAX_INSTRUCTIONS", 5, LITE / "control_flow_v9.ptl", "5 instructions"),
+        ("lite_zip.MAX_INSTRUCTIONS", 5, LITE / "control_flow_v8.ptl", "5 instructions"),
+        ("exported.MAX_PROGRAMS", 0, MODELS / "net_2.13.pt2", "0 programs"),
+        ("executorch.MAX_METHODS", 0, MODELS / "net.pte", "0 methods"),
+        ("executorch.MAX_DIMENSIONS", 3, MODELS / "net.pte", "3 dimensions"),
+    ],
+)
+def test_a_lowered_limit(monkeypatch, constant, value, path, limit):
+    monkeypatch.setattr(f"schemachk.artifacts.{constant}", value)
+    with pytest.raises(InputError, match=f"over the limit of {limit}"):
+        ModelCompatibilityInfo.get(path)
+
+
+def test_libraries_of_a_wheel_share_the_limits(tmp_path, monkeypatch):
+    library = library_with(tmp_path / "a.so", exports=[f"f{n}" for n in range(20)], flags=()).read_bytes()
+
+    def read_wheel(copies):
+        with zipfile.ZipFile(tmp_path / "a.whl", "w") as wheel:
+            wheel.writestr("a.dist-info/WHEEL", "")
+            for number in range(copies):
+                wheel.writestr(f"a/{number}.so", library if copies < 10 else b"")
+        return ModelCompatibilityInfo.get(tmp_path / "a.whl")
+
+    monkeypatch.setattr("schemachk.artifacts.extension.MAX_SYMBOLS", 50)
+    assert read_wheel(1).format == "extension"
+    for copies, limit in ((3, "50 symbols"), (2001, "2,000 libraries")):
+        with pytest.raises(InputError, match=limit):
+            read_wheel(copies)
+
+
+@pytest.mark.parametrize("instruction", [("LIST_UNPACK", 4096, 0), ("JF", 1 << 20, 0), ("WAIT", 0, 0)])
+def test_a_check_that_stops_early_is_no_pass(instruction):
+    result = judged(lite(instructions=(instruction,) * 10_001))
+    assert result.verdict == "unknown" and ("model-not-read", None) in causes(result)
+
+
+def test_a_long_type_is_not_repeated_whole():
+    words = ",".join(f"t{number}" for number in range(3000))
+    assert sum(len(finding.message) for finding in judged(lite(types=(f"Tuple[{words}]",))).findings) < 2000
+
+
+@pytest.mark.parametrize(
+    ("text", "limit"),
+    [("[" * 100_000, "nested deeper than the limit"), ("[" + "[]," * 700_000, "limit of 200 MB")],
+    ids=["deep", "wide"],
+)
+def test_a_snapshot_past_a_limit(text, limit):
+    with pytest.raises(InputError, match=limit):
+        RuntimeCompatibilityInfo.from_json(text)
+
+
+def test_a_snapshot_of_too_many_symbols():
+    stored = json.loads((FIXTURES / "formats/snapshot-1.json").read_text())
+    stored["exports"] = base64.b64encode(zlib.compress(b"\t\n" * 1_000_000 + b"\t")).decode()
+    with pytest.raises(InputError, match="1,000,000 symbols"):
+        list(RuntimeCompatibilityInfo.from_json(json.dumps(stored)).runtime.exports.rows())
+
+
+def test_a_snapshot_with_an_unqualified_class_can_be_added():
+    assert judged(MODELS / "net.pt", runtime("torch@2.13").adding(edited("executorch@1.4", classes=["odd"])))
+
+
+@pytest.mark.parametrize("path", [LITE / "attention.ptl", MODELS / "net.pt", MODELS / "net_2.13.pt2"])
+def test_a_zip_model_of_over_4_gb(path, tmp_path):
+    """The weights are a hole in a sparse file, and all else lies past them."""
+    with zipfile.ZipFile(path) as old, zipfile.ZipFile(tmp_path / "big", "w") as new:
+        weights = zipfile.ZipInfo(f"{old.namelist()[0].partition('/')[0]}/data/99")
+        with new.open(weights, "w", force_zip64=True):
+            pass
+        weights.file_size = weights.compress_size = PAST_4_GB
+        new.start_dir += PAST_4_GB
+        for name in old.namelist():
+            new.writestr(name, old.read(name))
+    assert (tmp_path / "big").stat().st_size > PAST_4_GB
+    assert judged(tmp_path / "big") == judged(path)
+
+
+def test_an_executorch_program_of_over_4_gb(tmp_path):
+    data = (MODELS / "net_xnnpack.pte").read_bytes()
+    (segments,) = struct.unpack_from("<Q", data, 24)
+    with open(tmp_path / "big", "wb") as file:
+        file.write(data[:24] + struct.pack("<Q", PAST_4_GB) + data[32:segments])
+        file.seek(PAST_4_GB)
+        file.write(data[segments:])
+    assert judged(tmp_path / "big", "executorch@1.4") == judged(data, "executorch@1.4")
+    assert judged(data, "executorch@1.4")
