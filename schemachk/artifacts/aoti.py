@@ -42,8 +42,12 @@ def read_bare_model(library: SharedLibrary, path: str | None) -> AotiNeeds:
 
 
 def read_package(archive: StreamingArchive) -> AotiNeeds:
-    members = [name for name in archive if FOLDER in name]
-    libraries = [name for name in library_members(archive) if FOLDER in name]
+    is_flat = any(name.startswith(FOLDER) for name in archive)
+    folder = FOLDER if is_flat else archive.root + FOLDER
+    members = [name for name in archive if name.startswith(folder)]
+    if not members:
+        raise Damaged(f"its `{FOLDER}` is not directly inside its first folder, where torch looks for it")
+    libraries = [name for name in library_members(archive) if name.startswith(folder)]
     linked = list(link_members(archive, libraries, with_literals=False))
     if len(linked) < len(libraries):
         raise InputError("holds a library that is not for Linux, or is damaged")
@@ -51,11 +55,13 @@ def read_package(archive: StreamingArchive) -> AotiNeeds:
     documents = JsonReader()
     metadata = [_decoded(archive.read(name), {}, documents) for name in members if name.endswith("_metadata.json")]
     has_source = any(name.endswith(".cpp") for name in members)
-    layout = ("flat" if any(name.startswith(FOLDER) for name in members) else "rooted") + "-without-source" * (
-        not has_source
-    )
+    layout = ("flat" if is_flat else "rooted") + "-without-source" * (not has_source)
 
     gaps = []
+    # Newer loaders take a folder that the first two entries share for the root, and unpack folders as if files.
+    is_misrooted = is_flat and archive.root and all(name.startswith(archive.root) for name in list(archive)[:2])
+    if is_misrooted or any(name.endswith("/") and name != folder for name in members):
+        gaps.append("it was zipped again, with entries for folders or in another order, which some loaders refuse")
     if not any(RUN in one.exports for one in linked):
         gaps.append("it holds no compiled model: the runtime compiles its source when it loads it")
     elif not any(entry.get("AOTI_DEVICE_KEY") for entry in metadata):

@@ -116,3 +116,19 @@ def test_a_package_of_source_alone_is_unknown(package, tmp_path, check):
 def test_a_damaged_member_is_refused(package, tmp_path, cli, suffix):
     cut = {name: data[: len(data) // 2] for name, data in members(package).items() if name.endswith(suffix)}
     assert "is damaged" in cli("check", repacked(tmp_path / "a.pt2", members(package) | cut)).refusal()
+
+
+def test_a_package_that_was_zipped_again(package, check, scale, cli, tmp_path):
+    """torch 2.13 loads it with `__MACOSX` at the end, and in none of the other ways."""
+    own = members(package)
+    shadows = {"__MACOSX/" + "/._".join(name.rsplit("/", 1)): b"\0\5\26\7" for name in own}
+    folders = dict.fromkeys((name.rpartition("/")[0] + "/" for name in own), b"")
+    unrooted = {name.partition("/")[2]: own[name] for name in sorted(own, key=lambda name: "/aotinductor/" not in name)}
+
+    def verdict(contents):
+        return check(repacked(tmp_path / "again.pt2", contents), "torch@2.13", *scale)[0]
+
+    assert verdict(own | shadows) == verdict(own) == "compatible"
+    assert verdict(folders | own) == verdict(unrooted) == "unknown"
+    nested = repacked(tmp_path / "nested.pt2", {f"out/{name}": content for name, content in own.items()})
+    assert "where torch looks for it" in cli("inspect", nested).refusal()

@@ -273,7 +273,7 @@ _DESCRIPTIONS = {
     """,
     "model-not-read": """The model, or a part of it, could not be read.
 
-    It is damaged, or newer than schemachk. What was not read is never taken to be fine.
+    It is damaged, newer than schemachk, or over a limit. What was not read is never taken to be fine.
 
     Example:
         A truncated file among the models of one `check`
