@@ -37,7 +37,7 @@ def filler(template, size, seed):
     return "".join(template.format(seed * 1000 + number) for number in range(size // len(template)))
 
 
-def generate(root):
+def generate(root, namespace="demo", commit=True):
     files = {"README.md": "", "include/ops.h": "#define DISPATCH(name, f) m.impl(name, torch::kCPU, f)\n"}
     for n in range(150):
         files[f"include/h{n}.h"] = f'#pragma once\n#include "h{n // 2}.h"\n' + filler(CPP_FILLER, 8_000, n)
@@ -48,26 +48,23 @@ def generate(root):
         )
         blocks = "".join(f'  m.def("{schema}");\n' for schema in schemas)
         blocks += "".join(f'  DISPATCH("{name}", kernel);\n' for name in names)
-        library = f"TORCH_LIBRARY_FRAGMENT(demo, m) {{\n{blocks}}}\n" * bool(names)
+        library = f"TORCH_LIBRARY_FRAGMENT({namespace}, m) {{\n{blocks}}}\n" * bool(names)
         head = f'#include "ops.h"\n#include "h{n % 150}.h"\n'
         files[f"src/f{n}.cpp"] = head + filler(CPP_FILLER, 17_000 if names else 9_500, n) + library
     for n in range(500):
-        operator = (
-            f'\n@torch.library.custom_op("demo::py_{n}", mutates_args=())\ndef op(x: torch.Tensor) -> None: ...\n'
-        )
+        operator = f'\n@torch.library.custom_op("{namespace}::py_{n}", mutates_args=())\n'
+        operator += "def op(x: torch.Tensor) -> None: ...\n"
         files[f"demo/m{n}.py"] = (
             "import torch\n" + filler(PYTHON_FILLER, 25_000 if n < 20 else 10_000, n) + operator * (n < 20)
         )
     for name, text in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(text)
-    for words in (
-        ["init", "-q"],
-        ["add", "-A"],
-        ["-c", "user.name=b", "-c", "user.email=b@example.invalid", "commit", "-qm", "start"],
-        ["gc", "-q"],
-    ):
-        git(root, *words)
+    if commit:
+        git(root, "init", "-q")
+        git(root, "add", "-A")
+        git(root, "-c", "user.name=b", "-c", "user.email=b@example.invalid", "commit", "-qm", "start")
+        git(root, "gc", "-q")
     return root, "src/f1.cpp", "demo/m1.py", "src/f900.cpp"
 
 

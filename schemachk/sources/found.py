@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Container, Iterator
-from fnmatch import fnmatchcase
 
 from schemachk.errors import SchemaError
 from schemachk.inventory.declarations import Condition, Declaration, Kernel, Language
 from schemachk.inventory.operators import BlindSpot, Gap, Operator, OperatorSet, group_by_name
+from schemachk.inventory.patterns import NamePatterns
 from schemachk.location import Location
 from schemachk.schema.model import base_name_of
 
@@ -18,7 +18,7 @@ HOLE = "\0"
 
 IMPLICIT, EXPLICIT = "CompositeImplicitAutograd", "CompositeExplicitAutograd"
 
-_NAME = re.compile(r"[\w:.\s\0]*")
+_NAME = re.compile(r"\s*[\w:.\s\0]{0,1000}")
 
 
 class Found:
@@ -118,9 +118,9 @@ class Found:
 
     def _kernel_keys(self) -> Iterator[tuple[str, str]]:
         """Only for operators whose every kernel is known: one that could not be read must not look lost."""
-        unread = {kernel.name for kernel in self.kernels if not kernel.is_resolved}
+        unread = NamePatterns(kernel.name for kernel in self.kernels if not kernel.is_resolved)
         for name, key, _ in self.kernels:
-            if key is not None and not any(fnmatchcase(name, pattern) for pattern in unread):
+            if key is not None and not unread.matching(name):
                 yield name, key
 
 

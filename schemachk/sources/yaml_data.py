@@ -11,6 +11,7 @@ from schemachk.location import Location
 
 MAX_DEPTH = 64
 MAX_NODES = 1_000_000  # with each alias counted as all that it stands for
+_SCALAR_LENGTH = 16  # a longer one counts as several, and so does one that lists several
 
 
 class Scalar(str):
@@ -41,8 +42,9 @@ def _build(text: str, file: str) -> Any:
             scalar = Scalar(event.value)
             scalar.line = _line(event)
             items.append(scalar)
-            anchors[event.anchor] = scalar, 1
-            nodes += 1
+            size = 1 + len(scalar) // _SCALAR_LENGTH + scalar.count(",")
+            anchors[event.anchor] = scalar, size
+            nodes += size
         elif isinstance(event, yaml.CollectionStartEvent):
             enclosing.append((items, event.anchor, nodes))
             items = []
@@ -77,5 +79,5 @@ def _mapping(items: list[Any]) -> dict[str, Any]:
     merged = mapping.pop("<<", [])
     for base in merged if isinstance(merged, list) else [merged]:
         if isinstance(base, dict):
-            mapping = base | mapping
+            mapping.update({key: value for key, value in base.items() if key not in mapping})
     return mapping

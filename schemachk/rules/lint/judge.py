@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Container, Iterable, Iterator
-from fnmatch import fnmatchcase
 
 from schemachk.errors import SchemaError
 from schemachk.findings import LintFinding
 from schemachk.inventory.declarations import Declaration, Kernel, Target
 from schemachk.inventory.operators import BlindSpot, Operator
+from schemachk.inventory.patterns import NamePatterns
 from schemachk.rules.lint.definitions import Defined, Record, definitions
 from schemachk.rules.lint.problem import Problem
 from schemachk.rules.lint.refusals import Candidate, mistakes, refusals
@@ -46,17 +46,15 @@ def judge(
     by_name: dict[str, list[Kernel]] = {}
     for kernel in kernels:
         by_name.setdefault(kernel.name, []).append(kernel)
-    patterns = [name for name in by_name if "*" in name]
+    patterns = NamePatterns(name for name in by_name if "*" in name)
     names = {declaration.name for declaration in declarations}
     ours = {namespace_of(name) for name in names} - _SHARED_NAMESPACES
     # Where some names are computed, as in a template, the operators of the others may be too.
-    templates = {kernel.location.file for name in patterns for kernel in by_name[name]}
+    templates = {kernel.location.file for kernel in kernels if "*" in kernel.name}
     for name in dict.fromkeys([*defined, *by_name]):
         if "*" in name or (only is not None and base_name_of(name) not in only):
             continue
-        own = [
-            kernel for key in (name, *(p for p in patterns if fnmatchcase(name, p))) for kernel in by_name.get(key, ())
-        ]
+        own = [kernel for key in (name, *patterns.matching(name)) for kernel in by_name.get(key, ())]
         is_templated = all(kernel.location.file in templates for kernel in by_name.get(name, ()))
         hiding = (spot for spot in spots if (spot.is_specific or is_templated) and spot.may_hide(name))
         may_exist = name in names or namespace_of(name) not in ours or any(hiding)

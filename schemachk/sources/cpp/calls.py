@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from typing import Literal, NamedTuple
 
 from schemachk.inventory.declarations import Condition
@@ -14,7 +14,7 @@ from schemachk.sources.found import HOLE, IMPLICIT
 
 _SUBSTITUTION = re.compile(r"\{\{[^{}]*\}\}|\{%[^{}]*%\}|\$\{\w+\}|@\w+@")
 # A namespace that looks like this is a macro that the build defines.
-_BUILD_MACRO = re.compile(r"(?<![A-Za-z0-9])[A-Z][A-Z0-9_]*(?:NAME|NAMESPACE|_NS|LIB|LIBRARY)(?![A-Za-z0-9])")
+_BUILD_MACRO = re.compile(r"(?<![A-Za-z0-9])[A-Z][A-Z0-9_]{0,80}(?:NAME|NAMESPACE|_NS|LIB|LIBRARY)(?![A-Za-z0-9])")
 _MACRO_LIKE = re.compile(r"[A-Z][A-Z0-9_]{2,}")
 _HARMLESS = ("TORCH_", "C10_", "AT_", "STD_TORCH_", "LOG", "VLOG", "CHECK")
 _KEY_CONSTANT = re.compile(r"k(CPU|CUDA|HIP|Meta|MPS|XPU|XLA|HPU|MTIA|Vulkan|Metal|Lazy|PrivateUse1|Autograd)")
@@ -71,7 +71,7 @@ class Region:
             elif text == "MAKE_TORCH_LIBRARY" or texts[index : index + 3] in _LIBRARY_KINDS:
                 yield Call("gap", Library(None), "a library that is made at run time cannot be read", word.location)
             elif text in libraries and texts[index - 1] not in (".", "->", "::"):
-                yield from self._use(index, libraries[text], callees)
+                after = yield from self._use(index, libraries[text], callees)
             elif text == "(":
                 callees.append(self._callee(index))
             elif text == ")":
@@ -100,12 +100,13 @@ class Region:
             return f"the macro `{word.text}` is not defined in the project"
         return None
 
-    def _use(self, index: int, library: Library, callees: list[str]) -> Iterator[Call]:
+    def _use(self, index: int, library: Library, callees: list[str]) -> Generator[Call, None, int]:
+        """Returns the index after this use of a library."""
         texts = self._texts
         if texts[index + 1] not in (".", "->"):
             if texts[index + 1] in (",", ")", ";"):
                 yield Call("pass", library, callees[-1] if callees else "", self._words[index].location)
-            return
+            return index + 1
         index += 1
         # A chain goes on while it returns the library: `class_` returns a class, whose `def` makes methods.
         while texts[index] in (".", "->") and texts[index + 1] in _CHAINED and texts[index + 2] == "(":
@@ -113,12 +114,15 @@ class Region:
             arguments, index = split_arguments(self._words, index + 2)
             if method.text in ("def", "impl"):
                 yield from self._registration(method, library, arguments)
+        return index
 
-    def _legacy(self, start: int) -> Iterator[Call]:
-        for index in range(start, len(self._words)):
-            is_call = self._texts[index] in ("op", "RegisterOperators") and self._texts[index + 1] == "("
-            if is_call and (arguments := split_arguments(self._words, index + 1)[0])[0]:
-                yield from self._registration(self._words[index], Library(None), arguments)
+    def _legacy(self, index: int) -> Iterator[Call]:
+        while index < len(self._words):
+            word, index = self._words[index], index + 1
+            if word.text in ("op", "RegisterOperators") and self._texts[index] == "(":
+                arguments, index = split_arguments(self._words, index)
+                if arguments[0]:
+                    yield from self._registration(word, Library(None), arguments)
 
     def _registration(self, method: Token, library: Library, arguments: list[list[Token]]) -> Iterator[Call]:
         text = self._text(arguments[0])

@@ -6,6 +6,7 @@ import posixpath
 import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from schemachk.inventory.declarations import Condition
@@ -14,9 +15,12 @@ from schemachk.sources.trees import Tree, beside
 
 Branch = tuple[Condition, ...]
 
+MAX_DIRECTIVES = 25_000
 _KEPT_CONDITIONS = 64  # of those around a piece, so that memory stays linear
 _WORD = re.compile(r"\w*")
-_STRING_CONSTANT = re.compile(r"""const(?:expr)?\s[\w\s:*&]{0,80}?(\w+)\s*(?:\[\s*\]\s*)?[={(]\s*(R?"[^;]{0,20000});""")
+_STRING_CONSTANT = re.compile(
+    r"""const(?:expr)?\s[\w\s:*&]{0,80}?\b(\w{1,200})\s{0,80}(?:\[ ?\]\s{0,80})?[={(]\s{0,200}(R?"[^;]*)"""
+)
 
 
 class Piece(NamedTuple):
@@ -42,12 +46,14 @@ def _leading_word(text: str) -> str:
 
 
 class CppFile:
-    """Branches that no build takes, such as `#if 0`, are left out."""
+    """Branches that no build takes, such as `#if 0`, are left out. `is_cut` says that it has too many directives."""
 
     def __init__(self, path: str, data: bytes, defines: Mapping[str, str]) -> None:
         self.path = path
-        self._data = data
-        self.pieces = list(_pieces(list(chunks(data.decode("utf-8-sig", errors="replace"))), dict(defines)))
+        self.data = data
+        parts = list(islice(chunks(data.decode("utf-8-sig", errors="replace")), 2 * MAX_DIRECTIVES + 2))
+        self.is_cut = len(parts) > MAX_DIRECTIVES and sum(part.kind is not None for part in parts) > MAX_DIRECTIVES
+        self.pieces = list(_pieces(parts, dict(defines)))
         self._starts: dict[tuple[str, ...], dict[Piece, list[int]]] = {}
 
     def starts(self, words: tuple[str, ...]) -> dict[Piece, list[int]]:
@@ -70,7 +76,7 @@ class CppFile:
         return [piece.text for piece in self.pieces if piece.kind == "include"]
 
     def has_constant(self, name: str) -> bool:
-        return name.encode() in self._data and name in self.constants
+        return name.encode() in self.data and name in self.constants
 
     @cached_property
     def constants(self) -> dict[str, str | None]:

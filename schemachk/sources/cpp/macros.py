@@ -11,7 +11,8 @@ from schemachk.inventory.declarations import Condition
 from schemachk.location import Location
 from schemachk.sources.cpp.lexer import Token, tokens
 
-MAX_EXPANDED_TOKENS = 500_000
+MAX_TOKENS = 500_000
+TOKEN_LENGTH = 32  # a longer one counts as several
 MAX_NESTING = 64
 
 _HEAD = re.compile(r"\w*(?:\(([^)]*)\))?")
@@ -43,10 +44,10 @@ class Unreadable(Exception):
 
 
 class Expander:
-    """Serves one file, whose expansions share one budget."""
+    """Serves one file. All the work on it, in all its builds, shares one budget."""
 
     def __init__(self) -> None:
-        self._budget = MAX_EXPANDED_TOKENS
+        self._budget = MAX_TOKENS
 
     def expand(self, source: Iterator[Token], find: Callable[[str], Macro | None], depth: int = 0) -> Iterator[Token]:
         """Reads no more of `source` than each token needs, so that directives between tokens take effect in time."""
@@ -70,8 +71,8 @@ class Expander:
             if macro is None:
                 yield token
                 continue
-            result = _substitute(macro, arguments, lambda words: list(self.expand(iter(words), find, depth + 1)))
-            self._spend(len(result) + len(token.hidden) + 1)
+            result = self._substitute(macro, arguments, lambda words: list(self.expand(iter(words), find, depth + 1)))
+            self.spend(len(token.hidden) + len(arguments) + 1)
             hidden = token.hidden | {token.text}
             pending += (
                 Token(
@@ -84,17 +85,17 @@ class Expander:
                 for word in reversed(result)
             )
 
-    def _spend(self, count: int) -> None:
+    def spend(self, count: int) -> None:
         self._budget -= count
         if self._budget < 0:
-            raise Unreadable(f"has macros that expand past the limit of {MAX_EXPANDED_TOKENS:,} tokens")
+            raise Unreadable(f"has registrations that expand past the limit of {MAX_TOKENS:,} tokens")
 
     def _arguments(self, macro: Macro, take: Callable[[], Token | None]) -> dict[str, list[Token]]:
         names = macro.parameters or ()
         given: list[list[Token]] = [[]]
         depth = 0
         while (token := take()) is not None and (depth or token.text != ")"):
-            self._spend(1)
+            self.spend(1)
             depth += (token.text == "(") - (token.text == ")")
             if token.text == "," and not depth and not (macro.is_variadic and len(given) == len(names)):
                 given.append([])
@@ -102,39 +103,42 @@ class Expander:
                 given[-1].append(token)
         return {name: given[index] if index < len(given) else [] for index, name in enumerate(names)}
 
+    def _substitute(
+        self, macro: Macro, arguments: dict[str, list[Token]], expand: Callable[[list[Token]], list[Token]]
+    ) -> list[Token]:
+        result: list[Token] = []
+        expanded: dict[str, list[Token]] = {}
+        texts = ["", *(token.text for token in macro.body), ""]
+        self.spend(len(macro.body))
+        has_left_side = False
+        for before, token, after in zip(texts, macro.body, texts[2:], strict=False):
+            name = token.text
+            if name == "##" or (name == "#" and after in arguments):
+                continue
+            if name not in arguments:
+                words = [token]
+            elif before == "#":
+                words = [_stringized(arguments[name], token)]
+            elif "##" in (before, after):
+                words = arguments[name]
+            else:
+                if name not in expanded:
+                    expanded[name] = expand(arguments[name])
+                words = expanded[name]
+            if before == "##" and has_left_side and result:
+                if result[-1].text == "," and name == _REST:  # GNU: the comma goes if nothing follows it
+                    result[-1:] = result[-1:] * bool(words)
+                elif words:
+                    words = [result[-1]._replace(text=result.pop().text + words[0].text), *words[1:]]
+            else:
+                has_left_side = bool(words)
+            result += words
+            self.spend(sum(map(_cost, words)) - bool(words))
+        return result
 
-def _substitute(
-    macro: Macro, arguments: dict[str, list[Token]], expand: Callable[[list[Token]], list[Token]]
-) -> list[Token]:
-    result: list[Token] = []
-    expanded: dict[str, list[Token]] = {}
-    texts = ["", *(token.text for token in macro.body), ""]
-    has_left_side = False
-    for before, token, after in zip(texts, macro.body, texts[2:], strict=False):
-        name = token.text
-        if name == "##" or (name == "#" and after in arguments):
-            continue
-        if name not in arguments:
-            words = [token]
-        elif before == "#":
-            words = [_stringized(arguments[name], token)]
-        elif "##" in (before, after):
-            words = arguments[name]
-        else:
-            if name not in expanded:
-                expanded[name] = expand(arguments[name])
-            words = expanded[name]
-        if before == "##" and has_left_side and result:
-            if result[-1].text == "," and name == _REST:  # GNU: the comma goes if nothing follows it
-                result[-1:] = result[-1:] * bool(words)
-            elif words:
-                words = [result[-1]._replace(text=result.pop().text + words[0].text), *words[1:]]
-        else:
-            has_left_side = bool(words)
-        result += words
-        if len(result) > MAX_EXPANDED_TOKENS:
-            break
-    return result
+
+def _cost(token: Token) -> int:
+    return 1 + len(token.text) // TOKEN_LENGTH + (len(token.hidden) + len(token.conditions)) // 8
 
 
 def _stringized(words: list[Token], place: Token) -> Token:

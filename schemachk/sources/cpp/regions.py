@@ -9,10 +9,11 @@ from functools import cached_property
 from schemachk.location import Location
 from schemachk.sources.cpp.files import Branch, CppFile, Piece, Project
 from schemachk.sources.cpp.lexer import Token, breaks, tokens_with_ends
-from schemachk.sources.cpp.macros import Expander, Macro, Unreadable, parse_macro
+from schemachk.sources.cpp.macros import TOKEN_LENGTH, Expander, Macro, Unreadable, parse_macro
 
 MAX_BUILDS = 64
 MAX_SPLICES = 200
+_SEARCHED_PER_TOKEN = 10_000  # bytes that are searched in the time that one token takes
 
 LIBRARY_MACROS = frozenset(
     f"{stable}TORCH_LIBRARY{kind}" for stable in ("", "STABLE_") for kind in ("", "_FRAGMENT", "_IMPL")
@@ -48,6 +49,7 @@ class Regions:
         self.given = BUILT_IN | {name: f"{name} {value}" for name, value in defines.items()}
         self.expander = Expander()
         self.starts = file.starts(openers)
+        self._constants: dict[str, str | None] = {}
         self.branches = dict.fromkeys(piece.branch for piece in self.starts)
 
     def __iter__(self) -> Iterator[list[Token]]:
@@ -57,6 +59,7 @@ class Regions:
             untried = [branch for branch in self.branches if branch not in tried]
             if not untried:
                 return
+            self.expander.spend(len(self.file.pieces) // 8 + sum(map(len, untried)) // 8)
             build = _Build(self)
             tried.update([untried[0], *filter(build.takes, untried)])  # the first even if it contradicts itself
             yield from build.regions()
@@ -71,7 +74,12 @@ class Regions:
         return macros
 
     def constant(self, name: str) -> str | None:
-        return next((file.constants[name] for file in (self.file, *self.headers) if file.has_constant(name)), None)
+        if name not in self._constants:
+            files = self.file, *self.headers
+            self.expander.spend(sum(1 + len(file.data) // _SEARCHED_PER_TOKEN for file in files))
+            self._constants[name] = next((file.constants[name] for file in files if file.has_constant(name)), None)
+        self.expander.spend(len(self._constants[name] or ""))
+        return self._constants[name]
 
 
 class _Build:
@@ -116,6 +124,7 @@ class _Build:
                 self._macros.setdefault(piece.name, []).append(piece)
                 continue
             if self._is_in_region:
+                self._owner.expander.spend(1 + len(piece.branch) // 4)
                 self._will_try_both_ways(piece.branch)
             if not (self._is_in_region or piece in self._owner.starts) or not self.takes(piece.branch):
                 continue
@@ -127,6 +136,7 @@ class _Build:
                 self._spliced += 1
                 if self._spliced > MAX_SPLICES:
                     raise Unreadable(f"includes more than the limit of {MAX_SPLICES} files inside its library blocks")
+                self._owner.expander.spend(len(header.pieces))
                 pieces.extendleft((header, inner.within(piece.branch)) for inner in reversed(header.pieces))
 
     def _will_try_both_ways(self, branch: Branch) -> None:
@@ -139,6 +149,7 @@ class _Build:
         starts = iter(self._owner.starts.get(piece, ()))
         position = counted = 0
         line = piece.line
+        spend = self._owner.expander.spend
         while True:
             if not self._is_in_region:
                 start = next((start for start in starts if start >= position), None)
@@ -148,6 +159,7 @@ class _Build:
             line, counted = line + breaks(piece.text[counted:position]), position
             words = tokens_with_ends(piece.text, Location(file.path, line), frozenset(piece.branch), position)
             for token, end in words:
+                spend(1 + (end - position) // TOKEN_LENGTH)
                 yield token
                 position = end
                 if not self._is_in_region:
@@ -163,6 +175,7 @@ class _Build:
         chosen = choices[-1]
         if len(choices) > 1:
             for choice in choices:
+                owner.expander.spend(1 + len(choice.branch) // 4)
                 self._will_try_both_ways(choice.branch)
             chosen = next((choice for choice in reversed(choices) if self.takes(choice.branch)), chosen)
         return parse_macro(chosen.text, frozenset(chosen.branch)) if chosen.kind == "define" else None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 
 from schemachk.sources.python.values import External, Namespace
 from schemachk.sources.trees import Tree, beside
@@ -17,6 +17,7 @@ _MAX_FOLDERS_UP = 8
 class Importer:
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
+        self._read = cache(tree.read)
 
     def resolve(self, importer: str, name: str, level: int = 0) -> Namespace | External:
         """The module that `importer` means by `name` after `level` dots."""
@@ -34,7 +35,7 @@ class Importer:
 
     def file_of(self, path: str) -> tuple[str, bytes] | None:
         for file in (posixpath.normpath(f"{path}/__init__.py"), f"{path}.py"):
-            if (data := self._tree.read(file)) is not None:
+            if (data := self._read(file)) is not None:
                 return file, data
         return None
 
@@ -42,7 +43,7 @@ class Importer:
         """`sys.path` is not known. It is taken to hold a folder above the importer, or any other outside a package."""
         above = (beside(importer, "../" * up) for up in range(min(importer.count("/") + 2, _MAX_FOLDERS_UP)))
         for root in (*above, *self._roots.get(relative.partition("/")[0], ())):
-            if self._tree.read(posixpath.normpath(f"{root}/__init__.py")) is None:
+            if self._read(posixpath.normpath(f"{root}/__init__.py")) is None:
                 yield posixpath.normpath(f"{root}/{relative}")
         # A checkout can itself be the package, under whatever name it was cloned.
         inner = relative.partition("/")[2]

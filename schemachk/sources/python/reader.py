@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+import sys
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -15,7 +17,7 @@ from schemachk.sources.python.interpreter import Interpreter
 from schemachk.sources.python.modules import Depths, Module, module_name
 from schemachk.sources.python.torch_library import VLLM_WRAPPER
 from schemachk.sources.trees import MAX_SOURCE_BYTES, Tree
-from schemachk.sources.words import Mentions
+from schemachk.sources.words import Mentions, WordIndex
 
 # A file with none of these, and none of the project's wrappers, is not parsed.
 _CALLS = (".define(", ".impl(", ".register_fake", ".register_kernel")
@@ -33,20 +35,19 @@ class PythonReader:
         self._mentions = Mentions()
 
     def read(self, tree: Tree, files: Mapping[str, bytes]) -> Found:
-        found = Interpreter(Importer(tree), self._module, self._wrappers).read(self._choose(files), files)
+        index = WordIndex(files, map(module_name, files), self._mentions)
+        found = Interpreter(Importer(tree), self._module, self._wrappers).read(self._choose(files, index), files)
         for path, data in files.items():
             if isinstance(error := self._parsed.get((path, data)), InputError):
                 # Its wrappers may define the operators that its importers name.
-                text = b"".join(
-                    [data, *(other for other in files.values() if self._mentions(other, module_name(path)))]
-                )
+                text = b"".join([data, *(files[other] for other in index.files_with(module_name(path)))])
                 found.unreadable(error.location or Location(path), error.message, text.decode(errors="replace"))
         return found
 
-    def _choose(self, files: Mapping[str, bytes]) -> dict[str, bytes]:
+    def _choose(self, files: Mapping[str, bytes], index: WordIndex) -> dict[str, bytes]:
         """The files that can register anything: directly, or through a wrapper that another of them defines."""
         chosen = {path: data for path, data in files.items() if self._has_clue(data)}
-        pending = list(chosen)
+        pending, paths = list(chosen), sorted(files)
         told: dict[str, set[str]] = {}
         while pending:
             path = pending.pop()
@@ -54,13 +55,10 @@ class PythonReader:
             if home is None or not home.exports or told.get(path) == {*home.exports, *home.methods}:
                 continue
             told[path] = {*home.exports, *home.methods}
-            package = path.rpartition("/")[0] if path.endswith("/__init__.py") else None
             module = module_name(path)
-            for other, data in files.items():
-                if other == path or not ((package and other.startswith(package)) or self._mentions(data, module)):
-                    continue
-                if not any(self._mentions(data, name) for name in home.exports):
-                    continue
+            members = (other for other in _members(path, paths) if self._mentions(files[other], ". import"))
+            for other in sorted({*index.files_with(module), *members} - {path}):
+                data = files[other]
                 if data not in self._imports:
                     self._imports[data] = _Imports(data)
                 names = self._imports[data].taken(module, home.exports)
@@ -88,22 +86,39 @@ class PythonReader:
         return module if isinstance(module, Module) else None
 
 
+def _members(path: str, paths: Sequence[str]) -> Sequence[str]:
+    """Where `path` is a package, those of the sorted `paths` that can import from it with dots alone."""
+    if path.rpartition("/")[2] != "__init__.py":
+        return []
+    package = path.removesuffix("__init__.py")
+    return paths[bisect_left(paths, package) : bisect_left(paths, package + chr(sys.maxunicode))]
+
+
 class _Imports:
     """What a file seems to import and to use as a wrapper, told without parsing it."""
 
     def __init__(self, data: bytes) -> None:
         self._text = data.decode(errors="replace")
-        self._listed = _FROM_IMPORT.findall(self._text)
+        self._listed: dict[str, set[str]] = {}  # by the last part of the module's name, which dots alone leave empty
+        for source, names in _FROM_IMPORT.findall(self._text):
+            self._listed.setdefault(source.rpartition(".")[2], set()).update(re.findall(r"\w+|\*", names))
+        self._reached: dict[str, set[str]] = {}
 
     def taken(self, module: str, names: Depths) -> Depths:
         """Those of `names` that it imports from that module, or reaches as attributes of it."""
-        listed = " ".join(found for source, found in self._listed if source.endswith((module, ".")))
-        words = set(re.findall(r"\w+|\*", listed))
-        if "*" in words or f"{module} as " in self._text:
-            words.update(re.findall(r"\w+", self._text))
-        elif f"{module}." in self._text:
-            words.update(re.findall(rf"{re.escape(module)}\.(\w+)", self._text))
-        return {name: names[name] for name in sorted(words & names.keys())}
+        if module not in self._reached:
+            self._reached[module] = self._reach(module)
+        return {name: names[name] for name in sorted(self._reached[module].intersection(names))}
+
+    def _reach(self, module: str) -> set[str]:
+        words = {*self._listed.get(module, ()), *self._listed.get("", ())}
+        name = re.escape(module)
+        uses = set(re.findall(rf"{name}(?<!\w{name})(?: as |\.(\w+))", self._text))
+        return self._words if "*" in words or "" in uses else words | uses
+
+    @cached_property
+    def _words(self) -> set[str]:
+        return set(re.findall(r"\w+", self._text))
 
     def used_as_wrappers(self, names: Depths) -> Depths:
         """Those in a decorator or a statement of their own.
