@@ -9,13 +9,13 @@ from schemachk.api.projects import GIT, Selection, Workspace
 from schemachk.errors import InputError
 from schemachk.location import Location
 from schemachk.sources.git import GitTree, Repository
-from schemachk.sources.trees import CPP, HEADERS, PYTHON, Tree
+from schemachk.sources.trees import CPP, HEADERS, NOT_CPP, PYTHON, Tree
 
 
 class Commit(NamedTuple):
     """`new` is what is being committed. A baseline is a selection from git, or the name of another SOURCE.
 
-    There are two baselines while a merge is concluded. `is_empty` says that `new` is its own baseline.
+    There are several baselines while a merge is concluded. `is_empty` says that `new` is its own baseline.
     """
 
     new: Selection
@@ -40,9 +40,11 @@ def find_commit(workspace: Workspace, against: str | None) -> Commit:
     new = workspace.whole(tree)
     baselines: list[Selection | str]
     if against is None:
-        parents = [found for name in ("HEAD", "MERGE_HEAD") if (found := repository.find_commit(name))]
+        parents = repository.parents()
         baselines = [workspace.whole(repository.tree(parent)) for parent in parents or [""]]
-        label = ("nothing (first commit)", "HEAD", "both parents of the merge")[len(parents)]
+        label = ("nothing (first commit)", "HEAD", "both parents of the merge", "every parent of the merge")[
+            min(len(parents), 3)
+        ]
         label += f" ({parents[0][:7]})" if len(parents) == 1 else ""
     else:
         label = against = _spelled_out(against, repository)
@@ -75,14 +77,16 @@ def _ids(selection: Selection) -> dict[str, str]:
 
 
 def _differs(old: Selection, new: Selection) -> bool:
-    """A header or a module counts even if it is not scanned, since one that is may use it."""
+    """A file counts even if it is not scanned, since one that is may include or import it."""
     changed = {path for path, _ in _ids(old).items() ^ _ids(new).items()}
-    if any(path.endswith((*HEADERS, *PYTHON)) for path in changed):
+    scanned = changed.intersection([*old.paths, *new.paths])
+    if any(path.endswith((*HEADERS, *PYTHON)) or (path in scanned and not path.endswith(CPP)) for path in changed):
         return True
-    return not all(_is_inert(path, old, new) for path in changed.intersection([*old.paths, *new.paths]))
+    return not all(_is_inert(path, old, new) for path in changed if not path.endswith(NOT_CPP))
 
 
 def _is_inert(path: str, old: Selection, new: Selection) -> bool:
-    from schemachk.sources.cpp.fingerprint import is_inert_edit
+    from schemachk.sources.cpp.fingerprint import is_inert_edit, may_be_included
 
-    return path.endswith(CPP) and is_inert_edit(old.tree.read(path) or b"", new.tree.read(path) or b"")
+    versions = [side.tree.read(path) or b"" for side in (old, new)]
+    return is_inert_edit(*versions) if path.endswith(CPP) else not any(map(may_be_included, versions))

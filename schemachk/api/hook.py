@@ -55,7 +55,9 @@ def review_commit(
         cause = "".join(f"; {gap.location}: {gap.reason}" for gap in new.sorted_gaps()[:1])
         raise InputError(f"found no operators in {commit.new_label}, so nothing was checked{cause or _ADVICE}")
     comparison = comparisons[0]._replace(findings=_in_all([each.findings for each in comparisons]))
-    return CommitReview(comparison, _in_all(mistakes), [gap for gap in gaps[0] if gap in gaps[-1]])
+    return CommitReview(
+        comparison, _in_all(mistakes), [gap for gap in gaps[0] if all(gap in others for others in gaps[1:])]
+    )
 
 
 _ADVICE = "; see `sources`, `exclude` and `wrappers` in the configuration"
@@ -76,6 +78,6 @@ def _new_mistakes(old: Found, new: Found, target: Target) -> list[LintFinding]:
 
 
 def _in_all(lists: Sequence[list[AnyFinding]]) -> list[AnyFinding]:
-    """A merge answers only for what is wrong against both of its parents."""
-    in_last = {(finding.rule, finding.operator) for finding in lists[-1]}
-    return [finding for finding in lists[0] if (finding.rule, finding.operator) in in_last]
+    """A merge answers only for what is wrong against each of its parents."""
+    in_all = set.intersection(*({(finding.rule, finding.operator) for finding in findings} for findings in lists))
+    return [finding for finding in lists[0] if (finding.rule, finding.operator) in in_all]

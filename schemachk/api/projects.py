@@ -14,7 +14,7 @@ from schemachk.config.settings import Settings
 from schemachk.errors import InputError
 from schemachk.files import errors_naming
 from schemachk.location import Location
-from schemachk.sources.git import GitTree, Repository, ignored_paths, open_repository
+from schemachk.sources.git import GitTree, Repository, ignored_paths, open_repository, sparse_paths
 from schemachk.sources.trees import CODE, DiskTree, Tree, choose, code_files, tidy
 
 if TYPE_CHECKING:
@@ -25,11 +25,15 @@ GIT = "git:"
 
 
 class Selection(NamedTuple):
-    """The files to scan, and the tree that holds what they include and import."""
+    """The files to scan, and the tree that holds what they include and import.
+
+    `absent` are those that a sparse checkout leaves out.
+    """
 
     tree: Tree
     roots: Sequence[str]
     paths: list[str]
+    absent: Sequence[str] = ()
 
     @property
     def document(self) -> str | None:
@@ -56,7 +60,11 @@ class Workspace(ExitStack):
         return Scanner(self.settings.defines, self.settings.wrappers)
 
     def scan(self, selection: Selection) -> Found:
-        return self._scanner.scan(selection.tree, selection.paths)
+        found = self._scanner.scan(selection.tree, selection.paths)
+        if absent := selection.absent:
+            others = f", like {len(absent) - 1} more" * (len(absent) > 1)
+            found.unresolved(Location(absent[0]), f"this file is outside the sparse checkout{others}; `git::` has it")
+        return found
 
     def on_disk(self, paths: Sequence[str]) -> Selection:
         """The folder of the configuration stands for its `sources`."""
@@ -66,7 +74,8 @@ class Workspace(ExitStack):
             with errors_naming(root):
                 os.stat(root)
             files |= dict.fromkeys(code_files(root, ignored_paths(root)) if os.path.isdir(root) else [root])
-        return self.within(DiskTree(files), roots)
+        sparse = DiskTree([path for root in roots if os.path.isdir(root) for path in sparse_paths(root)])
+        return self.within(DiskTree(files), roots)._replace(absent=self.within(sparse, roots).paths)
 
     def in_git(self, source: str, head: str = "HEAD") -> Selection:
         """`git:REV` or `git:REV:PATH`. As in git, no revision means the index, and PATH starts at the top."""

@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 import posixpath
 import subprocess
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 
 from schemachk.errors import InputError
+from schemachk.files import read_text
 from schemachk.location import Location
 from schemachk.sources.trees import MAX_SOURCE_BYTES, Tree, tidy
 
@@ -18,15 +19,21 @@ _FILE_MODES = ("100644", "100755")
 _BATCH = 60
 
 
-def _environment() -> dict[str, str]:
-    # git's own variables stay: in a hook they name the index of the commit in progress.
-    return {**os.environ, "GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1"}
+def _environment(is_elsewhere: bool = False) -> dict[str, str]:
+    """git's own variables stay: in a hook they name the index of the commit in progress.
+
+    In another folder they must go, since git would take that folder for the top of the hook's repository.
+    """
+    dropped = ("GIT_DIR", "GIT_INDEX_FILE") if is_elsewhere and "GIT_WORK_TREE" not in os.environ else ()
+    kept = {name: value for name, value in os.environ.items() if name not in dropped}
+    return {**kept, "GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1"}
 
 
 def _git(*words: str, folder: str | None = None) -> subprocess.CompletedProcess[bytes]:
+    environment = _environment(folder not in (None, os.curdir))
     try:
         return subprocess.run(
-            ["git", *words], cwd=folder, env=_environment(), stdin=subprocess.DEVNULL, capture_output=True
+            ["git", *words], cwd=folder, env=environment, stdin=subprocess.DEVNULL, capture_output=True
         )
     except OSError as error:
         raise InputError(f"git cannot be run: {(error.strerror or '').lower()}") from None
@@ -36,24 +43,37 @@ def _answer(*words: str) -> str:
     done = _git(*words)
     if done.returncode:
         complaint = os.fsdecode(done.stderr).strip().partition("\n")[0].removeprefix("fatal: ")
-        raise InputError(f"git {words[0]} failed: {complaint}")
+        advice = "; if you trust it, add it to git's `safe.directory`" * (b"safe.directory" in done.stderr)
+        raise InputError(f"git {words[0]} failed: {complaint}{advice}")
     return os.fsdecode(done.stdout)
 
 
 def ignored_paths(folder: str) -> set[str]:
-    """What git ignores under `folder`, such as build output. Nothing, outside a repository."""
+    """What git ignores under `folder`, such as build output."""
+    names = _listed(folder, "--others", "--ignored", "--exclude-standard", "--directory")
+    return {tidy(os.path.join(folder, name)) for name in names}
+
+
+def sparse_paths(folder: str) -> list[str]:
+    """The files under `folder` that git tracks, and a sparse checkout leaves out."""
+    skipped = (tidy(os.path.join(folder, entry[2:])) for entry in _listed(folder, "-t") if entry.startswith("S "))
+    return [path for path in skipped if not os.path.lexists(path)]
+
+
+def _listed(folder: str, *options: str) -> list[str]:
+    """Nothing, outside a repository."""
     try:
-        done = _git("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory", folder=folder)
+        return os.fsdecode(_git("ls-files", "-z", *options, folder=folder).stdout).split("\0")[:-1]
     except InputError:
-        return set()
-    return {tidy(os.path.join(folder, name)) for name in os.fsdecode(done.stdout).split("\0")[:-1]}
+        return []
 
 
 class Repository:
     """That of the current folder. `top` is the path from there to its top."""
 
     def __init__(self) -> None:
-        shallow, self._prefix, *_ = _answer("rev-parse", "--is-shallow-repository", "--show-prefix").split("\n")
+        answer = _answer("rev-parse", "--is-shallow-repository", "--git-path", "MERGE_HEAD", "--show-prefix")
+        shallow, self._merge_file, self._prefix, *_ = answer.split("\n")
         self.is_shallow = shallow == "true"
         self.top = tidy("../" * self._prefix.count("/"))
         self._blobs: dict[str, bytes] = {}
@@ -61,7 +81,13 @@ class Repository:
     def find_commit(self, revision: str) -> str | None:
         if revision.startswith("-"):
             return None
-        return _git("rev-parse", "--quiet", "--verify", f"{revision}^{{commit}}").stdout.decode().strip() or None
+        found = _git("rev-parse", "--quiet", "--verify", f"{revision}^{{commit}}").stdout.decode(errors="replace")
+        return found.strip() if found.strip().isalnum() else None  # git also answers `^A` and `A..B`, in their form
+
+    def parents(self) -> list[str]:
+        """Those of the commit in progress. As a revision, `MERGE_HEAD` is only the first of the merged commits."""
+        merged = read_text(self._merge_file).split() if os.path.isfile(self._merge_file) else []
+        return [commit for name in ("HEAD", *merged) if (commit := self.find_commit(name))]
 
     def commit(self, revision: str, head: str = "HEAD") -> str:
         """`A...B` is the merge base of the two, and `head` stands for one that is left out."""
@@ -159,5 +185,5 @@ class GitTree(Tree):
         present = [path for path in paths if path in self.ids]
         return dict(zip(present, self._repository.blobs([self.ids[path] for path in present]), strict=True))
 
-    def version(self, suffixes: tuple[str, ...]) -> object:
-        return tuple(entry for entry in self.ids.items() if entry[0].endswith(suffixes))
+    def version(self, counts: Callable[[str], bool]) -> object:
+        return tuple(entry for entry in self.ids.items() if counts(entry[0]))

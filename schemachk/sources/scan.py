@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from schemachk.errors import InputError
@@ -13,7 +14,7 @@ from schemachk.sources.found import Found
 from schemachk.sources.operator_yaml import read_operator_yaml
 from schemachk.sources.python.reader import PythonReader
 from schemachk.sources.text import listed_schemas
-from schemachk.sources.trees import CODE, CPP, MAX_SOURCE_BYTES, PYTHON, YAML, Tree
+from schemachk.sources.trees import CODE, CPP, MAX_SOURCE_BYTES, NOT_CPP, PYTHON, YAML, Tree
 
 Reader = Callable[[Tree, Mapping[str, bytes]], Found]
 
@@ -34,7 +35,7 @@ class Scanner:
         found = Found()
         for suffixes, read in self._readers.items():
             chosen = tuple(path for path in paths if path.endswith(suffixes))
-            key = chosen, tree.version(suffixes)
+            key = chosen, tree.version(partial(_can_be_read_with, suffixes))
             if key not in self._done:
                 self._done[key] = _read_files(read, tree, chosen)
             found.add(self._done[key])
@@ -44,6 +45,10 @@ class Scanner:
             for written, location in listed_schemas(unpack_text(data, path), path):
                 found.define(None, written, location, "list")
         return found
+
+
+def _can_be_read_with(suffixes: tuple[str, ...], path: str) -> bool:
+    return not path.endswith(NOT_CPP) if suffixes is CPP else path.endswith(suffixes)
 
 
 _TOO_BIG = f"is over the limit of {MAX_SOURCE_BYTES >> 20} MB for a source file"

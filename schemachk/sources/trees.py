@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import posixpath
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
@@ -16,11 +16,19 @@ def _suffixes(names: str) -> tuple[str, ...]:
     return tuple(f".{name}" for name in f"{names} {names.upper()}".split())
 
 
-HEADERS = _suffixes("h hh hpp hxx cuh inc inl ipp def")
+HEADERS = _suffixes("h hh hpp hxx cuh inc inl ipp tpp tcc def")
 CPP = (*_suffixes("cpp cc cxx c++ cu hip mm sycl"), *HEADERS)
 PYTHON = _suffixes("py")
 YAML = _suffixes("yaml yml")
 CODE = (*CPP, *PYTHON, *YAML)
+# `#include` takes a file of any name. These are known to be something else.
+NOT_CPP = (
+    *PYTHON,
+    *YAML,
+    *_suffixes("md rst adoc html css js ts ipynb json jsonl toml cfg ini lock xml csv sh bat cmake bzl bazel pyi"),
+    *_suffixes("png jpg jpeg gif svg ico pdf wav mp3 mp4 gz zip whl so bin pt pth ptl pte pt2 onnx npy safetensors"),
+    "CMakeLists.txt",
+)
 
 MAX_SOURCE_BYTES = 8 << 20
 
@@ -43,8 +51,8 @@ class Tree(ABC):
     def read_all(self, paths: Iterable[str]) -> dict[str, bytes]:
         return {path: data for path in paths if (data := self.read(path)) is not None}
 
-    def version(self, suffixes: tuple[str, ...]) -> object:
-        """Equal for two trees only if all their files of these kinds are."""
+    def version(self, counts: Callable[[str], bool]) -> object:
+        """Equal for two trees only if all their files that count are."""
         return object()
 
 

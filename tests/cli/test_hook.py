@@ -64,6 +64,64 @@ def test_a_file_that_matters_only_through_a_macro(project, run, change):
     assert run("hook")[0] == 1
 
 
+OPENS = '#define open(m) TORCH_LIBRARY(other, m)\n#define op(n) m.def(#n "() -> ()");\n#define all(n) open(m) {op(n)}'
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("use.cpp", '#include "ops.h"\nnamespace {\n  all(NAME)\n}'),
+        ("use.cpp", '#include "ops.h"\nopen(m) {\n  op(NAME)\n}'),
+        ("table.txt", "op(NAME)"),
+        (".generated/table.cpp", "  op(NAME)"),
+    ],
+)
+def test_no_edit_that_removes_an_operator_is_passed_over(project, run, name, text):
+    includer = f'#include "ops.h"\nopen(m) {{\n#include "{name}"\n}}' * ("table" in name)
+    project.commit({"ops.h": OPENS, "main.cpp": includer, name: text.replace("NAME", "blur")})
+    project.stage({name: text.replace("NAME", "flip")})
+    assert run("hook")[0] == run("diff", "git:HEAD", "git::")[0] == 1
+
+
+def test_a_merge_of_three_answers_only_for_its_own_breaks(project, run):
+    for branch, change in {"one": {"a.py": ""}, "two": {"csrc/é.cpp": library(CHANGED, PAD)}}.items():
+        project.git("checkout", "-qb", branch, "main")
+        project.commit(change)
+    project.git("checkout", "-q", "main")
+    project.git("merge", "--no-commit", "--no-ff", "one", "two")
+    assert run("hook") == (0, [])
+    project.stage({"csrc/é.cpp": library(CHANGED)})
+    assert run("hook") == (1, ["operator-removed"])
+
+
+def test_what_a_sparse_checkout_leaves_out_is_not_removed(project, run):
+    project.commit({"more/ops.cpp": library("flip() -> ()")})
+    project.git("sparse-checkout", "set", "--sparse-index", "csrc")
+    assert run("diff", "git:HEAD", ".") == (3, ["operator-unresolved"])
+    project.stage({"csrc/é.cpp": library(CHANGED, PAD)})
+    assert run("hook") == (1, ["default-changed"])
+
+
+def test_a_folder_is_scanned_alike_with_the_variables_of_a_hook(project, run, monkeypatch):
+    project.write({".gitignore": "/csrc/build/", "csrc/build/copy.cpp": library(CHANGED)})
+    monkeypatch.setenv("GIT_DIR", str(project.path / ".git"))
+    assert run("diff", "git:HEAD", "csrc") == (0, [])
+
+
+def test_sha256_and_entries_that_are_not_files(project, run, tmp_path, monkeypatch):
+    other = Checkout(tmp_path / "other")
+    project.git("init", "-q", "--object-format=sha256", str(other.path))
+    monkeypatch.chdir(other.path)
+    other.commit({"ops.cpp": library(CROP, PAD)})
+    other.stage({"ops.cpp": library(CHANGED, PAD)})
+    blob, commit = (other.git("rev-parse", name).strip() for name in ("HEAD:ops.cpp", "HEAD"))
+    for entry in (f"120000,{blob},link.cpp", f"160000,{commit},module.cpp"):
+        other.git("update-index", "--add", "--cacheinfo", entry)
+    other.write({"later.cpp": library("bad(Tensor) -> ()")})
+    other.git("add", "--intent-to-add", "later.cpp")
+    assert run("hook") == (1, ["default-changed"])
+
+
 def test_only_new_lint_findings_count(project, run):
     old = ("bad(Tensor) -> ()", "twice(int a, int a) -> ()")
     project.commit({"old.cpp": library(*old)})
@@ -144,6 +202,8 @@ def test_what_git_ignores_is_not_scanned(project, run):
     [
         ("git:nope", "not a revision"),
         ("git:--help", "not a revision"),
+        ("git:^HEAD", "not a revision"),
+        ("git:HEAD..HEAD", "not a revision"),
         ("git:HEAD:src", "is not in"),
         ("git:", "no revision"),
     ],

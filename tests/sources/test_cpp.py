@@ -124,6 +124,7 @@ def test_a_namespace_from_the_build_needs_its_value(scan):
 
 
 DOUBLING = "#define A0 x\n" + "".join(f"#define A{n + 1} A{n} A{n}\n" for n in range(40))
+HELPERS = "".join(f"void f{n}(torch::Library& m) {{ f{n + 1}(m); }}\n" for n in range(1500))
 
 
 @pytest.mark.parametrize(
@@ -140,11 +141,21 @@ DOUBLING = "#define A0 x\n" + "".join(f"#define A{n + 1} A{n} A{n}\n" for n in r
         (block('m.def("f(Tensor) -> ()");'), "is not valid"),
         ('void add(torch::Library& m) { m.def("f() -> ()"); }', "no library block"),
         ("auto m = MAKE_TORCH_LIBRARY(demo);", "made at run time"),
+        ('torch::Library m(torch::Library::Kind::DEF, "demo", {}, "", 0);', "made at run time"),
+        (block('m.template def<const char*>("f() -> ()");'), "this form of `def`"),
+        (block("Registrar{m}.add();"), "cannot be followed"),
         ("TORCH_LIBRARY(demo, m) {", "ends inside a block"),
         ("/* \n" + block('m.def("f() -> ()");'), "ends inside a comment"),
         (block("A40;", DOUBLING), "limit of 500,000 tokens"),
         (block("F(" * 200 + ")" * 200, "#define F(x) x"), "limit of 64"),
         (block('#include "bad.cpp"'), "limit of 200"),
+        (block("D(" * 40 + "x" + ")" * 40, "#define C(a, b) a##b\n#define D(x) C(x, x)"), "500,000 tokens"),
+        (block("D(" * 40 + '"x"' + ")" * 40, "#define S(a) #a\n#define D(x) S(x)"), "500,000 tokens"),
+        (block("m.def(" + "A " * 999 + ");", f'#define A "{"x" * 99_999}"'), "500,000 tokens"),
+        (block("M;" * 999, "#define M 1\n" * 999), "500,000 tokens"),
+        ("".join(f"#define M{n}_ TORCH_LIBRARY\n" for n in range(300)), "limit of 200 macros"),
+        (block("") + "\n#undef A" * 25_001, "25,000 directives"),
+        (HELPERS + block("f0(m);"), "64 blocks and functions"),
         (b"// caf\xe9\n", "not UTF-8"),
         (block('m.def("f() -> ()");').encode("utf-16"), "not UTF-8"),
     ],

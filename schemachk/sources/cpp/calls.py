@@ -68,7 +68,7 @@ class Region:
             elif text == "RegisterOperators":
                 yield from self._legacy(index)
                 return
-            elif text == "MAKE_TORCH_LIBRARY" or texts[index : index + 3] in _LIBRARY_KINDS:
+            elif text == "MAKE_TORCH_LIBRARY" or (text == "Library" and self._names_a_kind(index)):
                 yield Call("gap", Library(None), "a library that is made at run time cannot be read", word.location)
             elif text in libraries and texts[index - 1] not in (".", "->", "::"):
                 after = yield from self._use(index, libraries[text], callees)
@@ -79,6 +79,9 @@ class Region:
             elif libraries and not callees and (reason := self._unknown_statement(index)):
                 yield Call("gap", next(iter(libraries.values())), reason, word.location)
             index = after
+
+    def _names_a_kind(self, index: int) -> bool:
+        return "".join(self._texts[index : index + 5]).replace("Kind::", "").startswith(_LIBRARY_KINDS)
 
     def _callee(self, opening: int) -> str:
         index = opening - 1
@@ -104,7 +107,7 @@ class Region:
         """Returns the index after this use of a library."""
         texts = self._texts
         if texts[index + 1] not in (".", "->"):
-            if texts[index + 1] in (",", ")", ";"):
+            if texts[index + 1] in (",", ")", ";", "}"):
                 yield Call("pass", library, callees[-1] if callees else "", self._words[index].location)
             return index + 1
         index += 1
@@ -114,6 +117,8 @@ class Region:
             arguments, index = split_arguments(self._words, index + 2)
             if method.text in ("def", "impl"):
                 yield from self._registration(method, library, arguments)
+        if texts[index] in (".", "->") and "def" in texts[index + 1 : index + 3]:
+            yield Call("gap", library, "this form of `def` cannot be read", self._words[index].location)
         return index
 
     def _legacy(self, index: int) -> Iterator[Call]:
@@ -150,7 +155,7 @@ class Region:
 
 
 _CHAINED = ("def", "impl", "set_python_module", "impl_abstract_pystub")
-_LIBRARY_KINDS = [["Library", "::", kind] for kind in ("DEF", "FRAGMENT")]
+_LIBRARY_KINDS = ("Library::DEF", "Library::FRAGMENT")
 
 
 def _initialiser(written: str) -> list[Token]:

@@ -12,11 +12,10 @@ from schemachk.location import Location
 _RAW_BODY = r'"(?P<mark>[^\s()\\"]{0,16})\([\s\S]*?(?:\)(?P=mark)"|\Z)'
 _STRING = r'"[^"\\\n]*(?:\\[\s\S][^"\\\n]*)*"?'  # one that is not closed ends with its line
 _CHARACTER = r"'(?:[^'\\\n]|\\[^\n][0-9a-fA-F]{0,8})'"
+LITERAL = f"R{_RAW_BODY}|{_STRING}|{_CHARACTER}"
 
 # Every alternative starts with a fixed character, which lets the search skip plain code quickly.
-_COMMENT_OR_LITERAL = re.compile(
-    rf"""/(?:/[^\n\\]*(?:\\[\s\S][^\n\\]*)*|\*[\s\S]*?(?:\*/|\Z))|R{_RAW_BODY}|{_STRING}|{_CHARACTER}"""
-)
+_COMMENT_OR_LITERAL = re.compile(rf"""/(?:/[^\n\\]*(?:\\[\s\S][^\n\\]*)*|\*[\s\S]*?(?:\*/|\Z))|{LITERAL}""")
 _DIRECTIVE = re.compile(r"\n[ \t\r]*#[ \t\r]*(\w*)([^\n]*)")
 _TOKEN = re.compile(rf"""[\n\r\v]|(?:u8)?(?:R{_RAW_BODY}|{_STRING})|\d[\w.']*|{_CHARACTER}|\w+|::|->|\#\#|\.\.\.|\S""")
 _ESCAPE = re.compile(r"\\([0-7]{1,3}|x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{4}|[\s\S])")
@@ -95,7 +94,7 @@ def tokens_with_ends(
 def find_words(text: str, words: tuple[str, ...]) -> Iterator[re.Match[str]]:
     """Where these stand outside literals."""
     if present := [word for word in words if word in text]:
-        pattern = "|".join((f"R{_RAW_BODY}", _STRING, _CHARACTER, *map(re.escape, words)))
+        pattern = "|".join((LITERAL, *map(re.escape, words)))
         yield from (match for match in re.finditer(pattern, text) if match[0] in present)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import builtins
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 from schemachk.sources.found import HOLE
@@ -50,6 +50,10 @@ class Expressions(ABC):
     @abstractmethod
     def make_function(self, node: FunctionNode, scope: Scope) -> Function: ...
 
+    @abstractmethod
+    def hand_on(self, method: Value, site: ast.expr, scope: Scope) -> Value:
+        """For a `define` that is taken from its object, to be called elsewhere."""
+
     def step(self) -> None:
         self.steps += 1
         if self.steps > MAX_STEPS:
@@ -61,7 +65,8 @@ class Expressions(ABC):
             return self.evaluate(node, scope)
         if isinstance(node, ast.Name) and (binding := scope.find(node.id, UNBOUND)) is not UNBOUND:
             return binding
-        if scope.module.is_hot(node) and not isinstance(node, ast.Name | ast.Attribute):
+        is_a_name = isinstance(node, ast.Name) or (isinstance(node, ast.Attribute) and node.attr != "define")
+        if scope.module.is_hot(node) and not is_a_name:
             return self.evaluate(node, scope)
         used = {part.id: scope.find(part.id, UNBOUND) for part in ast.walk(node) if isinstance(part, ast.Name)}
         frozen = Scope(scope.module, scope, {name: value for name, value in used.items() if value is not UNBOUND})
@@ -75,7 +80,8 @@ class Expressions(ABC):
             case ast.Name(name):
                 return self._name(name, scope)
             case ast.Attribute(owner, name):
-                return self.attribute(self.evaluate(owner, scope), name)
+                member = self.attribute(self.evaluate(owner, scope), name)
+                return self.hand_on(member, node, scope) if name == "define" else member
             case ast.Call():
                 return self.call(self._callee(node.func, scope), self._arguments(node, scope), node, scope)
             case ast.JoinedStr(parts):
@@ -121,11 +127,15 @@ class Expressions(ABC):
             case ast.Lambda(parameters, body):
                 written = ast.FunctionDef("<lambda>", parameters, [ast.copy_location(ast.Return(body), body)], [], None)
                 return self.make_function(ast.copy_location(written, node), scope)
-            case _ if scope.module.is_hot(node):  # its value is not known, but what it registers must be
-                for part in ast.iter_child_nodes(node):
-                    if isinstance(part, ast.expr):
-                        self.evaluate(part, scope)
+            case _:
+                self.run_hot(ast.iter_child_nodes(node), scope)
         return UNKNOWN
+
+    def run_hot(self, nodes: Iterable[ast.AST], scope: Scope) -> None:
+        """For expressions whose values are not needed, or cannot be known. What they register must be."""
+        for node in nodes:
+            if isinstance(node, ast.expr) and scope.module.is_hot(node):
+                self.evaluate(node, scope)
 
     def _name(self, name: str, scope: Scope) -> Value:
         value = scope.find(name, UNBOUND)
@@ -144,8 +154,10 @@ class Expressions(ABC):
 
     def _callee(self, node: ast.expr, scope: Scope) -> Value:
         """A method that cannot be found keeps its name, since a `define` on an unknown object must be reported."""
-        callee = self.evaluate(node, scope)
-        return External(f"{HOLE}.{node.attr}") if callee is UNKNOWN and isinstance(node, ast.Attribute) else callee
+        if not isinstance(node, ast.Attribute):
+            return self.evaluate(node, scope)
+        callee = self.attribute(self.evaluate(node.value, scope), node.attr)
+        return External(f"{HOLE}.{node.attr}") if callee is UNKNOWN else callee
 
     def attribute(self, owner: Value, name: str) -> Value:
         if isinstance(owner, External):
@@ -181,24 +193,25 @@ class Expressions(ABC):
     def _spread(self, nodes: list[ast.expr], scope: Scope) -> tuple[list[Value], bool]:
         """The values up to any `*` of something unknown, and whether that is all of them."""
         values: list[Value] = []
-        for node in nodes:
+        for index, node in enumerate(nodes):
             if not isinstance(node, ast.Starred):
                 values.append(self.defer(node, scope))
-            elif (items := folding.items_of(self.evaluate(node.value, scope))) is None or len(
-                values
-            ) > folding.MAX_LENGTH:
+                continue
+            items = folding.items_of(self.evaluate(node.value, scope))
+            if items is None or len(values) > folding.MAX_LENGTH:
+                self.run_hot(nodes[index + 1 :], scope)
                 return values, False
-            else:
-                values += items
+            values += items
         return values, True
 
     def _boolean(self, node: ast.BoolOp, scope: Scope) -> Value:
         stops_at = isinstance(node.op, ast.Or)
         value: Value = UNKNOWN
-        for operand in node.values:
+        for index, operand in enumerate(node.values):
             value = self.evaluate(operand, scope)
             holds = truth(value)
             if holds is None:
+                self.run_hot(node.values[index + 1 :], scope)
                 return UNKNOWN
             if holds == stops_at:
                 break

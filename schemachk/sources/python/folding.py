@@ -56,7 +56,7 @@ _FUNCTIONS: dict[str, Callable[..., Value]] = {
 _SEQUENCES = {"builtins.list", "builtins.tuple", "builtins.set", "builtins.frozenset"}
 
 
-def attempt(function: Callable[..., Value], *arguments: Value, **keywords: Value) -> Value:
+def attempt(function: Callable[..., Value], /, *arguments: Value, **keywords: Value) -> Value:
     try:
         result = function(*arguments, **keywords)
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
@@ -150,10 +150,11 @@ def _format(template: str, arguments: Arguments) -> Value:
 
 def _on_constants(function: Callable[..., Value], arguments: Arguments, repeats: int = 1) -> Value:
     """An argument may come `repeats` times in the result."""
-    if arguments.keywords or arguments.is_partial or not is_constant(arguments.positional):
+    if arguments.is_partial or not is_constant([*arguments.positional, *arguments.keywords.values()]):
         return UNKNOWN
-    values = plain(arguments.positional)
-    return attempt(function, *values) if len(str(values)) * repeats <= 100 * MAX_LENGTH else UNKNOWN
+    values, keywords = plain(arguments.positional), {name: plain(value) for name, value in arguments.keywords.items()}
+    is_small = len(f"{values}{keywords}") * repeats <= 100 * MAX_LENGTH
+    return attempt(function, *values, **keywords) if is_small else UNKNOWN
 
 
 def call_external(name: str, arguments: Arguments) -> Value:

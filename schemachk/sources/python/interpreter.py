@@ -57,6 +57,7 @@ class Interpreter(Statements):
         self._sites: list[_Site] = []
         self._hot_functions: dict[FunctionNode, Function] = {}
         self._called: set[FunctionNode] = set()
+        self._handed_on: dict[Location, bool] = {}  # whether the `define` that is taken there is seen to be called
         self._chosen: Mapping[str, bytes] = {}
         self._certain = self.found = Found()
 
@@ -79,6 +80,9 @@ class Interpreter(Statements):
             if node in self._called and not takes_nothing(node):  # its callers answer for what depends on its arguments
                 found.gaps, found.kernels = {}, {kernel: None for kernel in found.kernels if kernel.is_resolved}
             self._certain.add(found if takes_nothing(node) else _as_unused_wrapper(found, text))
+        for place, is_called in self._handed_on.items():
+            if not is_called and place.file in chosen:
+                self._certain.unresolved(place, "`define` is handed on, to a call that cannot be followed")
         return self._certain
 
     def _guarded(self, path: str, job: Callable[[], object]) -> None:
@@ -119,6 +123,18 @@ class Interpreter(Statements):
         if name not in scope.names:
             scope.names[name] = Lazy(partial(self.from_star_imports, name, scope))
         return force(scope.names[name])
+
+    def hand_on(self, method: Value, site: ast.expr, scope: Scope) -> Value:
+        if not isinstance(method, Native):
+            return method
+        place = Location(scope.module.path, site.lineno)
+        self._handed_on.setdefault(place, False)
+
+        def call(arguments: Arguments) -> Value:
+            self._handed_on[place] = True
+            return self.apply(method, arguments)
+
+        return Native(call)
 
     def note_function(self, function: Function) -> None:
         if function.scope.module.has_hot_body(function.node):

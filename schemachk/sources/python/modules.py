@@ -113,8 +113,9 @@ class Module:
             end = position + len(word)
             before = text[max(0, position - 200) : position].rpartition("\n")[2]
             is_whole = not any(f"a{letter or ' '}".isidentifier() for letter in (before[-1:], text[end : end + 1]))
-            is_used = text.startswith(("(", " as "), end) or (is_whole and _HANDS_ON.search(before))
-            if is_whole and is_used and not before.lstrip().startswith(("#", "def ", ">>>")):
+            is_used = text.startswith(("(", " (", " as "), end) or (word == "define" and before.endswith("."))
+            is_code = not before.lstrip().startswith(("#", ">>>")) and not before.endswith("def ")
+            if is_whole and is_code and (is_used or _HANDS_ON.search(before)):
                 line, counted = line + text.count("\n", counted, position), position
                 yield line
             position = text.find(word, end)

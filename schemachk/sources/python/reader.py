@@ -20,9 +20,10 @@ from schemachk.sources.trees import MAX_SOURCE_BYTES, Tree
 from schemachk.sources.words import Mentions, WordIndex
 
 # A file with none of these, and none of the project's wrappers, is not parsed.
-_CALLS = (".define(", ".impl(", ".register_fake", ".register_kernel")
+_CALLS = (".impl(", ".register_fake", ".register_kernel")
 _IMPORTS = ("torch.library", "torch._library", "from torch import")
-_FROM_IMPORT = re.compile(r"from +([\w.]+) +import +(\([^()]*\)|(?:.*\\\r?\n)*.*)")
+_DEFINE = re.compile(rb"\.define\b")
+_FROM_IMPORT = re.compile(r"from[ \t]+([\w.]+)[ \t]+import\b[ \t]*(\((?:[^()#]+|#.*)*|(?:.*\\\r?\n)*.*)")
 _STATEMENT_START = re.compile(r"\n[ \t]*(?:@|(?=[\w.]+\())([\w.]+)")
 
 
@@ -72,6 +73,8 @@ class PythonReader:
 
     def _has_clue(self, data: bytes) -> bool:
         if any(self._mentions(data, word) for word in (*_CALLS, *self._names)):
+            return True
+        if self._mentions(data, ".define") and _DEFINE.search(data):
             return True
         return self._mentions(data, "library") and any(self._mentions(data, words) for words in _IMPORTS)
 

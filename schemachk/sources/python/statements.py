@@ -30,6 +30,7 @@ from schemachk.sources.python.values import (
 )
 
 _IDLE_LOOP_LENGTH = 64  # a longer loop is unrolled only if it registers
+_TRIES: tuple[type[ast.Try], ...] = (ast.Try, getattr(ast, "TryStar", ast.Try))  # the second is from Python 3.11
 
 
 class Block:
@@ -89,17 +90,19 @@ class Statements(Expressions):
                 block.bind(node.name, self._decorated(node, self._class(node, scope), scope))
             case ast.If():
                 return self._if(node, block)
-            case ast.Try():
+            case _ if isinstance(node, _TRIES):
                 return self._try(node, block)
-            case ast.For() | ast.While():
+            case ast.For() | ast.AsyncFor() | ast.While():
                 self._loop(node, block)
-            case ast.Match(_, cases):
+            case ast.Match(subject, cases):
+                self.run_hot([subject], scope)
                 for case in cases:
                     self._alternatives((f"case at line {case.pattern.lineno}", True), case.body, [], block)
-            case ast.With(items, body):
+            case ast.With(items, body) | ast.AsyncWith(items, body):
                 for item in items:
                     self._assign(filter(None, [item.optional_vars]), self.defer(item.context_expr, scope), block)
-                return self.run(body, block)
+                # A context manager may swallow an exception.
+                return self.run(body, block) or isinstance(body[-1], ast.Raise)
             case ast.Global(names):
                 block.globals.update(names)
             case ast.Return(value):
@@ -172,14 +175,16 @@ class Statements(Expressions):
 
     def _try(self, node: ast.Try, block: Block) -> bool:
         if not node.handlers:
-            return self.run([*node.body, *node.finalbody], block)
-        rescue = [statement for handler in node.handlers for statement in handler.body]
-        succeeds = (f"{block.scope.module.path}:{node.lineno}", True)
-        return self._alternatives(succeeds, [*node.body, *node.orelse], rescue, block) and self.run(
-            node.finalbody, block
-        )
+            goes_on = self.run(node.body, block)
+        else:
+            # The handlers run one after another, less those that only leave, which would hide the rest.
+            handlers = [each for each in node.handlers if not _only_leaves(each, block)] or node.handlers
+            rescue = [statement for handler in handlers for statement in handler.body]
+            succeeds = (f"{block.scope.module.path}:{node.lineno}", True)
+            goes_on = self._alternatives(succeeds, [*node.body, *node.orelse], rescue, block)
+        return self.run(node.finalbody, block) and goes_on
 
-    def _loop(self, node: ast.For | ast.While, block: Block) -> None:
+    def _loop(self, node: ast.For | ast.AsyncFor | ast.While, block: Block) -> None:
         scope = block.scope
         is_worth_it = scope.parent is not None or scope.module.is_hot(node)
         items = items_of(self.evaluate(node.iter, scope)) if isinstance(node, ast.For) and is_worth_it else None
@@ -194,6 +199,7 @@ class Statements(Expressions):
             stored = [part for part in ast.walk(node) if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)]
             self._assign(stored, UNKNOWN, block)
             if scope.module.is_hot(node) or scope.parent is not None:
+                self.run_hot([node.test] if isinstance(node, ast.While) else [], scope)
                 self.run(node.body, block)
                 self._assign(stored, UNKNOWN, block)
         self.run(node.orelse, block)
@@ -228,6 +234,10 @@ class Statements(Expressions):
                 bindings[name] = names.pop(name)
                 if before is not UNBOUND:
                     names[name] = before
+
+
+def _only_leaves(handler: ast.ExceptHandler, block: Block) -> bool:
+    return isinstance(handler.body[-1], ast.Raise) and not any(map(block.scope.module.is_hot, handler.body))
 
 
 def _unless_mutated(name: str, value: Value, scope: Scope) -> Value:
