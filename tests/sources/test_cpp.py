@@ -155,7 +155,10 @@ HELPERS = "".join(f"void f{n}(torch::Library& m) {{ f{n + 1}(m); }}\n" for n in 
         (block("M;" * 999, "#define M 1\n" * 999), "500,000 tokens"),
         ("".join(f"#define M{n}_ TORCH_LIBRARY\n" for n in range(300)), "limit of 200 macros"),
         (block("") + "\n#undef A" * 25_001, "25,000 directives"),
-        (HELPERS + block("f0(m);"), "64 blocks and functions"),
+        (
+            HELPERS + 'void f1500(torch::Library& m) { m.def("f() -> ()"); }' + block("f0(m);"),
+            "64 blocks and functions",
+        ),
         (b"// caf\xe9\n", "not UTF-8"),
         (block('m.def("f() -> ()");').encode("utf-16"), "not UTF-8"),
     ],

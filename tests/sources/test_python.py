@@ -16,6 +16,17 @@ def texts(operators):
 
 
 WAYS_TO_WRITE_CROP = {
+    "alias": 'd = lib.define\nd("crop(Tensor x) -> Tensor")',
+    "spaced": 'lib.define ("crop(Tensor x) -> Tensor")',
+    "or": 'unknown() or lib.define("crop(Tensor x) -> Tensor")',
+    "while": 'while not lib.define("crop(Tensor x) -> Tensor"): pass',
+    "async": 'async def f():\n    async with x:\n        lib.define("crop(Tensor x) -> Tensor")',
+    "second handler": 'try:\n    import x\nexcept A:\n    raise\nexcept B:\n    lib.define("crop(Tensor x) -> Tensor")',
+    "finally": 'def f():\n    try:\n        return\n    finally:\n        lib.define("crop(Tensor x) -> Tensor")',
+    "after a star": 'print(*x, lib.define("crop(Tensor x) -> Tensor"))',
+    "suppressed": 'with suppress(E):\n    raise E\nlib.define("crop(Tensor x) -> Tensor")',
+    "one line": 'def f(s): lib.define(s)\nf("crop(Tensor x) -> Tensor")',
+    "method keywords": 'lib.define("CROP-2".split("-", maxsplit=1)[0].lower() + "(Tensor x) -> Tensor")',
     "define": 'lib.define("crop(Tensor x) -> Tensor")',
     "keyword": 'lib.define(schema="crop(Tensor x) -> Tensor")',
     "function": 'from torch import library as tl\ntl.define("demo::crop", "(Tensor x) -> Tensor")',
@@ -211,6 +222,20 @@ def test_tags_change_the_results_as_in_torch(scan, signature, mutates, tag):
         {"ops.py": f"{source}torch.library.custom_op('demo::f', f, mutates_args={mutates}, tags=[torch.Tag.{tag}])"}
     )
     assert [operator.schema for operator in ours] == [parse_schema(f"demo::f{theirs}")]
+
+
+@pytest.mark.parametrize("names", ["(  # noqa (why)\n    add,\n)", "(add)", "\\\n    add"])
+@pytest.mark.parametrize("others", [0, 45])
+def test_the_users_of_a_wrapper_are_found_among_any_number_of_wrappers(scan, names, others):
+    wrapper = HEAD + 'def add(s):\n    lib.define(s)\nadd("crop(Tensor x) -> Tensor")'
+    files = {f"{name}.py": wrapper for name in ("a", *(f"b{n}" for n in range(others)), "z")}
+    files |= {f"use_{name}.py": f'from\t{name} import{names}\nadd("{name}() -> ()")' for name in "az"}
+    assert set(texts(scan(files))) == {CROP, "demo::a() -> ()", "demo::z() -> ()"}
+
+
+def test_a_define_that_is_handed_on_is_named(scan):
+    operators = scan({"base.py": HEAD, "ops.py": "from base import lib\nfrom other import each\neach(lib.define)"})
+    assert [str(gap.location) for gap in operators.gaps] == ["ops.py:3"]
 
 
 def test_code_that_only_leads_to_a_registration_is_not_parsed(scan):

@@ -69,3 +69,8 @@ BOMB = "- &a0 [x, x]\n" + "".join(f"- &a{n + 1} [*a{n}, *a{n}]\n" for n in range
 )
 def test_bad_yaml_is_named(cli, write, text, reason):
     assert reason in cli("snapshot", write("native_functions.yaml", text), "--format", "text").refusal()
+
+
+def test_an_alias_counts_as_the_length_of_its_text(scan):
+    operators = scan({"functions.yaml": f"- func: &a {'a' * 90_000}() -> ()\n" + "- func: *a\n" * 1000})
+    assert "limit of 1,000,000" in operators.gaps[0].reason
