@@ -44,7 +44,7 @@ _COMPARISONS: dict[type, Callable[[Any, Any], bool]] = {
     ast.NotIn: lambda item, container: item not in container,
 }
 _STRING_METHODS = {"strip", "lstrip", "rstrip", "removeprefix", "removesuffix", "replace", "split", "rsplit"}
-_STRING_METHODS |= {"partition", "rpartition", "startswith", "endswith", "find", "index", "lower", "upper"}
+_STRING_METHODS |= {"partition", "rpartition", "startswith", "endswith", "find", "index"}
 _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "textwrap.dedent": textwrap.dedent,
     "builtins.len": len,

@@ -98,6 +98,8 @@ class Statements(Expressions):
                 self.run_hot([subject], scope)
                 for case in cases:
                     self._alternatives((f"case at line {case.pattern.lineno}", True), case.body, [], block)
+            case ast.With(items) if any(_expects_failure(item.context_expr) for item in items):
+                pass  # what a test expects torch to refuse is no operator, and no mistake
             case ast.With(items, body) | ast.AsyncWith(items, body):
                 for item in items:
                     self._assign(filter(None, [item.optional_vars]), self.defer(item.context_expr, scope), block)
@@ -234,6 +236,13 @@ class Statements(Expressions):
                 bindings[name] = names.pop(name)
                 if before is not UNBOUND:
                     names[name] = before
+
+
+def _expects_failure(manager: ast.expr) -> bool:
+    match manager:
+        case ast.Call(ast.Attribute(_, name) | ast.Name(name)):
+            return name == "raises" or name.startswith("assertRaises")
+    return False
 
 
 def _only_leaves(handler: ast.ExceptHandler, block: Block) -> bool:
