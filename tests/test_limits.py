@@ -28,8 +28,8 @@ STATED = """
     artifacts.lite:MAX_FUNCTIONS,MAX_INSTRUCTIONS,MAX_TABLE_ENTRIES,MAX_TYPE_CHARACTERS
     rules.models.lite_stack:MAX_BLOCK_DEPTH artifacts.torchscript:MAX_SOURCE_BYTES,MAX_SOURCE_MARKS
     artifacts.torchscript_syntax:MAX_DECLARATION_BYTES,MAX_TREE_MARKS,MAX_STATEMENT_BYTES,MAX_TREE_MARKS
-    artifacts.torchscript_code:MAX_SLICED_ITEMS artifacts.exported:MAX_PROGRAMS,MAX_PROGRAM_BYTES
-    artifacts.exported:MAX_DECODED_PROGRAM_BYTES artifacts.exported_graph:MAX_KINDS
+    artifacts.torchscript_code:MAX_ARGUMENTS,MAX_SLICED_ITEMS
+    artifacts.exported:MAX_PROGRAMS,MAX_PROGRAM_BYTES,MAX_DECODED_PROGRAM_BYTES artifacts.exported_graph:MAX_KINDS
     artifacts.executorch:MAX_METHODS,MAX_DIMENSIONS
 
     artifacts.extension:MAX_LIBRARIES artifacts.containers.members:MAX_INFLATED_BYTES,MAX_INFLATION
@@ -98,12 +98,14 @@ HOSTILE = {
     "150,000 entries": lambda: lite(copies=200, operators=(("a", "", 0),) * 1000, name="f" * 200_000),
     "2,000,000 characters in its types": lambda: lite(copies=3, types=("a" * 700_000,)),
     "2,500,000 marks in its code": lambda: torchscript("def f(x):\n" + " x\n" * 2_500_000),
-    "450,000 marks in the declarations": lambda: torchscript("a;" * 450_000),
-    "450,000 marks in one statement": lambda: torchscript("def f(x):\n x = [" + "x," * 450_000 + "]"),
+    "400,000 marks in the declarations": lambda: torchscript("a;" * 400_000),
+    "400,000 marks in one statement": lambda: torchscript("def f(x):\n x = [" + "x," * 400_000 + "]"),
+    "5,000 arguments": lambda: torchscript("def f(x):\n torch.add(" + "x," * 5001 + ")"),
+    "1,000 characters": lambda: torchscript(f"def f(x: {'a' * 1001}):\n pass"),
     "100,000 items in slices": lambda: torchscript("def f(x):\n" + " x[0:999]\n" * 101),
     "10,000 different operators": lambda: export(calls(10_001)),
     "20,000 different calls": lambda: export(calls(20_001)),
-    "750 MB": lambda: replaced(MODELS / "net_2.13.pt2", "model.json", b"[" + b"1," * 6_100_000),
+    "680 MB": lambda: replaced(MODELS / "net_2.13.pt2", "model.json", b"[" + b"1," * 6_100_000),
 }
 
 
@@ -152,6 +154,11 @@ def test_libraries_of_a_wheel_share_the_limits(tmp_path, monkeypatch):
 def test_a_check_that_stops_early_is_no_pass(instruction):
     result = judged(lite(instructions=(instruction,) * 10_001))
     assert result.verdict == "unknown" and ("model-not-read", None) in causes(result)
+
+
+def test_a_type_that_nests_with_each_statement():
+    code = "def f(x: Tensor):\n" + " x = [x]\n" * 700 + " torch.append(x, x)\n torch.relu(x)\n"
+    assert judged(torchscript(code)).verdict != "compatible"
 
 
 def test_a_long_type_is_not_repeated_whole():

@@ -17,7 +17,7 @@ from schemachk.inventory.operators import Gap
 FLAT_PROGRAM = "serialized_exported_program.json"
 
 MAX_PROGRAM_BYTES = 256 << 20
-MAX_DECODED_PROGRAM_BYTES = 750 << 20
+MAX_DECODED_PROGRAM_BYTES = 680 << 20
 MAX_PROGRAMS = 1000
 
 # Half of a program says nothing of what it needs, and is cut before it is decoded. Other spellings are left in.

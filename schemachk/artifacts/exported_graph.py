@@ -31,6 +31,7 @@ _SIZE_OPERATORS = re.compile(r"aten::(item|sym_(size|stride|numel|storage_offset
 # `auto_functionalized_v2` replaces a mutated argument `x` with `_x_base_index`, `_x_size` and more.
 _MUTATED = re.compile(r"_(.+)_(base_index|length)")
 _VIEW_PART = re.compile(r"_all_bases|_.+_(size|stride|storage_offset|alias|slice_dim|slice_start|slice_end)")
+_MANY_COMMAS = re.compile(r"(?<![^;])(?:[^;,]*,){3}[^;]*")
 _PARENTHESES = re.compile(r"\([^)]*\)?")
 _TREE_TYPE = re.compile(r'"type":\s*"(?!builtins\.|collections\.|torch\.)([^"]+)"')
 
@@ -55,7 +56,7 @@ class ProgramReader:
 
     def module_path_nesting(self) -> int:
         """Each module is saved as `key,path,class`, and a path such as `getattr(a, '0')` has commas of its own."""
-        modules = {module for stack in self._module_stacks for module in stack.split(";") if module.count(",") > 2}
+        modules = {module[0] for stack in self._module_stacks for module in _MANY_COMMAS.finditer(stack)}
         return max((1 + (_PARENTHESES.sub("", module).count(",") > 2) for module in modules), default=0)
 
     def read(self, program: Any) -> None:

@@ -8,10 +8,12 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from schemachk.artifacts.containers import require_within
 from schemachk.artifacts.torchscript_syntax import KEYWORD_MARK, Code
+from schemachk.inventory.needs import MAX_NAME_LENGTH
 from schemachk.inventory.script import UNKNOWN, Step, derive, generic
 from schemachk.schema.types import CLASS_PREFIX
 
 MAX_SLICED_ITEMS = 100_000
+MAX_ARGUMENTS = 5000
 
 _SYNONYMS = {"None": "NoneType", "Layout": "int", "ScalarType": "int", "MemoryFormat": "int", "SymInt": "int"}
 _CONVERSIONS = {**{name: name for name in ("int", "float", "bool", "str", "complex")}, "print": "NoneType"}
@@ -26,7 +28,12 @@ def dotted(node: ast.expr) -> str | None:
     while isinstance(node, ast.Attribute):
         parts.append(node.attr)
         node = node.value
-    return ".".join([node.id, *reversed(parts)]) if isinstance(node, ast.Name) else None
+    return _bounded(".".join([node.id, *reversed(parts)])) if isinstance(node, ast.Name) else None
+
+
+def _bounded(name: str) -> str:
+    require_within(len(name), MAX_NAME_LENGTH, "characters in a name")
+    return name
 
 
 def _look_up(name: str, scope: Scope) -> int | None:
@@ -132,7 +139,7 @@ class StepWriter:
         self._sliced_items = 0
 
     def function(self, name: str, node: ast.FunctionDef) -> None:
-        self._function = name.replace(KEYWORD_MARK, "")
+        self._function = _bounded(name).replace(KEYWORD_MARK, "")
         self._body(node, ChainMap())
 
     def _body(self, node: ast.FunctionDef, outer: Scope) -> int:
@@ -256,6 +263,7 @@ class StepWriter:
             return self._known("bool")
         operands = self._values([*given, *(keyword.value for keyword in node.keywords)], scope)
         if (root == "torch" and path) or (root == "ops" and len(path) == 2):
+            require_within(len(operands), MAX_ARGUMENTS, "arguments in one call")
             operator = f"aten::{path[-1]}" if root == "torch" else "::".join(path)
             keywords = tuple((keyword.arg or "").removesuffix(KEYWORD_MARK) for keyword in node.keywords)
             return self._step(Step("call", operator, operands, keywords))

@@ -11,7 +11,7 @@ from schemachk.artifacts.containers import OverLimit, require_within
 
 MAX_STATEMENT_BYTES = 2 << 20
 MAX_DECLARATION_BYTES = 3 << 20
-MAX_TREE_MARKS = 450_000
+MAX_TREE_MARKS = 400_000
 _PART_BYTES = 32 << 10
 
 # Appended to each name that TorchScript allows, and that is a keyword in Python.

@@ -16,6 +16,7 @@ from schemachk.artifacts.containers import Damaged, OverLimit
 # Tables may share parts, so a small file can describe an endless amount of work.
 MAX_READS = 5_000_000
 
+_TABLE_READS = 2
 _PAGE = 4096
 _MAX_PAGES = 2048
 _CORRUPT = "the flatbuffer is cut short or corrupt"
@@ -107,12 +108,12 @@ class Table:
 
     __slots__ = ("_buffer", "_offsets", "_position")
 
-    def __init__(self, buffer: Buffer, position: int) -> None:
+    def __init__(self, buffer: Buffer, position: int, reads: int = _TABLE_READS) -> None:
         self._buffer = buffer
         self._position = position
         size, self._offsets = buffer.vtable(position - buffer.unpack(_BACK_OFFSET, position))
         buffer.require(position, size)
-        buffer.spend(2)
+        buffer.spend(reads)
 
     def _field(self, number: int) -> int | None:
         offset = self._offsets[number] if number < len(self._offsets) else 0
@@ -164,4 +165,5 @@ class Tables:
         return Table(self._buffer, self._buffer.follow(self._positions[index]))
 
     def __iter__(self) -> Iterator[Table]:
-        return (Table(self._buffer, self._buffer.follow(position)) for position in self._positions)
+        self._buffer.spend(_TABLE_READS * len(self._positions))  # at once, so that an endless list is refused at once
+        return (Table(self._buffer, self._buffer.follow(position), reads=0) for position in self._positions)

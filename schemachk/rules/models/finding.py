@@ -10,6 +10,7 @@ from schemachk.findings import Finding, Verdict, most_severe_first
 from schemachk.verdicts import ModelFinding, Stage
 
 MAX_FINDINGS = 10_000
+_LONGEST_SHOWN = 500
 
 
 def failure(
@@ -27,6 +28,11 @@ def doubt(rule: str, message: str, fix: str, operator: str | None = None, method
 
 def note(rule: str, message: str, fix: str) -> ModelFinding:
     return replace(doubt(rule, message, fix), severity="info")
+
+
+def shortened(text: str) -> str:
+    """For what a model can make as long as it likes, and have quoted in many findings."""
+    return text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}..."
 
 
 def capped(findings: Iterable[ModelFinding]) -> Iterator[ModelFinding]:

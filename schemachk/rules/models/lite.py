@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from schemachk.inventory.lite import LiteFunction, LiteNeeds
-from schemachk.inventory.needs import MAX_NAME_LENGTH, OperatorUse
+from schemachk.inventory.needs import OperatorUse
 from schemachk.inventory.operators import Operator, OperatorSet
 from schemachk.inventory.runtime import Runtime
 from schemachk.rules.models.common import SAVE_AGAIN, class_findings, definition, loader_findings, upgraded_operators
 from schemachk.rules.models.drift import drift_findings, former_schemas
-from schemachk.rules.models.finding import capped, failure
+from schemachk.rules.models.finding import capped, failure, shortened
 from schemachk.rules.models.lite_stack import stack_findings
 from schemachk.rules.models.lite_statement import Callee
 from schemachk.rules.models.lite_types import type_findings
@@ -89,7 +89,7 @@ def _method_findings(
     if called and methods is not None:
         # An operator can return an object of a class that the file never names.
         for name in sorted(called - own_names - {method.rpartition(".")[2] for method in methods}):
-            message = f"no custom class of this runtime has the method `{name[:MAX_NAME_LENGTH]}`"
+            message = f"no custom class of this runtime has the method `{shortened(name)}`"
             yield failure(
                 "missing-method", message, "use the library that the model was saved with", "call", method=function.name
             )

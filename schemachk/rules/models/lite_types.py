@@ -7,13 +7,12 @@ from collections.abc import Iterator
 
 from schemachk.inventory.lite import LiteFunction
 from schemachk.inventory.runtime import Runtime
-from schemachk.rules.models.finding import doubt, failure
+from schemachk.rules.models.finding import doubt, failure, shortened
 from schemachk.schema.types import CLASS_PREFIX
 from schemachk.verdicts import ModelFinding
 
 # A word of a type. A NamedTuple reads `__torch__.m.Stats[NamedTuple, [[low, Tensor],[high, Tensor]]]`.
 _WORD = re.compile(r"(?<=[\[,])\s*\[\w+,|(?P<word>[\w.]+|\(\))(?P<defines>\[NamedTuple\b)?")
-_LONGEST_SHOWN = 500
 
 
 def type_findings(function: LiteFunction, runtime: Runtime) -> Iterator[ModelFinding]:
@@ -31,7 +30,7 @@ def type_findings(function: LiteFunction, runtime: Runtime) -> Iterator[ModelFin
 
 
 def _findings(type_: str, defined: set[str], method: str, runtime: Runtime) -> Iterator[ModelFinding]:
-    shown = type_ if len(type_) <= _LONGEST_SHOWN else f"{type_[:_LONGEST_SHOWN]}..."
+    shown = shortened(type_)
     for match in _WORD.finditer(type_):
         word = match["word"]
         if word is None or word.startswith(CLASS_PREFIX) or word in defined:

@@ -18,7 +18,7 @@ from schemachk.rules.models.common import (
     upgraded_operators,
 )
 from schemachk.rules.models.drift import drift_findings
-from schemachk.rules.models.finding import MAX_FINDINGS, doubt, failure
+from schemachk.rules.models.finding import MAX_FINDINGS, doubt, failure, shortened
 from schemachk.rules.models.script_overloads import call_slots, resolve
 from schemachk.schema.binding import Convention
 from schemachk.schema.types import CLASS_PREFIX
@@ -101,9 +101,8 @@ class _Compiler:
         if name in self._unusable:
             return UNKNOWN, [self._unusable[name]]
         slots = call_slots(given, keywords)
-        shown = ", ".join(
-            f"{slot.name}={type_}" if slot.name else type_ for slot, type_ in zip(slots, given, strict=True)
-        )
+        spelled = (f"{slot.name}={type_}" if slot.name else type_ for slot, type_ in zip(slots, given, strict=True))
+        shown = shortened(", ".join(spelled))
         overloads = self._overloads[name]
         found = resolve(overloads, given, keywords)
         if found is None:
