@@ -16,6 +16,8 @@ def texts(operators):
 
 
 WAYS_TO_WRITE_CROP = {
+    "flag": 'done = False\ndef f():\n    global done\n    if x:\n        done = True\n        return\n    if not done:\n        lib.define("crop(Tensor x) -> Tensor")\nf()',
+    "type hint": 'if TYPE_CHECKING:\n    IS_ON: bool = False\nif IS_ON:\n    lib.define("crop(Tensor x) -> Tensor")',
     "alias": 'd = lib.define\nd("crop(Tensor x) -> Tensor")',
     "spaced": 'lib.define ("crop(Tensor x) -> Tensor")',
     "or": 'unknown() or lib.define("crop(Tensor x) -> Tensor")',

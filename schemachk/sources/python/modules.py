@@ -125,13 +125,17 @@ class Module:
             if isinstance(node, ast.expr) or (isinstance(node, ast.stmt) and not self.is_hot(node)):
                 continue
             names = self._bound_to_hot_code(node, _LOCAL_DEPTH)
-            if is_top and not takes_nothing(node) and not _makes_an_operator(node):
+            if is_top and not self._needs_no_caller(node) and not _makes_an_operator(node):
                 self.exports.update(self._bound_to_hot_code(node, _SHARED_DEPTH))
             if isinstance(node, ast.ClassDef) and node.name in self.exports:
                 for part in node.body:
                     self.methods.update(self._bound_to_hot_code(part, _SHARED_DEPTH))
             yield from names.items()
             yield from self._hot_names(ast.iter_child_nodes(node), is_top and not isinstance(node, _DEFINITIONS))
+
+    def _needs_no_caller(self, node: ast.AST) -> bool:
+        parts = filter(self.is_hot, _code(node)) if isinstance(node, ast.ClassDef) else [node]
+        return all(map(takes_nothing, parts))
 
     def _bound_to_hot_code(self, node: ast.AST, limit: int) -> Depths:
         names: list[str] = []

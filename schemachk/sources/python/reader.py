@@ -22,6 +22,7 @@ from schemachk.sources.words import Mentions, WordIndex
 # A file with none of these, and none of the project's wrappers, is not parsed.
 _CALLS = (".impl(", ".register_fake", ".register_kernel")
 _IMPORTS = ("torch.library", "torch._library", "from torch import")
+_LIBRARY = re.compile(rb"library\b(?<![a-z]_library)(?!\.opcheck)")  # not `load_library`, and not a mere test
 _DEFINE = re.compile(rb"\.define\b")
 _FROM_IMPORT = re.compile(r"from[ \t]+([\w.]+)[ \t]+import\b[ \t]*(\((?:[^()#]+|#.*)*|(?:.*\\\r?\n)*.*)")
 _STATEMENT_START = re.compile(r"\n[ \t]*(?:@|(?=[\w.]+\())([\w.]+)")
@@ -76,7 +77,8 @@ class PythonReader:
             return True
         if self._mentions(data, ".define") and _DEFINE.search(data):
             return True
-        return self._mentions(data, "library") and any(self._mentions(data, words) for words in _IMPORTS)
+        is_imported = self._mentions(data, "library") and any(self._mentions(data, words) for words in _IMPORTS)
+        return is_imported and _LIBRARY.search(data) is not None
 
     def _module(self, path: str, data: bytes) -> Module | None:
         """None for a file that is not valid."""

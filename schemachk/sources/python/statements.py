@@ -118,11 +118,13 @@ class Statements(Expressions):
         scope = block.scope
         for target in targets:
             for name, part in unpack(target, value):
-                block.bind(name, Lazy(partial(_unless_mutated, name, part, scope)))
+                bound = Lazy(partial(_unless_mutated, name, part, scope))
+                block.bind(name, _in_branch(scope.find(name), bound, block) if name in block.globals else bound)
             if isinstance(target, ast.Attribute) and isinstance(target.value, ast.Name):
                 owner = scope.find(target.value.id)
                 if isinstance(owner, Object):
-                    owner.attributes[target.attr] = Lazy(partial(_unless_mutated, target.attr, value, scope))
+                    bound = Lazy(partial(_unless_mutated, target.attr, value, scope))
+                    owner.attributes[target.attr] = _in_branch(owner.attributes.get(target.attr), bound, block)
 
     def _import(self, node: ast.Import | ast.ImportFrom, block: Block) -> None:
         scope = block.scope
@@ -173,7 +175,8 @@ class Statements(Expressions):
         holds = None if is_idle else truth(self.evaluate(node.test, block.scope))
         if holds is not None:
             return self.run(node.body if holds else node.orelse, block)
-        return self._alternatives((f"{module.path}:{node.lineno}", True), node.body, node.orelse, block)
+        body = [each for each in node.body if not _is_only_a_hint(each, node.test)]
+        return self._alternatives((f"{module.path}:{node.lineno}", True), body, node.orelse, block)
 
     def _try(self, node: ast.Try, block: Block) -> bool:
         if not node.handlers:
@@ -236,6 +239,23 @@ class Statements(Expressions):
                 bindings[name] = names.pop(name)
                 if before is not UNBOUND:
                     names[name] = before
+
+
+def _in_branch(before: Value, value: Value, block: Block) -> Value:
+    """A global or an attribute outlives the branch that sets it, so a flag such as "is registered" stays undecided."""
+
+    def merged() -> Value:
+        return UNKNOWN if isinstance(force(value), bool) and force(before) is not force(value) else value
+
+    return Lazy(merged) if block.replaced else value
+
+
+def _is_only_a_hint(statement: ast.stmt, test: ast.expr) -> bool:
+    """A constant under `if TYPE_CHECKING` does not exist at run time, where `__getattr__` gives the real value."""
+    match test, statement:
+        case ast.Name(name) | ast.Attribute(_, name), ast.AnnAssign(value=value) | ast.Assign(value=value):
+            return name == "TYPE_CHECKING" and isinstance(value, ast.Constant)
+    return False
 
 
 def _expects_failure(manager: ast.expr) -> bool:
