@@ -175,7 +175,7 @@ class _Table(NamedTuple):
     def _choose(self, kind: str, words: Any, known: tuple[str, ...]) -> None:
         for word in words:
             if word not in known:
-                raise self._refusal(word, f"`{word}` is not a {kind}; choose {quoted(known, 'or')}")
+                raise self._refusal(word or '""', f"`{word}` is not a {kind}; choose {quoted(known, 'or')}")
 
     def _refusal(self, word: str, message: str) -> InputError:
         """Placed where `word` first stands in our part of the file: tomllib keeps no positions."""

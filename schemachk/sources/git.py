@@ -7,16 +7,14 @@ import posixpath
 import subprocess
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
 
 from schemachk.errors import InputError
 from schemachk.files import read_text
 from schemachk.location import Location
-from schemachk.sources.trees import MAX_SOURCE_BYTES, Tree, tidy
+from schemachk.sources.blobs import Blobs
+from schemachk.sources.trees import Tree, tidy
 
 _FILE_MODES = ("100644", "100755")
-# So few requests fit in any pipe, so writing them all cannot block on the unread answers.
-_BATCH = 60
 
 
 def _environment(is_elsewhere: bool = False) -> dict[str, str]:
@@ -76,7 +74,7 @@ class Repository:
         shallow, self._merge_file, self._prefix, *_ = answer.split("\n")
         self.is_shallow = shallow == "true"
         self.top = tidy("../" * self._prefix.count("/"))
-        self._blobs: dict[str, bytes] = {}
+        self.blobs = Blobs(_environment())
 
     def find_commit(self, revision: str) -> str | None:
         if revision.startswith("-"):
@@ -131,36 +129,6 @@ class Repository:
             return path.removeprefix(self._prefix)
         return posixpath.relpath(f"/{path}", f"/{self._prefix}")
 
-    def blobs(self, ids: list[str]) -> list[bytes]:
-        wanted = [id for id in dict.fromkeys(ids) if id not in self._blobs]
-        for start in range(0, len(wanted), _BATCH):
-            requests, answers = self._reader.stdin, self._reader.stdout
-            assert requests and answers
-            batch = wanted[start : start + _BATCH]
-            requests.write("".join(f"{id}\n" for id in batch).encode())
-            requests.flush()
-            for id in batch:
-                header = answers.readline().split()
-                if len(header) != 3:
-                    raise InputError(f"git has no copy of the object {id}; in a partial clone, fetch it first")
-                size = int(header[2])
-                self._blobs[id] = answers.read(min(size, MAX_SOURCE_BYTES + 1))
-                rest = size + 1 - len(self._blobs[id])
-                while rest and (skipped := answers.read(min(rest, MAX_SOURCE_BYTES))):
-                    rest -= len(skipped)
-        return [self._blobs[id] for id in ids]
-
-    @cached_property
-    def _reader(self) -> subprocess.Popen[bytes]:
-        pipe = subprocess.PIPE
-        command = ["git", "cat-file", "--batch"]
-        return subprocess.Popen(command, env=_environment(), stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
-
-    def close(self) -> None:
-        if "_reader" in vars(self):
-            with self._reader:
-                self._reader.kill()
-
 
 @contextmanager
 def open_repository() -> Iterator[Repository]:
@@ -168,7 +136,7 @@ def open_repository() -> Iterator[Repository]:
     try:
         yield repository
     finally:
-        repository.close()
+        repository.blobs.close()
 
 
 class GitTree(Tree):
@@ -179,11 +147,11 @@ class GitTree(Tree):
         self.paths = self.ids = ids
 
     def read(self, path: str) -> bytes | None:
-        return self._repository.blobs([self.ids[path]])[0] if path in self.ids else None
+        return self._repository.blobs.read([self.ids[path]])[0] if path in self.ids else None
 
     def read_all(self, paths: Iterable[str]) -> dict[str, bytes]:
         present = [path for path in paths if path in self.ids]
-        return dict(zip(present, self._repository.blobs([self.ids[path] for path in present]), strict=True))
+        return dict(zip(present, self._repository.blobs.read([self.ids[path] for path in present]), strict=True))
 
     def version(self, counts: Callable[[str], bool]) -> object:
         return tuple(entry for entry in self.ids.items() if counts(entry[0]))

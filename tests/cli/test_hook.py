@@ -122,6 +122,11 @@ def test_sha256_and_entries_that_are_not_files(project, run, tmp_path, monkeypat
     assert run("hook") == (1, ["default-changed"])
 
 
+def test_many_files_come_from_git_as_they_are_on_disk(project, run):
+    project.commit({f"many/{n}.cpp": library(f"op{n}(int a={n}) -> ()") for n in range(301)})
+    assert run("diff", "git:HEAD", ".") == run("diff", ".", "git:HEAD") == (0, [])
+
+
 def test_only_new_lint_findings_count(project, run):
     old = ("bad(Tensor) -> ()", "twice(int a, int a) -> ()")
     project.commit({"old.cpp": library(*old)})

@@ -1,0 +1,64 @@
+"""The contents of git's files, from `git cat-file`."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from collections.abc import Mapping, Sequence
+from typing import IO
+
+from schemachk.errors import InputError
+from schemachk.sources.trees import MAX_SOURCE_BYTES
+
+# So few requests fit in any pipe, so writing them all cannot block on the unread answers.
+_BATCH = 60
+_MAX_PROCESSES = 4
+
+
+class Blobs:
+    """git inflates one object at a time, so a long list is dealt out to several processes, which are read in turn."""
+
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self._environment = environment
+        self._processes: list[subprocess.Popen[bytes]] = []
+        self._contents: dict[str, bytes] = {}
+
+    def read(self, ids: Sequence[str]) -> list[bytes]:
+        wanted = [id for id in dict.fromkeys(ids) if id not in self._contents]
+        count = min(1 + len(wanted) // (4 * _BATCH), os.cpu_count() or 1, _MAX_PROCESSES)
+        for start in range(0, len(wanted), count * _BATCH):
+            batch = wanted[start : start + count * _BATCH]
+            answers = [self._ask(number, batch[number::count]) for number in range(count)]
+            for index, id in enumerate(batch):
+                self._contents[id] = _content(answers[index % count], id)
+        return [self._contents[id] for id in ids]
+
+    def _ask(self, number: int, ids: list[str]) -> IO[bytes]:
+        if number == len(self._processes):
+            pipe, command = subprocess.PIPE, ["git", "cat-file", "--batch"]
+            self._processes.append(
+                subprocess.Popen(command, env=self._environment, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
+            )
+        process = self._processes[number]
+        assert process.stdin and process.stdout
+        process.stdin.write("".join(f"{id}\n" for id in ids).encode())
+        process.stdin.flush()
+        return process.stdout
+
+    def close(self) -> None:
+        for process in self._processes:
+            with process:
+                process.kill()
+
+
+def _content(answers: IO[bytes], id: str) -> bytes:
+    """One that is over `MAX_SOURCE_BYTES` is cut a byte after that."""
+    header = answers.readline().split()
+    if len(header) != 3:
+        raise InputError(f"git has no copy of the object {id}; in a partial clone, fetch it first")
+    size = int(header[2])
+    content = answers.read(min(size, MAX_SOURCE_BYTES + 1))
+    rest = size + 1 - len(content)
+    while rest and (skipped := answers.read(min(rest, MAX_SOURCE_BYTES))):
+        rest -= len(skipped)
+    return content
