@@ -236,6 +236,21 @@ def test_the_users_of_a_wrapper_are_found_among_any_number_of_wrappers(scan, nam
     assert set(texts(scan(files))) == {CROP, "demo::a() -> ()", "demo::z() -> ()"}
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        KERNEL + 'torch.library.custom_op("demo::f", crop, mutates_args=[["x"]])',
+        'lib.define("f{}() -> ()".format(**{1: 2}))',
+        f'lib.define(f"f(int a={{0x{"f" * 5000}}}) -> ()")',
+        f'@torch.library.custom_op("demo::f", mutates_args=())\ndef f(x: "{"-" * 9000}1") -> None: ...',
+    ],
+    ids=["nested", "keys", "digits", "annotation"],
+)
+def test_a_value_of_the_wrong_kind_is_unresolved(scan, source):
+    operators = scan({"ops.py": HEAD + source})
+    assert (texts(operators), len(operators.gaps)) == ([], 1)
+
+
 def test_a_define_that_is_handed_on_is_named(scan):
     operators = scan({"base.py": HEAD, "ops.py": "from base import lib\nfrom other import each\neach(lib.define)"})
     assert [str(gap.location) for gap in operators.gaps] == ["ops.py:3"]

@@ -53,7 +53,7 @@ class CppFile:
         self.data = data
         parts = list(islice(chunks(data.decode("utf-8-sig", errors="replace")), 2 * MAX_DIRECTIVES + 2))
         self.is_cut = len(parts) > MAX_DIRECTIVES and sum(part.kind is not None for part in parts) > MAX_DIRECTIVES
-        self.pieces = list(_pieces(parts, dict(defines)))
+        self.pieces = list(_pieces(parts[:MAX_DIRECTIVES] if self.is_cut else parts, dict(defines)))
         self._starts: dict[tuple[str, ...], dict[Piece, list[int]]] = {}
 
     def starts(self, words: tuple[str, ...]) -> dict[Piece, list[int]]:

@@ -76,7 +76,9 @@ class Expressions(ABC):
         self.step()
         match node:
             case ast.Constant(value):
-                return value if value is None or isinstance(value, str | int | float) else UNKNOWN
+                if isinstance(value, int):
+                    return folding.bounded(value)
+                return value if value is None or isinstance(value, str | float) else UNKNOWN
             case ast.Name(name):
                 return self._name(name, scope)
             case ast.Attribute(owner, name):
@@ -184,7 +186,7 @@ class Expressions(ABC):
         for keyword in node.keywords:
             if keyword.arg is not None:
                 keywords[keyword.arg] = self.defer(keyword.value, scope)
-            elif isinstance(more := self.evaluate(keyword.value, scope), dict):
+            elif isinstance(more := self.evaluate(keyword.value, scope), dict) and {*map(type, more)} <= {str}:
                 keywords.update(more)
             else:
                 is_whole = False

@@ -22,6 +22,7 @@ from schemachk.sources.python.values import (
 )
 
 MAX_LENGTH = 100_000
+_MAX_BITS = 1024  # Python refuses to print a much longer integer
 
 _ARITHMETIC: dict[type, Callable[[Any, Any], Value]] = {
     ast.Add: operator.add,
@@ -65,6 +66,8 @@ def attempt(function: Callable[..., Value], /, *arguments: Value, **keywords: Va
 
 
 def bounded(value: Value) -> Value:
+    if isinstance(value, int) and value.bit_length() > _MAX_BITS:
+        return UNKNOWN
     return UNKNOWN if isinstance(value, str | list | tuple) and len(value) > MAX_LENGTH else value
 
 

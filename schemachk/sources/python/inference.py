@@ -42,7 +42,7 @@ def infer_schema(function: Function, mutates: Value, tags: Collection[str], eval
     node = function.node
     if node.args.posonlyargs or node.args.vararg or node.args.kwarg:
         raise NotInferred(f"`{node.name}` has positional-only parameters, `*args` or `**kwargs`")
-    if not (mutates == "unknown" or (isinstance(mutates, tuple | list) and is_constant(mutates))):
+    if not (mutates == "unknown" or (isinstance(mutates, tuple | list) and is_constant(mutates, depth=1))):
         raise NotInferred("`mutates_args` is not known")
     parameters = [*node.args.args, *node.args.kwonlyargs]
     named = set() if mutates == "unknown" else set(map(force, mutates))
@@ -125,6 +125,6 @@ class _Types:
             return value
         try:
             inner = self._evaluate(ast.parse(value.strip(), mode="eval").body, self._scope)
-        except (SyntaxError, ValueError):
+        except (SyntaxError, ValueError, MemoryError):  # the last is how the parser refuses deep nesting
             return value
         return self._unquoted(inner) if isinstance(inner, str) and len(inner) < len(value) else inner
