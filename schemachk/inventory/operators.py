@@ -70,12 +70,12 @@ def printed_operator(text: str, location: Location | None = None) -> Operator:
 def group_by_name(operators: Iterable[Operator]) -> dict[str, tuple[Operator, ...]]:
     """Keeps the first definition of each distinct text."""
     groups: dict[str, tuple[Operator, ...]] = {}
+    several: dict[str, dict[str, Operator]] = {}
     for operator in operators:
-        known = groups.get(operator.name)
-        if known is None:
-            groups[operator.name] = (operator,)
-        elif all(other.text != operator.text for other in known):
-            groups[operator.name] = (*known, operator)
+        first = groups.setdefault(operator.name, (operator,))[0]
+        if first is not operator:
+            several.setdefault(operator.name, {first.text: first}).setdefault(operator.text, operator)
+    groups.update((name, tuple(by_text.values())) for name, by_text in several.items())
     return groups
 
 

@@ -32,7 +32,7 @@ def _add_subject(suite: Element, subject: Subject, run: Run) -> None:
     for finding in subject.findings:
         name = " ".join(filter(None, (finding.rule, finding.operator)))
         case = _case(suite, subject.title or run.command, name, subject.place(finding))
-        rows = [*subject.describe(finding), *script(finding)]
+        rows = [_text(row) for row in (*subject.describe(finding), *script(finding))]
         if reaches([finding], run.fail_on):
             SubElement(case, "failure", type=finding.rule, message=rows[0]).text = "\n".join(rows)
         else:
