@@ -85,8 +85,6 @@ def test_check(cli, model, format):
     if format in ("json", "sarif"):
         assert result.json
     elif format == "junit":
-        if "&#55296;" in result.out:
-            pytest.xfail("XML cannot hold a lone surrogate")
         assert not list(ElementTree.fromstring(result.out).iter("b"))
     elif format == "markdown":
         html = MarkdownIt().enable("table").render(result.out)

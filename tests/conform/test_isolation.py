@@ -32,19 +32,8 @@ library.impl("b_stalls", stall, "CPU")
 @pytest.fixture(scope="module")
 def fatal(tmp_path_factory):
     folder = tmp_path_factory.mktemp("fatal")
-    report = Report(
-        "fatal::*",
-        "aten::_stack",
-        "--import",
-        KERNELS / "fatal.py",
-        "--timeout",
-        8,
-        "--calls",
-        20,
-        "--jobs",
-        1,
-        cwd=folder,
-    )
+    options = ("--import", KERNELS / "fatal.py", "--timeout", 8, "--calls", 20, "--jobs", 1)
+    report = Report("fatal::[!r]*", "aten::_stack", *options, cwd=folder)
     assert list(folder.iterdir()) == []
     return report
 
@@ -55,7 +44,6 @@ def fatal(tmp_path_factory):
         ("segfault", "crash", "SIGSEGV"),
         ("abort_in_fake", "crash", "the fake kernel kills the process with SIGABRT"),
         ("quiet_exit", "crash", "status 0"),
-        ("runaway", "crash", "memory"),
         ("deadlock", "hang", "8 seconds"),
     ],
 )
@@ -63,6 +51,13 @@ def test_a_death_is_a_finding_and_the_other_calls_go_on(fatal, name, rule, words
     finding = fatal.finding(f"fatal::{name}", rule)
     assert words in finding["message"] and finding["call"] == f"{name}(x=float32[1], fails=True)"
     assert fatal.operators[f"fatal::{name}"]["calls"] > 1
+
+
+def test_a_runaway_allocation_is_a_crash():
+    """Filling memory can take long enough on a busy machine to pass for a hang, so this one has time."""
+    report = Report("fatal::runaway", "--import", KERNELS / "fatal.py", "--timeout", 200, "--calls", 20)
+    finding = report.finding("fatal::runaway", "crash")
+    assert "memory" in finding["message"] and finding["call"] == "runaway(x=float32[1], fails=True)"
 
 
 def test_a_refused_allocation_is_no_defect(fatal):

@@ -40,7 +40,8 @@ def assert_read_as_torch_reads(ours, theirs):
         assert (mine.default is not None) == other.has_default_value()
         assert mine.default is None or repr(mine.default.value) == repr(torch_default(other))
     assert parse_schema(str(ours)) == ours
-    assert str(torch._C.parse_schema(str(ours))) == str(theirs) or "$" in str(theirs)
+    # torch prints `Tensor!` with a `$`, and a Python class that a library has registered as `PyObject`.
+    assert "PyObject" in str(theirs) or str(torch._C.parse_schema(str(ours))) == str(theirs) or "$" in str(theirs)
 
 
 @settings(max_examples=1500)
