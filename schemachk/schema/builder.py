@@ -129,6 +129,8 @@ class Builder:
 
     def type(self, children: list[Any]) -> _Typed:
         typed, *suffixes = children
+        if not suffixes and isinstance(typed.type, NamedType):
+            return _Typed(typed.type, typed.word)
         if len(suffixes) > MAX_TYPE_DEPTH:
             raise _too_deep(typed.word)
         type_, size_word = typed.type, None

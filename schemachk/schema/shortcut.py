@@ -74,8 +74,10 @@ class Shortcut:
                 base = len(values) - size
                 children: list[Any] = []
                 for index in recipe:
-                    if index is None or index >= 0:
-                        children.append(None if index is None else values[base + index])
+                    if index is None:
+                        children.append(None)
+                    elif index >= 0:
+                        children.append(values[base + index])
                     elif children:
                         children += values[base + ~index]
                     else:  # a repetition grows in place, or a long one would take quadratic time

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Container
+from functools import lru_cache
 
-from schemachk.errors import InputError
+from schemachk.errors import InputError, SchemaError
 from schemachk.inventory.operators import Operator, OperatorSet, group_by_name, printed_operator
 from schemachk.location import Location
 
@@ -31,5 +32,13 @@ def listed_schemas(text: str, file: str) -> list[tuple[str, Location]]:
 
 
 def _parsed(written: str, location: Location) -> Operator:
-    schema = Operator("", written, location).schema
-    return Operator(schema.name, str(schema), location)
+    try:
+        return printed_operator(_printed(written), location)
+    except SchemaError as error:
+        raise error.within(location) from None
+
+
+@lru_cache(maxsize=16_384)
+def _printed(written: str) -> str:
+    """Remembered, since two lists that are compared share most of their lines."""
+    return str(Operator("", written).schema)
