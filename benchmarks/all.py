@@ -1,6 +1,6 @@
 """Every speed figure of docs/performance.md: python benchmarks/all.py [WHEEL...]
 
-Run it with the interpreter of the test environment, on a quiet machine. It takes about a quarter of an hour.
+Run it with the interpreter of the test environment, on a quiet machine. It takes about ten minutes.
 """
 
 import subprocess
