@@ -29,6 +29,11 @@ if TYPE_CHECKING:
     from schemachk.api.changes import Comparison
     from schemachk.inventory.operators import Gap
 
+# After a failed `git commit -a`, nothing is staged.
+_HOW_TO_ACCEPT = (
+    'If a break is intended, stage it, run `schemachk hook --accept "REASON"`, and stage the file that this writes.'
+)
+
 
 def add_change_options(parser: ArgumentParser) -> None:
     parser.add_argument(
@@ -108,7 +113,7 @@ def change_outcome(
         if arguments.command == "hook" and any(
             isinstance(f, ChangeFinding) and f.severity == "error" for f in findings
         ):
-            yield line('If a break is intended, `schemachk hook --accept "REASON"` records that; then stage the file.')
+            yield line(_HOW_TO_ACCEPT)
         yield line(f"{checked}: ", (totals, "bold"))
 
     return Outcome(
