@@ -111,7 +111,7 @@ def require_operators(runtime: Runtime, name: str) -> Runtime:
 
 
 def load_unscanned(name: str) -> Runtime:
-    return load_runtime(name) if is_runtime(name) else _load_file(name)
+    return load_runtime(name, with_export=False) if is_runtime(name) else _load_file(name)
 
 
 def load_addition(source: Source, settings: Settings = NO_SETTINGS) -> Runtime:
