@@ -54,9 +54,8 @@ def _stock_namespaces(extra: Runtime) -> frozenset[str]:
         return frozenset()
     if extra.build.package != "torch":
         return frozenset({"aten", "dim_order_ops", "et_copy"})
-    bundled = releases.tables("torch").releases
-    nearest = [release for release in bundled if releases.minor(release) == releases.minor(extra.build.version)]
-    operators = releases.load_release("torch", (nearest or bundled)[-1]).operators
+    nearest = releases.measured_patch("torch", extra.build.version) or releases.tables("torch").releases[-1]
+    operators = releases.load_release("torch", nearest).operators
     return operators.namespaces | {_class_namespace(name) for name in operators.classes or ()}
 
 

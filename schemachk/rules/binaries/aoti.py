@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from schemachk.inventory.binary import AotiNeeds, Hindsight, ProxyCall
 from schemachk.inventory.runtime import Build, Runtime
-from schemachk.rules.models.common import missing_operator
-from schemachk.rules.models.finding import doubt, failure
+from schemachk.rules.models.common import definition
+from schemachk.rules.models.finding import doubt, failure, note
 from schemachk.schema.binding import Convention, Slot, bind
 from schemachk.schema.model import Schema
 from schemachk.schema.types import ListType, NamedType, OptionalType, Type, required
@@ -59,8 +58,7 @@ def device_findings(needs: AotiNeeds, build: Build) -> Iterator[ModelFinding]:
         wanted = (
             f"a processor with {needs.instruction_set}" if needs.device == "cpu" else f"one kind of {needs.device} GPU"
         )
-        note = doubt("hardware-unchecked", f"it was compiled for {wanted}", "run it on hardware of that kind")
-        yield replace(note, severity="info")
+        yield note("hardware-unchecked", f"it was compiled for {wanted}", "run it on hardware of that kind")
 
 
 def proxy_findings(needs: AotiNeeds, runtime: Runtime) -> Iterator[ModelFinding]:
@@ -68,18 +66,13 @@ def proxy_findings(needs: AotiNeeds, runtime: Runtime) -> Iterator[ModelFinding]
     is_early = runtime.build is not None and runtime.build.version.startswith(("2.5.", "2.6."))
     convention = Convention.EXACT if is_early else Convention.NAMED
     for call in needs.proxy_calls:
-        definitions = runtime.operators.definitions.get(call.operator, ())
         if "::" not in call.operator or "call_torchbind" in call.operator:
-            yield doubt(
-                "call-undecided", "this call is not of an operator", "try the model on the runtime", call.operator
-            )
-        elif not definitions:
-            yield missing_operator(call.operator, runtime.operators)
-        elif len(definitions) > 1:
-            message = "the runtime defines it in several ways, by build"
-            yield doubt("call-undecided", message, "check against one build", call.operator)
+            message = "this call is not of an operator"
+            yield doubt("call-undecided", message, "try the model on the runtime", call.operator)
+        elif isinstance(found := definition(call.operator, runtime), ModelFinding):
+            yield found
         else:
-            yield from _call_findings(call, definitions[0].schema, convention)
+            yield from _call_findings(call, found.schema, convention)
 
 
 def _call_findings(call: ProxyCall, schema: Schema, convention: Convention) -> Iterator[ModelFinding]:

@@ -10,14 +10,13 @@ from collections.abc import Iterator
 
 from schemachk.inventory.binary import AotiNeeds, BinaryNeeds, Hindsight, Literals
 from schemachk.inventory.runtime import Build, Runtime
-from schemachk.inventory.symbols import readable
 from schemachk.rules.binaries import aoti
-from schemachk.rules.binaries.linking import Linker
+from schemachk.rules.binaries.linking import Linker, symbol_names
 from schemachk.rules.models.common import TAKE_SNAPSHOT
 from schemachk.rules.models.finding import doubt
 from schemachk.schema.model import namespace_of
 from schemachk.verdicts import ModelFinding
-from schemachk.wording import count, some
+from schemachk.wording import count
 
 TRY_IT = "try it on the runtime"
 
@@ -66,7 +65,7 @@ def _stability_findings(needs: BinaryNeeds) -> Iterator[ModelFinding]:
         message = "it imports nothing of torch, so its symbols say nothing of the releases that it works with"
         yield doubt("no-torch-imports", message, TRY_IT)
     elif unstable := needs.unstable_imports:
-        names = some(list(dict.fromkeys(map(readable, unstable))))
+        names = symbol_names(unstable)
         message = (
             f"its symbols resolve, but {count(len(unstable), 'import is', 'imports are')} outside the stable C ABI"
         )

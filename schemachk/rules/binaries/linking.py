@@ -92,10 +92,10 @@ class Linker:
         yield from self._explained(library, missing)
         if unlinked and not self._strangers:
             home = self.exports.exporters(unlinked[0])[0]
-            message = f"imports {_names(unlinked)} from {home}, and is not linked to it"
+            message = f"imports {symbol_names(unlinked)} from {home}, and is not linked to it"
             yield doubt("import-unchecked", _about(library, message), "link it, or load torch with RTLD_GLOBAL")
         if unchecked:
-            message = f"imports {_names(unchecked)}, which this runtime is not known to export"
+            message = f"imports {symbol_names(unchecked)}, which this runtime is not known to export"
             yield doubt("import-unchecked", _about(library, message), GIVE_LIBRARY)
 
     def _must_come_from_torch(self, symbol: str) -> bool:
@@ -122,7 +122,7 @@ class Linker:
                 fix = f"rebuild it with -D_GLIBCXX_USE_CXX11_ABI={int(abi == 'old')}, or use a torch built with its ABI"
             elif rule == "missing-shim" and not self.hindsight.exporting(symbols[0]):
                 fix = GIVE_LIBRARY
-            yield _failure(library, rule, template.replace("{}", _names(symbols)), fix, symbols, operator)
+            yield _failure(library, rule, template.replace("{}", symbol_names(symbols)), fix, symbols, operator)
 
     def _cause(self, symbol: str, abi: str | None) -> tuple[str, str, str | None]:
         """A rule, a message with `{}` for the names, and the operator that the symbol calls."""
@@ -151,7 +151,7 @@ class Linker:
         )
 
 
-def _names(symbols: Sequence[str]) -> str:
+def symbol_names(symbols: Sequence[str]) -> str:
     return some(list(dict.fromkeys(map(readable, symbols))))
 
 
