@@ -2,7 +2,7 @@
 
 usage: python benchmarks/check.py
 
-Needs torch, executorch, and about 3 GB of temporary disk for the large models.
+Requirements torch, executorch, and about 3 GB of temporary disk for the large models.
 """
 
 import subprocess

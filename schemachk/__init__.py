@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from schemachk.errors import InputError as InputError
     from schemachk.errors import ProbeError as ProbeError
     from schemachk.errors import SchemaError as SchemaError
-    from schemachk.findings import Finding as Finding
+    from schemachk.results.finding import Finding as Finding
     from schemachk.schema.model import Argument as Argument
     from schemachk.schema.model import Return as Return
     from schemachk.schema.model import Schema as Schema
@@ -26,7 +26,7 @@ _HOMES = {
     "Argument": "schema.model",
     "CompatibilityResult": "api.compatibility",
     "Error": "errors",
-    "Finding": "findings",
+    "Finding": "results.finding",
     "InputError": "errors",
     "ModelCompatibilityInfo": "api.compatibility",
     "ProbeError": "errors",

@@ -8,12 +8,13 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
 from schemachk.api.explain import all_rules
-from schemachk.findings import CONSUMERS, SEVERITIES
+from schemachk.results.diff import CONSUMERS
+from schemachk.results.finding import SEVERITIES
 from schemachk.runtimes.snapshot import SHAPE as SNAPSHOT_SHAPE
 
 DOCS = Path(__file__).parent.parent / "docs"
 
-# The notation of schemachk/shapes.py, and two more forms: a set of values, and `key?` for a key that may be absent.
+# The notation of schemachk/json_validation.py, and two more forms: a set of values, and `key?` for an optional key.
 TEXT, NUMBER = (str, None), (int, None)
 LOCATION = ({"file": str, "line": NUMBER, "column": NUMBER}, None)
 GAPS = [{"location": LOCATION, "reason": str}]
@@ -117,7 +118,7 @@ def snapshot_schema():
 
 def rule_reference():
     parts = ["# Rules", "`schemachk explain RULE` prints the same. `scripts/write_reference.py` makes this page."]
-    for command, rules in groupby(all_rules(), key=lambda rule: rule.command):
+    for command, rules in groupby((rule.documentation for rule in all_rules()), key=lambda rule: rule.command):
         parts.append(f"## {command}")
         for rule in rules:
             parts += [f"### `{rule.id}`", f"{rule.summary} {rule.reason}", f"```text\n{rule.example}\n```"]

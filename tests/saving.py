@@ -11,8 +11,8 @@ from functools import cache
 import torch
 
 from schemachk import ModelCompatibilityInfo, RuntimeCompatibilityInfo, is_compatible
-from schemachk.inventory.operators import OperatorSet, group_by_name, printed_operator
-from schemachk.inventory.runtime import Runtime
+from schemachk.domain.operators import OperatorSet, group_by_name, printed_operator
+from schemachk.domain.runtime import Runtime
 from tests.support import FIXTURES
 
 LITE, MODELS = FIXTURES / "lite", FIXTURES / "models"

@@ -10,16 +10,16 @@ from functools import cache
 from typing import NamedTuple
 
 from schemachk.api.compatibility import ModelCompatibilityInfo, RuntimeCompatibilityInfo, is_compatible
+from schemachk.domain.lite import LiteRequirements
+from schemachk.domain.runtime import Runtime
 from schemachk.errors import InputError, ProbeError
 from schemachk.files import errors_naming, write_atomically
-from schemachk.inventory.lite import LiteNeeds
-from schemachk.inventory.runtime import Runtime
 from schemachk.location import Location
+from schemachk.results.check import ModelFinding
 from schemachk.rules.models.backporting import hopeless, older_versions, would_help
 from schemachk.rules.models.finding import failure, note, verdict_of
 from schemachk.runtimes import releases
-from schemachk.verdicts import ModelFinding
-from schemachk.wording import listing
+from schemachk.text import listing
 
 
 class Backport(NamedTuple):
@@ -41,7 +41,7 @@ def backport(
     """The torch of `python` does the writing. It loads the model, so it needs the model's own operators."""
     model = ModelCompatibilityInfo.get(path)
     needs = model.needs
-    if not isinstance(needs, LiteNeeds):
+    if not isinstance(needs, LiteRequirements):
         raise InputError(f"is a {needs.format} model, and only lite interpreter models have bytecode", Location(path))
     if os.path.exists(output) and os.path.samefile(path, output):
         raise InputError("is the model itself; write the backport to another file", Location(output))
@@ -88,7 +88,7 @@ def backport_advice(
 ) -> list[ModelFinding]:
     """A note, if a backport would clear these findings. No torch is started to find out."""
     needs = model.needs
-    if not isinstance(needs, LiteNeeds) or hopeless(needs, runtime.runtime, findings):
+    if not isinstance(needs, LiteRequirements) or hopeless(needs, runtime.runtime, findings):
         return []
     writer = _writer()
     if writer is None or not would_help(needs, runtime.runtime, writer, findings):

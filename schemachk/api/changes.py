@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from schemachk.api.sources import Loaded, Source, load_sources, require_operators, with_aten_operators
 from schemachk.config.settings import NO_SETTINGS, Settings
+from schemachk.domain.runtime import Runtime
 from schemachk.errors import InputError
-from schemachk.findings import CONSUMERS, DEFAULT_CONSUMERS, DIRECTIONS, ChangeFinding
-from schemachk.inventory.runtime import Runtime
+from schemachk.results.diff import CONSUMERS, DEFAULT_CONSUMERS, DIRECTIONS, ChangeFinding
 from schemachk.rules.changes.compare import Scope, compare
 from schemachk.rules.changes.unresolved import with_bare_names
-from schemachk.wording import listing
+from schemachk.text import listing
 
 
 class Comparison(NamedTuple):

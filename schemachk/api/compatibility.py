@@ -8,14 +8,13 @@ from functools import reduce
 from schemachk.api.sources import Source
 from schemachk.api.targets import load_target
 from schemachk.artifacts.recognise import Model, model_name, read_model
+from schemachk.domain.requirements import OperatorUse, Requirements
+from schemachk.domain.runtime import Build, Runtime
 from schemachk.errors import InputError
-from schemachk.findings import Verdict
-from schemachk.inventory.needs import Needs, OperatorUse
-from schemachk.inventory.runtime import Build, Runtime
+from schemachk.results.check import ModelFinding, Verdict
 from schemachk.rules.models.finding import verdict_of
 from schemachk.rules.models.judge import judge
 from schemachk.runtimes import releases, snapshot
-from schemachk.verdicts import ModelFinding
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ class ModelCompatibilityInfo:
     """What a saved model needs. It is immutable, so one can serve many threads."""
 
     file: str
-    needs: Needs = field(repr=False)
+    needs: Requirements = field(repr=False)
 
     @classmethod
     def get(cls, model: Model) -> ModelCompatibilityInfo:

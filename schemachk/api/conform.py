@@ -11,7 +11,7 @@ from schemachk.conform.bench import Bench, Library
 from schemachk.conform.examine import Examiner, Plan
 from schemachk.conform.session import Budget
 from schemachk.errors import InputError
-from schemachk.wording import listing, suggestion
+from schemachk.text import listing, suggestion
 
 DEFAULT_TIMEOUT = 10.0
 DEFAULT_CALLS = 200

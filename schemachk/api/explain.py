@@ -1,35 +1,38 @@
-"""Every rule, for `explain` and for reports that describe their rules."""
+"""Finds rules, for `explain`, for the configuration and for reports that describe their rules."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from importlib import import_module
+from typing import get_args
 
 from schemachk.errors import InputError
-from schemachk.findings import Rule
-from schemachk.wording import suggestion
+from schemachk.rule import Command, Rule, defined_rules, import_modules
+from schemachk.text import suggestion
 
-# Each of these has `RULES`, a mapping from id to `Rule`.
-_CATALOGUES = (
-    "schemachk.rules.changes.catalogue",
-    "schemachk.rules.lint.catalogue",
-    "schemachk.rules.models.catalogue",
-    "schemachk.rules.binaries.catalogue",
-    "schemachk.conform.catalogue",
+# Importing rules takes time, so those that a configuration most often names come first.
+_RULE_PACKAGES = (
+    "schemachk.rules.changes",
+    "schemachk.rules.lint",
+    "schemachk.rules.models",
+    "schemachk.rules.binaries",
+    "schemachk.conform",
 )
 
 
 def all_rules() -> list[Rule]:
-    return [rule for catalogue in _catalogues() for rule in catalogue.values()]
+    """Sorted by command, then by id."""
+    for package in _RULE_PACKAGES:
+        import_modules(package)
+    commands = get_args(Command)
+    return sorted(defined_rules().values(), key=lambda rule: (commands.index(rule.command), rule.id))
 
 
 def find_rule(id: str) -> Rule:
-    for catalogue in _catalogues():
-        if id in catalogue:
-            return catalogue[id]
-    advice = suggestion(id, (rule.id for rule in all_rules())) or "; `schemachk explain` lists them"
-    raise InputError(f"no rule is called `{id}`{advice}")
-
-
-def _catalogues() -> Iterator[Mapping[str, Rule]]:
-    return (import_module(catalogue).RULES for catalogue in _CATALOGUES)
+    for package in _RULE_PACKAGES:
+        if id in defined_rules():
+            break
+        import_modules(package)
+    rules = defined_rules()
+    if id not in rules:
+        advice = suggestion(id, rules) or "; `schemachk explain` lists them"
+        raise InputError(f"no rule is called `{id}`{advice}")
+    return rules[id]

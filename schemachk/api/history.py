@@ -8,7 +8,7 @@ from schemachk.errors import InputError
 from schemachk.runtimes import releases
 from schemachk.runtimes.history import Period, overload_periods, periods
 from schemachk.schema.model import base_name_of
-from schemachk.wording import quoted
+from schemachk.text import quoted
 
 
 class History(NamedTuple):

@@ -11,12 +11,13 @@ from schemachk.api.commits import Commit
 from schemachk.api.lint import choose_target, lint_found
 from schemachk.api.projects import Selection, Workspace
 from schemachk.api.sources import Loaded, load_in, require_operators
+from schemachk.domain.declarations import Target
+from schemachk.domain.operators import Gap
+from schemachk.domain.runtime import Runtime
 from schemachk.errors import InputError
-from schemachk.findings import Finding, LintFinding
-from schemachk.inventory.declarations import Target
-from schemachk.inventory.operators import Gap
-from schemachk.inventory.runtime import Runtime
-from schemachk.sources.found import Found
+from schemachk.results.finding import Finding
+from schemachk.results.lint import LintFinding
+from schemachk.sources.scan_result import ScanResult
 
 AnyFinding = TypeVar("AnyFinding", bound=Finding)
 
@@ -63,7 +64,7 @@ def review_commit(
 _ADVICE = "; see `sources`, `exclude` and `wrappers` in the configuration"
 
 
-def _new_mistakes(old: Found, new: Found, target: Target) -> list[LintFinding]:
+def _new_mistakes(old: ScanResult, new: ScanResult, target: Target) -> list[LintFinding]:
     """Findings are counted by rule and operator, so one that merely moved is not new."""
     touched = new.names_that_differ(old)
     before, after = (lint_found(side, target, touched) for side in (old, new))

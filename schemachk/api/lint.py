@@ -10,17 +10,18 @@ from schemachk.api.projects import Workspace
 from schemachk.api.runtimes import is_runtime
 from schemachk.api.sources import aten_operators, is_in_git, is_library, is_scanned, is_snapshot, load_unscanned
 from schemachk.config.settings import Settings
+from schemachk.domain.declarations import Target
+from schemachk.domain.operators import Gap
 from schemachk.errors import InputError
 from schemachk.files import read_text
-from schemachk.findings import SEVERITIES, LintFinding
-from schemachk.inventory.declarations import Target
-from schemachk.inventory.operators import Gap
 from schemachk.location import Location
+from schemachk.results.finding import SEVERITIES
+from schemachk.results.lint import LintFinding
 from schemachk.rules.lint.judge import judge
 from schemachk.runtimes import releases, syntax
-from schemachk.sources.found import Found
-from schemachk.sources.text import listed_schemas
-from schemachk.wording import listing
+from schemachk.sources.scan_result import ScanResult
+from schemachk.sources.schema_list import listed_schemas
+from schemachk.text import listing
 
 
 class Review(NamedTuple):
@@ -33,7 +34,7 @@ class Review(NamedTuple):
 def lint(sources: Sequence[str], target: str | None, settings: Settings) -> Review:
     """The sources are read as one project, so a definition in one serves a kernel in another."""
     chosen = choose_target(target)
-    found = Found()
+    found = ScanResult()
     with Workspace(settings) as workspace:
         on_disk = [source for source in sources if is_scanned(source) and not is_in_git(source)]
         if on_disk:
@@ -54,7 +55,7 @@ def lint(sources: Sequence[str], target: str | None, settings: Settings) -> Revi
     return Review(lint_found(found, chosen), len(names | set(found.bindings)), found.sorted_gaps(), chosen)
 
 
-def _add_unscanned(source: str, found: Found) -> None:
+def _add_unscanned(source: str, found: ScanResult) -> None:
     text = None if is_runtime(source) or is_library(source) else read_text(source)
     if text is not None and not is_snapshot(text, source):
         rows = list(listed_schemas(text, source))
@@ -67,7 +68,7 @@ def _add_unscanned(source: str, found: Found) -> None:
         found.define(None, written, location, "list")
 
 
-def lint_found(found: Found, target: Target, only: Container[str] | None = None) -> list[LintFinding]:
+def lint_found(found: ScanResult, target: Target, only: Container[str] | None = None) -> list[LintFinding]:
     findings = judge(found.sorted_declarations(), found.kernels, found.gaps.values(), target, only)
     return sorted(dict.fromkeys(findings), key=_order)
 

@@ -15,9 +15,9 @@ from schemachk.config.settings import Settings
 from schemachk.errors import Error, InputError
 from schemachk.files import errors_naming
 from schemachk.location import Location
+from schemachk.results.check import CheckResult
 from schemachk.rules.models.finding import doubt, verdict_of
 from schemachk.runtimes.releases import bundled_sources
-from schemachk.verdicts import CheckResult
 
 # In a folder, a file with one of these names is damaged if it is no model. Other files are known by content alone.
 _MODEL_SUFFIXES = (".ptl", ".pt", ".pt2", ".pte")

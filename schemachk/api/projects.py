@@ -18,8 +18,8 @@ from schemachk.sources.git import GitTree, Repository, ignored_paths, open_repos
 from schemachk.sources.trees import CODE, DiskTree, Tree, choose, code_files, tidy
 
 if TYPE_CHECKING:
-    from schemachk.sources.found import Found
     from schemachk.sources.scan import Scanner
+    from schemachk.sources.scan_result import ScanResult
 
 GIT = "git:"
 
@@ -59,7 +59,7 @@ class Workspace(ExitStack):
         self.enter_context(_without_collection())
         return Scanner(self.settings.defines, self.settings.wrappers)
 
-    def scan(self, selection: Selection) -> Found:
+    def scan(self, selection: Selection) -> ScanResult:
         found = self._scanner.scan(selection.tree, selection.paths)
         if absent := selection.absent:
             others = f", like {len(absent) - 1} more" * (len(absent) > 1)

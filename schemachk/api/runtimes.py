@@ -6,8 +6,8 @@ import os
 import re
 from collections.abc import Sequence
 
+from schemachk.domain.runtime import Runtime
 from schemachk.errors import InputError
-from schemachk.inventory.runtime import Runtime
 from schemachk.runtimes.releases import load_release
 
 PACKAGES = ("torch", "executorch")

@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from schemachk.api.runtimes import is_runtime, load_runtime
 from schemachk.config.settings import NO_SETTINGS, Settings
+from schemachk.domain.operators import BlindSpot, Gap, Operator, OperatorSet, printed_operator
+from schemachk.domain.runtime import Runtime
 from schemachk.errors import InputError
 from schemachk.files import errors_naming, read_text, unpack_text
-from schemachk.inventory.operators import BlindSpot, Gap, Operator, OperatorSet, printed_operator
-from schemachk.inventory.runtime import Runtime
 from schemachk.location import Location
 from schemachk.runtimes import releases, snapshot
-from schemachk.sources.text import read_schema_list
+from schemachk.sources.schema_list import read_schema_list
 from schemachk.sources.trees import CODE, YAML
 
 if TYPE_CHECKING:
     from schemachk.api.projects import Selection, Workspace
-    from schemachk.sources.found import Found
+    from schemachk.sources.scan_result import ScanResult
 
 Source = str | os.PathLike[str]
 
@@ -29,7 +29,7 @@ class Loaded(NamedTuple):
     """`found` is there for a SOURCE that was scanned."""
 
     runtime: Runtime
-    found: Found | None = None
+    found: ScanResult | None = None
 
 
 def load_source(

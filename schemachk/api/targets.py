@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from schemachk.api.runtimes import is_runtime, load_runtime
 from schemachk.api.sources import Source, load_source
 from schemachk.config.settings import NO_SETTINGS, Settings
+from schemachk.domain.runtime import Runtime
 from schemachk.files import read_text
-from schemachk.inventory.runtime import Runtime
 
 
 def load_target(

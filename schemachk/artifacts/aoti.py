@@ -10,12 +10,12 @@ from schemachk.artifacts.containers.documents import JsonReader
 from schemachk.artifacts.containers.elf import SharedLibrary
 from schemachk.artifacts.containers.members import StreamingArchive
 from schemachk.artifacts.extension import Linked, library_members, link, link_members, together
+from schemachk.domain.binary import AotiRequirements, ProxyCall
+from schemachk.domain.operators import Gap
+from schemachk.domain.requirements import OperatorUse, sorted_uses
 from schemachk.errors import InputError
 from schemachk.files import read_text
-from schemachk.inventory.binary import AotiNeeds, ProxyCall
-from schemachk.inventory.needs import OperatorUse, sorted_uses
-from schemachk.inventory.operators import Gap
-from schemachk.shapes import misfit
+from schemachk.json_validation import misfit
 
 FOLDER = "data/aotinductor/"
 RUN = "AOTInductorModelContainerRun"
@@ -34,14 +34,14 @@ _INPUT = {"name": str, "arg": dict}
 _CALLS = {"nodes": [{"node": {"target": str, "inputs": [_INPUT], "outputs": list}}]}
 
 
-def read_bare_model(library: SharedLibrary, path: str | None) -> AotiNeeds:
+def read_bare_model(library: SharedLibrary, path: str | None) -> AotiRequirements:
     """The runner finds the proxy executor's calls in a JSON file beside the library."""
     beside = path and f"{os.path.splitext(path)[0]}.json"
     calls = {"": read_text(beside)} if beside and _PROXY in library.imports and os.path.isfile(beside) else {}
     return _model([link(library, with_literals=False)], calls, [], None)
 
 
-def read_package(archive: StreamingArchive) -> AotiNeeds:
+def read_package(archive: StreamingArchive) -> AotiRequirements:
     is_flat = any(name.startswith(FOLDER) for name in archive)
     folder = FOLDER if is_flat else archive.root + FOLDER
     members = [name for name in archive if name.startswith(folder)]
@@ -73,7 +73,7 @@ def read_package(archive: StreamingArchive) -> AotiNeeds:
 
 def _model(
     linked: list[Linked], lists: dict[str, Any], metadata: list[dict[str, Any]], layout: str | None, *reasons: str
-) -> AotiNeeds:
+) -> AotiRequirements:
     needs = together(linked, "aoti")
     gaps = list(reasons)
     for one in linked:
@@ -85,7 +85,7 @@ def _model(
     nodes = (entry["node"] for text in lists.values() for entry in _decoded(text, _CALLS, documents)["nodes"])
     calls = dict.fromkeys(map(_call, nodes))
     devices = _values(metadata, "AOTI_DEVICE_KEY") or _devices_linked(linked)
-    return AotiNeeds(
+    return AotiRequirements(
         format="aoti",
         operators=sorted_uses({OperatorUse(call.operator, len(call.inputs)) for call in calls}),
         gaps=(*needs.gaps, *(Gap(None, reason) for reason in dict.fromkeys(gaps))),

@@ -8,10 +8,10 @@ from schemachk.artifacts.aoti import RUN, read_bare_model, read_package
 from schemachk.artifacts.containers.elf import SharedLibrary
 from schemachk.artifacts.containers.members import StreamingArchive
 from schemachk.artifacts.extension import link, read_wheel, together
-from schemachk.inventory.binary import BinaryNeeds
+from schemachk.domain.binary import BinaryRequirements
 
 
-def read_library(file: BinaryIO) -> BinaryNeeds:
+def read_library(file: BinaryIO) -> BinaryRequirements:
     library = SharedLibrary(file)
     if RUN in library.exports:
         path = getattr(file, "name", None)
@@ -19,7 +19,7 @@ def read_library(file: BinaryIO) -> BinaryNeeds:
     return together([link(library)], "extension")
 
 
-def read_binary_archive(file: BinaryIO) -> BinaryNeeds:
+def read_binary_archive(file: BinaryIO) -> BinaryRequirements:
     """A wheel, or else an AOTInductor package."""
     archive = StreamingArchive(file)
     return read_wheel(archive) if archive.mentions(".dist-info/WHEEL") else read_package(archive)

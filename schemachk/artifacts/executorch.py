@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from schemachk.artifacts.containers import Damaged, require_within
 from schemachk.artifacts.containers.flatbuffer import Buffer, Table, Tables
-from schemachk.inventory.executorch import (
+from schemachk.domain.executorch import (
     READABLE_PROGRAM,
     XNNPACK,
-    ExecuTorchNeeds,
+    ExecuTorchRequirements,
     KernelCall,
     Method,
     Operand,
     TensorForm,
 )
-from schemachk.inventory.needs import MAX_NAME_LENGTH, OperatorUse, sorted_uses
-from schemachk.inventory.operators import Gap
+from schemachk.domain.operators import Gap
+from schemachk.domain.requirements import MAX_NAME_LENGTH, OperatorUse, sorted_uses
 
 MAX_METHODS = 10_000
 MAX_DIMENSIONS = 64
@@ -23,10 +23,10 @@ _KERNEL_CALL, _DELEGATE_CALL, _LAST_INSTRUCTION = 1, 2, 5
 _TENSOR, _TENSOR_LISTS, _LAST_VALUE = 5, (10, 11), 11
 
 
-def read_executorch(buffer: Buffer, version: int) -> ExecuTorchNeeds:
+def read_executorch(buffer: Buffer, version: int) -> ExecuTorchRequirements:
     if version != READABLE_PROGRAM:
         gap = Gap(None, f"schemachk reads ExecuTorch programs of version {READABLE_PROGRAM}, and this is {version}")
-        return ExecuTorchNeeds(format="executorch", program_version=version, operators=(), gaps=(gap,))
+        return ExecuTorchRequirements(format="executorch", program_version=version, operators=(), gaps=(gap,))
     program = buffer.root()
     payloads = _Payloads(buffer, program)
     require_within(len(program.tables(1)), MAX_METHODS, "methods")
@@ -34,7 +34,7 @@ def read_executorch(buffer: Buffer, version: int) -> ExecuTorchNeeds:
     if not readers:
         raise Damaged("the program has no methods")
     methods = tuple(reader.read(payloads) for reader in readers)
-    return ExecuTorchNeeds(
+    return ExecuTorchRequirements(
         format="executorch",
         program_version=version,
         operators=sorted_uses({OperatorUse(*call[:2]) for method in methods for call in method.calls}),

@@ -10,9 +10,9 @@ from schemachk.artifacts.containers import Damaged, OverLimit, require_within
 from schemachk.artifacts.containers.archive import MAX_MEMBER_BYTES, Archive
 from schemachk.artifacts.containers.documents import JsonReader
 from schemachk.artifacts.exported_graph import ProgramReader
-from schemachk.inventory.exported import READABLE_SCHEMAS, ExportNeeds
-from schemachk.inventory.needs import OperatorUse, sorted_uses
-from schemachk.inventory.operators import Gap
+from schemachk.domain.exported import READABLE_SCHEMAS, ExportRequirements
+from schemachk.domain.operators import Gap
+from schemachk.domain.requirements import OperatorUse, sorted_uses
 
 FLAT_PROGRAM = "serialized_exported_program.json"
 
@@ -33,7 +33,7 @@ _MAX_CUTS = 1_000_000
 _MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError)
 
 
-def read_flat_export(archive: Archive) -> ExportNeeds:
+def read_flat_export(archive: Archive) -> ExportRequirements:
     """The layout of torch 2.1 to 2.7."""
     if not any(f"serialized_state_dict.{extension}" in archive for extension in ("pt", "json")):
         raise Damaged("it has no `serialized_state_dict.pt`")
@@ -41,7 +41,7 @@ def read_flat_export(archive: Archive) -> ExportNeeds:
     return replace(needs, has_sample_inputs="serialized_example_inputs.pt" in archive)
 
 
-def read_export(archive: Archive) -> ExportNeeds:
+def read_export(archive: Archive) -> ExportRequirements:
     """The layouts with a folder for each kind of content. torch 2.8 pickled its weights; later releases do not."""
     names = [match[1] for name in archive if (match := re.fullmatch(r"models/(.+)\.json", name))]
     if not names or archive.read("archive_format").strip() != b"pt2":
@@ -79,7 +79,7 @@ def _require_only_its_own(archive: Archive) -> None:
                 raise Damaged(f"torch takes `{name}` for text, and fails; remove it") from None
 
 
-def _read(archive: Archive, members: list[str], layout: str, versions: dict[str, int]) -> ExportNeeds:
+def _read(archive: Archive, members: list[str], layout: str, versions: dict[str, int]) -> ExportRequirements:
     reader, documents = ProgramReader(), JsonReader(MAX_DECODED_PROGRAM_BYTES)
     producer = None
     for member in members:
@@ -93,7 +93,7 @@ def _read(archive: Archive, members: list[str], layout: str, versions: dict[str,
         except _MISSHAPEN as error:
             raise Damaged(f"`{member}` does not hold an exported program") from error
     unreadable = _unreadable(versions)
-    return ExportNeeds(
+    return ExportRequirements(
         format="export",
         layout=layout,
         layout_versions=tuple(versions.items()),

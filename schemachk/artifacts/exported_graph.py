@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from schemachk.artifacts.containers import require_within
-from schemachk.inventory.exported import ExportCall, ExportInput
+from schemachk.domain.exported import ExportCall, ExportInput
 from schemachk.schema.types import CLASS_PREFIX
 
 MAX_KINDS = 20_000

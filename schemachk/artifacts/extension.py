@@ -11,10 +11,10 @@ from schemachk.artifacts.containers import require_within
 from schemachk.artifacts.containers.elf import MAX_SYMBOLS, SharedLibrary
 from schemachk.artifacts.containers.members import StreamingArchive
 from schemachk.artifacts.literals import calls_by_name, read_literals
+from schemachk.domain.binary import BinaryRequirements, Library, Literals
+from schemachk.domain.operators import Gap
+from schemachk.domain.symbols import is_torch_symbol
 from schemachk.errors import InputError
-from schemachk.inventory.binary import BinaryNeeds, Library, Literals
-from schemachk.inventory.operators import Gap
-from schemachk.inventory.symbols import is_torch_symbol
 
 ELF_MAGIC = b"\x7fELF"
 MAX_LIBRARIES = 2000
@@ -66,14 +66,14 @@ def link_members(archive: StreamingArchive, members: Sequence[str], with_literal
         yield linked
 
 
-def together(linked: list[Linked], format: str, pinned_torch: str | None = None) -> BinaryNeeds:
+def together(linked: list[Linked], format: str, pinned_torch: str | None = None) -> BinaryRequirements:
     """Libraries that ship together, each needing only what none of them provides."""
     platforms = {one.platform for one in linked}
     if len(platforms) > 1:
         raise InputError("holds libraries for several processors; check them one by one")
     names = set().union(*(one.names for one in linked))
     exports = set().union(*(one.exports for one in linked))
-    return BinaryNeeds(
+    return BinaryRequirements(
         format=format,
         operators=(),
         gaps=tuple(gap for one in linked for gap in one.gaps),
@@ -91,7 +91,7 @@ def library_members(archive: StreamingArchive) -> list[str]:
     return [name for name in archive if _LIBRARY.search(name)]
 
 
-def read_wheel(archive: StreamingArchive) -> BinaryNeeds:
+def read_wheel(archive: StreamingArchive) -> BinaryRequirements:
     members = library_members(archive)
     if not members:
         raise InputError("is a wheel with no compiled library, so it has no ABI to check")

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable
 
 from schemachk.artifacts.containers import Damaged, require_within
-from schemachk.inventory.lite import READABLE_BYTECODE, LiteFunction, LiteNeeds
-from schemachk.inventory.needs import CLASS_PATTERN, MAX_NAME_LENGTH, OperatorUse, sorted_uses
-from schemachk.inventory.operators import Gap
+from schemachk.domain.lite import READABLE_BYTECODE, LiteFunction, LiteRequirements
+from schemachk.domain.operators import Gap
+from schemachk.domain.requirements import CLASS_PATTERN, MAX_NAME_LENGTH, OperatorUse, sorted_uses
 from schemachk.schema.types import CLASS_PREFIX
 
 MAX_FUNCTIONS = 20_000
@@ -45,7 +45,7 @@ def lite_needs(
     functions: list[LiteFunction],
     names: Iterable[str],
     has_source: bool,
-) -> LiteNeeds:
+) -> LiteRequirements:
     """`names` are those of the model's objects, among which are its custom classes."""
     _require_limits(functions)
     for function in functions:
@@ -55,7 +55,7 @@ def lite_needs(
     spelled = [*names, *(type_ for function in functions for type_ in (*function.types, *function.signature))]
     classes = custom_classes(set(spelled))
     unreadable = Gap(None, f"schemachk knows the meaning of bytecode 4 to 9, and this is version {bytecode_version}")
-    return LiteNeeds(
+    return LiteRequirements(
         format=format,
         bytecode_version=bytecode_version,
         operator_version=operator_version,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from schemachk.artifacts.containers import Damaged, require_within
 from schemachk.artifacts.containers.flatbuffer import Buffer, Table, Tables
 from schemachk.artifacts.lite import MAX_FUNCTIONS, lite_needs, operator_use
-from schemachk.inventory.lite import LiteConstant, LiteFunction, LiteNeeds
+from schemachk.domain.lite import LiteConstant, LiteFunction, LiteRequirements
 
 # In the order of torch's `OpCode`, which only ever grows at the end.
 _OPCODES = """
@@ -31,7 +31,7 @@ _TYPES = {
 }
 
 
-def read_lite_flatbuffer(buffer: Buffer) -> LiteNeeds:
+def read_lite_flatbuffer(buffer: Buffer) -> LiteRequirements:
     module = buffer.root()
     version = module.scalar(0, "I")
     values = module.tables(4)

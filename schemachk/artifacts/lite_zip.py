@@ -10,7 +10,7 @@ from typing import Any
 from schemachk.artifacts.containers import Damaged, OverLimit, pickles, require_within
 from schemachk.artifacts.containers.archive import Archive
 from schemachk.artifacts.lite import MAX_FUNCTIONS, MAX_INSTRUCTIONS, MAX_TABLE_ENTRIES, lite_needs, operator_use
-from schemachk.inventory.lite import READABLE_BYTECODE, LiteConstant, LiteFunction, LiteNeeds
+from schemachk.domain.lite import READABLE_BYTECODE, LiteConstant, LiteFunction, LiteRequirements
 
 _MALFORMED = "`bytecode.pkl` does not hold a program"
 _SCALARS = {type(None): "NoneType", bool: "bool", int: "int", float: "float", str: "str"}
@@ -24,7 +24,7 @@ _MAKERS = {
 }
 
 
-def read_lite_zip(archive: Archive) -> LiteNeeds:
+def read_lite_zip(archive: Archive) -> LiteRequirements:
     data = archive.read("bytecode.pkl")
     unpickled = pickles.PickleReader()
     program = unpickled.decode(data, "bytecode.pkl")

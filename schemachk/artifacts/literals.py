@@ -8,7 +8,7 @@ from itertools import islice
 
 from schemachk.artifacts.containers import require_within
 from schemachk.artifacts.containers.elf import SharedLibrary
-from schemachk.inventory.binary import Literals
+from schemachk.domain.binary import Literals
 
 MAX_SCHEMA_STRINGS = 200_000
 MAX_WORDS = 2_000_000

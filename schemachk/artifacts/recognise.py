@@ -10,9 +10,9 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, BinaryIO
 
 from schemachk.artifacts.containers import Damaged, require_within
+from schemachk.domain.requirements import MAX_NAME_LENGTH, Requirements
 from schemachk.errors import InputError
 from schemachk.files import errors_naming
-from schemachk.inventory.needs import MAX_NAME_LENGTH, Needs
 from schemachk.location import Location
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def model_name(model: Model) -> str:
     return name if isinstance(name, str) else "<model>"
 
 
-def read_model(model: Model) -> Needs:
+def read_model(model: Model) -> Requirements:
     """`model` is a path, bytes, or a binary file, which is read from its start."""
     name = model_name(model)
     with errors_naming(name), _opened(model) as file:
@@ -64,14 +64,14 @@ def read_model(model: Model) -> Needs:
             raise kind("is damaged: " * isinstance(error, Damaged) + error.message, Location(name)) from error
 
 
-def _within_limits(needs: Needs) -> Needs:
+def _within_limits(needs: Requirements) -> Requirements:
     names = [*(use.name for use in needs.operators), *needs.classes, *needs.delegates]
     require_within(len(names), MAX_NAMES, "different operators, classes and delegates")
     require_within(max(map(len, names), default=0), MAX_NAME_LENGTH, "characters in a name")
     return needs
 
 
-def _read(file: BinaryIO) -> Needs:
+def _read(file: BinaryIO) -> Requirements:
     file.seek(0)
     head = file.read(32)
     if not head:
@@ -102,7 +102,7 @@ def _read(file: BinaryIO) -> Needs:
     raise NotAModel(f"is not a model of a known format; {_READABLE}")
 
 
-def _read_zip(file: BinaryIO) -> Needs:
+def _read_zip(file: BinaryIO) -> Requirements:
     from schemachk.artifacts.containers.archive import Archive
 
     archive = Archive(file)
@@ -124,7 +124,7 @@ def _read_zip(file: BinaryIO) -> Needs:
     raise NotAModel(f"is a zip archive, but not a model of a known format; {_READABLE}")
 
 
-def _read_torch_zip(archive: Archive) -> Needs:
+def _read_torch_zip(archive: Archive) -> Requirements:
     if not archive.root:
         raise Damaged("its entries are not inside one folder, as torch requires")
     archive.require_readable()

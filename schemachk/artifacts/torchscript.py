@@ -8,16 +8,16 @@ from schemachk.artifacts.lite import custom_classes, delegates_among
 from schemachk.artifacts.lite_zip import constant_type, read_operator_version
 from schemachk.artifacts.torchscript_code import Declarations, StepWriter
 from schemachk.artifacts.torchscript_syntax import Code, count_marks
-from schemachk.inventory.needs import OperatorUse, sorted_uses
-from schemachk.inventory.operators import Gap
-from schemachk.inventory.script import UNKNOWN, ScriptNeeds
+from schemachk.domain.operators import Gap
+from schemachk.domain.requirements import OperatorUse, sorted_uses
+from schemachk.domain.script import UNKNOWN, ScriptRequirements
 from schemachk.schema.types import CLASS_PREFIX
 
 MAX_SOURCE_BYTES = 16 << 20
 MAX_SOURCE_MARKS = 2_500_000
 
 
-def read_torchscript(archive: Archive) -> ScriptNeeds:
+def read_torchscript(archive: Archive) -> ScriptRequirements:
     version = read_operator_version(archive)
     sources = _sources(archive)
     require_within(sum(map(count_marks, sources.values())), MAX_SOURCE_MARKS, "marks in its code")
@@ -47,7 +47,7 @@ def read_torchscript(archive: Archive) -> ScriptNeeds:
     if undefined and not gaps:
         raise Damaged(f"its code does not define `{min(undefined)}`")
     classes = custom_classes([*names, *sources.values()])
-    return ScriptNeeds(
+    return ScriptRequirements(
         format="torchscript",
         operator_version=version,
         operators=sorted_uses({OperatorUse(step.detail, None) for step in writer.steps if step.kind == "call"}),

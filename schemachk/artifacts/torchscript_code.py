@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from schemachk.artifacts.containers import require_within
 from schemachk.artifacts.torchscript_syntax import KEYWORD_MARK, Code
-from schemachk.inventory.needs import MAX_NAME_LENGTH
-from schemachk.inventory.script import UNKNOWN, Step, derive, generic
+from schemachk.domain.requirements import MAX_NAME_LENGTH
+from schemachk.domain.script import UNKNOWN, Step, derive, generic
 from schemachk.schema.types import CLASS_PREFIX
 
 MAX_SLICED_ITEMS = 100_000

@@ -10,24 +10,16 @@ from typing import TYPE_CHECKING
 from schemachk.cli.outcome import Outcome, add_finding_options
 from schemachk.cli.output import show
 from schemachk.config.policy import Policy
-from schemachk.findings import (
-    CONSUMERS,
-    DEFAULT_CONSUMERS,
-    DIRECTIONS,
-    Allowed,
-    ChangeFinding,
-    Finding,
-    most_severe_first,
-    reaches,
-)
 from schemachk.report.changes import change_lines
 from schemachk.report.lines import Line, gap_lines, line, tally
 from schemachk.report.lint import lint_lines
-from schemachk.wording import count, listing
+from schemachk.results.diff import CONSUMERS, DEFAULT_CONSUMERS, DIRECTIONS, ChangeFinding
+from schemachk.results.finding import Allowed, Finding, most_severe_first, reaches
+from schemachk.text import count, listing
 
 if TYPE_CHECKING:
     from schemachk.api.changes import Comparison
-    from schemachk.inventory.operators import Gap
+    from schemachk.domain.operators import Gap
 
 # After a failed `git commit -a`, nothing is staged.
 _HOW_TO_ACCEPT = (

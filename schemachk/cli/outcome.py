@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from schemachk.errors import Error
-from schemachk.findings import SEVERITIES, Finding, reaches
 from schemachk.report.lines import Line
-from schemachk.wording import listing
+from schemachk.results.finding import SEVERITIES, Finding, reaches
+from schemachk.text import listing
 
 if TYPE_CHECKING:
-    from schemachk.inventory.operators import Gap
+    from schemachk.domain.operators import Gap
     from schemachk.report.run import Subject
 
 CLEAN, FINDINGS, NOT_DONE, UNKNOWN = range(4)

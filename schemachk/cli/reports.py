@@ -9,9 +9,9 @@ from importlib import import_module
 from schemachk import __version__
 from schemachk.cli.outcome import Outcome
 from schemachk.files import write_atomically
-from schemachk.findings import Allowed
 from schemachk.report.lines import Line, detail
-from schemachk.wording import count
+from schemachk.results.finding import Allowed
+from schemachk.text import count
 
 
 def text_lines(outcome: Outcome, arguments: Namespace) -> Iterator[Line]:

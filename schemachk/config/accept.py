@@ -13,8 +13,9 @@ from tomlkit.items import AoT, InlineTable
 from schemachk.config.settings import OWN_FILE, PROJECT_FILE, Settings, is_project_file
 from schemachk.errors import InputError
 from schemachk.files import read_text, write_atomically
-from schemachk.findings import ChangeFinding, Finding
 from schemachk.location import Location
+from schemachk.results.diff import ChangeFinding
+from schemachk.results.finding import Finding
 
 
 def accept(findings: Iterable[Finding], reason: str, settings: Settings) -> str:

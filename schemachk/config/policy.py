@@ -10,8 +10,8 @@ from typing import TypeVar
 
 from schemachk.config.settings import Allowance, Settings
 from schemachk.errors import Error, SchemaError
-from schemachk.findings import Allowed, Finding
 from schemachk.location import Location
+from schemachk.results.finding import Allowed, Finding, Severity
 
 AnyFinding = TypeVar("AnyFinding", bound=Finding)
 
@@ -39,7 +39,7 @@ class Policy:
             if current:
                 self.allowed.append(Allowed(finding, current[0].reason))
             elif level != "off":
-                kept.append(finding if level == finding.severity else replace(finding, severity=level))
+                kept.append(_at_level(finding, level))
         return kept
 
     def notice_stale(self, rules: Collection[str | None], operators: Collection[str]) -> None:
@@ -56,6 +56,12 @@ class Policy:
 
     def warn(self, message: str, location: Location | None = None) -> None:
         self.notices.append(Error(message, location))
+
+
+def _at_level(finding: AnyFinding, level: Severity) -> AnyFinding:
+    if level == finding.severity:
+        return finding
+    return replace(finding, severity=level, original_severity=finding.severity)
 
 
 def _unstable(entry: Allowance, operators: Iterable[str]) -> Iterator[str]:

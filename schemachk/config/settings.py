@@ -11,10 +11,11 @@ from typing import Any, Literal, NamedTuple
 
 from schemachk.errors import InputError
 from schemachk.files import read_text
-from schemachk.findings import CONSUMERS, DIRECTIONS, SEVERITIES, Severity
+from schemachk.json_validation import misfit
 from schemachk.location import Location
-from schemachk.shapes import misfit
-from schemachk.wording import quoted, suggestion
+from schemachk.results.diff import CONSUMERS, DIRECTIONS
+from schemachk.results.finding import SEVERITIES, Severity
+from schemachk.text import quoted, suggestion
 
 OWN_FILE, PROJECT_FILE = "schemachk.toml", "pyproject.toml"
 

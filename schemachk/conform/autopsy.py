@@ -12,7 +12,7 @@ from schemachk.conform.doubts import stray_death
 from schemachk.conform.evidence import Dossier, Evidence
 from schemachk.conform.experiments import CALL, FAKE, REPEAT, Experiment, Runner
 from schemachk.conform.recipes import Call
-from schemachk.conformance import Doubt
+from schemachk.results.conform import Doubt
 
 _SUSPECTS = 24
 _SHORTEST_LIMIT = 0.25

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from schemachk.findings import Rule, Severity
+from schemachk.results.finding import Severity
+from schemachk.rule import Rule
 
 
 class Advice(NamedTuple):
@@ -277,4 +278,4 @@ ADVICE = {
     ),
 }
 
-RULES = {id: Rule.documented(id, "conform", advice.description) for id, advice in ADVICE.items()}
+RULES = {id: Rule(id, "conform", advice.severity, advice.description) for id, advice in ADVICE.items()}

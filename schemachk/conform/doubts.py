@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from schemachk.conform.drafts import unsupported
 from schemachk.conform.explore import Explorer
 from schemachk.conform.operators import Operator
-from schemachk.conformance import Doubt
-from schemachk.wording import listing
+from schemachk.results.conform import Doubt
+from schemachk.text import listing
 
 _GIVE_EXAMPLE = "give one valid call with `--examples FILE.py`, which holds `EXAMPLES = [(op, args, kwargs)]`"
 

@@ -12,7 +12,7 @@ from schemachk.conform.experiments import Experiment, Runner
 from schemachk.conform.recipes import Call, summary
 from schemachk.conform.repro import write_repro
 from schemachk.conform.shrink import complexity, shrink
-from schemachk.conformance import KernelFinding
+from schemachk.results.conform import KernelFinding
 
 _FATAL = ("crash", "hang")
 _BOUNDS = ("upper", "lower")

@@ -10,7 +10,7 @@ from schemachk.conform.doubts import INTERRUPTED, doubt_of
 from schemachk.conform.evidence import Dossier
 from schemachk.conform.experiments import Runner
 from schemachk.conform.session import Budget, Session
-from schemachk.conformance import Doubt, OperatorResult
+from schemachk.results.conform import Doubt, OperatorResult
 
 
 class Plan(NamedTuple):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from schemachk.conform.bench import Stopped
 from schemachk.conform.doubts import INTERRUPTED
 from schemachk.conform.examine import Examiner
-from schemachk.conformance import OperatorResult
+from schemachk.results.conform import OperatorResult
 
 
 class Examined(NamedTuple):

@@ -12,10 +12,10 @@ from schemachk.api.conform import make_plan, select_operators
 from schemachk.config.policy import Policy
 from schemachk.conform.bench import Bench, Library
 from schemachk.conform.examine import Examiner
-from schemachk.conformance import OperatorResult
 from schemachk.errors import Error
-from schemachk.findings import reaches
 from schemachk.report.kernels import defect_lines
+from schemachk.results.conform import OperatorResult
+from schemachk.results.finding import reaches
 
 _LISTS = ("imports", "libraries", "devices")
 _OPTIONS = (*_LISTS, "examples", "python", "calls", "seed", "timeout")

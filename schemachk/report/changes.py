@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from schemachk.findings import DIRECTIONS, SEVERITIES, ChangeFinding
 from schemachk.report.lines import BLANK, Line, badge, detail, headline, line
-from schemachk.wording import count
+from schemachk.results.diff import DIRECTIONS, ChangeFinding
+from schemachk.results.finding import SEVERITIES
+from schemachk.text import count
 
 # From this many findings of one rule, shared advice is printed once.
 CROWD = 4

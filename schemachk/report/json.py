@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from functools import cache
 
 FORMAT_VERSION = 1
 
@@ -19,7 +20,8 @@ def plain(value: object) -> object:
     """`value` with each dataclass and named tuple as an object of its fields."""
     if value is None or isinstance(value, _SCALARS):
         return value
-    if fields := getattr(value, "__dataclass_fields__", None) or getattr(value, "_fields", None):
+    record: type = type(value)
+    if fields := _json_fields(record):
         parts = ((name, getattr(value, name)) for name in fields)
         return {name: part if isinstance(part, _SCALARS) else plain(part) for name, part in parts}
     if isinstance(value, (list, tuple)):
@@ -27,3 +29,10 @@ def plain(value: object) -> object:
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
     raise TypeError(f"{type(value).__name__} has no JSON form")
+
+
+@cache
+def _json_fields(record: type) -> tuple[str, ...]:
+    if fields := getattr(record, "__dataclass_fields__", None):
+        return tuple(name for name, field in fields.items() if field.metadata.get("in_json", True))
+    return getattr(record, "_fields", ())

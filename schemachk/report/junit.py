@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from schemachk.findings import reaches
 from schemachk.location import Location
 from schemachk.report.lines import visible
 from schemachk.report.run import Run, Subject, portable_path, script
+from schemachk.results.finding import reaches
 
 _TOTALS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 

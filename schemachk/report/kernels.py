@@ -8,10 +8,10 @@ from contextlib import AbstractContextManager, nullcontext
 from itertools import groupby
 from typing import TextIO
 
-from schemachk.conformance import KernelFinding, OperatorResult
 from schemachk.report.lines import BLANK, STYLES, Line, Span, badge, code, detail, headline, line, tally
+from schemachk.results.conform import KernelFinding, OperatorResult
 from schemachk.schema.model import namespace_of
-from schemachk.wording import count, listing
+from schemachk.text import count, listing
 
 _MOST_SCRIPTS = 20
 _MOST_ROWS = 200

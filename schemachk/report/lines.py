@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from schemachk.findings import SEVERITIES, Finding
-from schemachk.wording import count
+from schemachk.results.finding import SEVERITIES, Finding
+from schemachk.text import count
 
 if TYPE_CHECKING:
-    from schemachk.inventory.operators import Gap
+    from schemachk.domain.operators import Gap
 
 # The styles are Rich's. Each word is a severity or a verdict.
 STYLES = {

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from schemachk.findings import Finding
 from schemachk.report.changes import CROWD, hidden_notes
 from schemachk.report.lines import BLANK, Line, detail, headline
+from schemachk.results.finding import Finding
 
 
 def lint_lines(findings: Sequence[Finding], verbose: bool) -> Iterator[Line]:

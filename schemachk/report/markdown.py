@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from schemachk.findings import SEVERITIES, Finding
 from schemachk.location import Location
 from schemachk.report.lines import tally, visible
 from schemachk.report.run import Run, Subject, details, script
+from schemachk.results.finding import SEVERITIES, Finding
 
 _HEADINGS = {"error": "Errors", "warning": "Warnings", "info": "Notes"}
 _MARKUP = re.compile(r"[\\`*_\[\]<>&|~#@$]")

@@ -7,8 +7,8 @@ from itertools import groupby
 
 from schemachk.report.lines import BLANK, STYLES, Line, detail, headline, line
 from schemachk.report.models import standing
-from schemachk.verdicts import CheckResult
-from schemachk.wording import ranges
+from schemachk.results.check import CheckResult
+from schemachk.text import ranges
 
 _SHOWN = 3
 _PHRASES = {"compatible": "runs on", "links": "links on", "unknown": "unknown on", "incompatible": "fails on"}

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from schemachk.inventory.needs import Needs
+from schemachk.domain.requirements import Requirements
 from schemachk.report.lines import BLANK, Line, badge, detail, gap_lines, headline, line
+from schemachk.results.check import CheckResult, ModelFinding
 from schemachk.schema.types import CLASS_PREFIX
-from schemachk.verdicts import CheckResult, ModelFinding
-from schemachk.wording import count, listing
+from schemachk.text import count, listing
 
 _MAX_METHODS = 5
 
 _LABELS = {"stable_abi": "uses only the stable C ABI", "schemas": "schemas found in it, which may not be all"}
 
 
-def model_document(file: str, needs: Needs) -> dict[str, object]:
+def model_document(file: str, needs: Requirements) -> dict[str, object]:
     fields = ("format", "bytecode_version", "operator_version", "delegates", "classes", "operators")
     return {
         "file": file,
@@ -26,7 +26,7 @@ def model_document(file: str, needs: Needs) -> dict[str, object]:
     }
 
 
-def model_lines(file: str, needs: Needs) -> Iterator[Line]:
+def model_lines(file: str, needs: Requirements) -> Iterator[Line]:
     facts = [needs.format, *(f"{kind} version {version}" for kind, version in needs.versions.items())]
     yield line((file, "bold"), f": {', '.join(facts)}", hang=4)
     classes = [name.removeprefix(CLASS_PREFIX).replace(".", "::") for name in needs.classes]

@@ -9,7 +9,7 @@ from typing import TextIO
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-from schemachk.conformance import OperatorResult
+from schemachk.results.conform import OperatorResult
 
 
 @contextmanager

@@ -6,13 +6,15 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
-from schemachk.conformance import KernelFinding
+from schemachk.domain.operators import Gap
 from schemachk.errors import Error
-from schemachk.findings import Allowed, ChangeFinding, Finding, Rule, Severity
-from schemachk.inventory.operators import Gap
 from schemachk.location import Location
 from schemachk.report.changes import consequences
 from schemachk.report.lines import visible
+from schemachk.results.conform import KernelFinding
+from schemachk.results.diff import ChangeFinding
+from schemachk.results.finding import Allowed, Finding, Severity
+from schemachk.rule import Rule
 
 
 class Subject(NamedTuple):

@@ -7,9 +7,10 @@ import os
 from pathlib import Path
 from urllib.parse import quote
 
-from schemachk.findings import Finding, Rule
 from schemachk.location import Location
 from schemachk.report.run import Run, Subject, portable_path, script
+from schemachk.results.finding import Finding
+from schemachk.rule import Documentation
 
 _LEVELS = {"error": "error", "warning": "warning", "info": "note"}
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -23,7 +24,11 @@ def report(run: Run) -> str:
         *(_notification("warning", f"unresolved: {gap.reason}", gap.location) for gap in run.gaps),
         *(_notification("error", error.message, error.location) for error in run.errors),
     ]
-    driver = {"name": "schemachk", "version": run.version, "rules": [_rule(run.find_rule(id)) for id in ids]}
+    driver = {
+        "name": "schemachk",
+        "version": run.version,
+        "rules": [_rule(run.find_rule(id).documentation) for id in ids],
+    }
     body = {
         "tool": {"driver": driver},
         "invocations": [{"executionSuccessful": not run.errors, "toolExecutionNotifications": notifications}],
@@ -32,7 +37,7 @@ def report(run: Run) -> str:
     return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [body]}) + "\n"
 
 
-def _rule(rule: Rule) -> Json:
+def _rule(rule: Documentation) -> Json:
     return {
         "id": rule.id,
         "shortDescription": {"text": rule.summary},

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from schemachk.report.lines import Line, line
 from schemachk.schema.model import Argument, Return, Schema
 from schemachk.schema.types import NamedType, walk
-from schemachk.wording import listing
+from schemachk.text import listing
 
 
 def schema_document(schema: Schema) -> dict[str, object]:

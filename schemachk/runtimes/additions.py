@@ -6,10 +6,10 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from schemachk.inventory.exports import JoinedExports
-from schemachk.inventory.needs import CLASS_PATTERN
-from schemachk.inventory.operators import OperatorSet
-from schemachk.inventory.runtime import KernelRegistry, Runtime
+from schemachk.domain.exported_symbols import JoinedExports
+from schemachk.domain.operators import OperatorSet
+from schemachk.domain.requirements import CLASS_PATTERN
+from schemachk.domain.runtime import KernelRegistry, Runtime
 from schemachk.runtimes import releases
 from schemachk.schema.model import namespace_of
 

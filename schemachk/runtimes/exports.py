@@ -6,9 +6,9 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
+from schemachk.domain.exported_symbols import Exports, ListedExports
 from schemachk.errors import InputError
 from schemachk.files import MAX_TEXT_BYTES, errors_naming
-from schemachk.inventory.exports import Exports, ListedExports
 from schemachk.location import Location
 
 MAX_ROWS = 1_000_000
@@ -23,7 +23,7 @@ class LibraryExports(ListedExports):
 
     @cached_property
     def table(self) -> list[str]:
-        from schemachk.inventory.symbols import is_recorded
+        from schemachk.domain.symbols import is_recorded
 
         rows: dict[str, list[str]] = {}
         for paths, is_kept in ((self._torch_libraries, is_recorded), (self._user_libraries, bool)):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from schemachk.inventory.symbols import called_operator
+from schemachk.domain.symbols import called_operator
 from schemachk.runtimes import releases
 
 
@@ -30,7 +30,7 @@ def overload_periods(package: str, base_name: str) -> list[Period]:
 
 
 class TorchHistory:
-    """The `Hindsight` that rules about compiled code ask for."""
+    """The `ReleaseHistory` that rules about compiled code ask for."""
 
     @cached_property
     def minors(self) -> list[str]:

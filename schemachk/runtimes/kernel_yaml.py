@@ -10,10 +10,10 @@ from itertools import product
 from math import prod
 from typing import Any
 
+from schemachk.domain.executorch import DTYPES, READABLE_PROGRAM, TensorForm, kernel_key
+from schemachk.domain.operators import Gap, Operator, OperatorSet, group_by_name, printed_operator
+from schemachk.domain.runtime import KernelRegistry, Runtime, Versions
 from schemachk.errors import InputError
-from schemachk.inventory.executorch import DTYPES, READABLE_PROGRAM, TensorForm, kernel_key
-from schemachk.inventory.operators import Gap, Operator, OperatorSet, group_by_name, printed_operator
-from schemachk.inventory.runtime import KernelRegistry, Runtime, Versions
 from schemachk.location import Location
 from schemachk.runtimes import releases
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from schemachk.domain.runtime import Runtime
 from schemachk.errors import ProbeError
-from schemachk.inventory.runtime import Runtime
 from schemachk.probe import describe_failure
 from schemachk.runtimes import releases
 from schemachk.runtimes.exports import LibraryExports

@@ -7,13 +7,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache, cached_property, lru_cache
 
+from schemachk.domain.exported_symbols import Exports
+from schemachk.domain.operators import Operator, printed_operator
+from schemachk.domain.runtime import Runtime
 from schemachk.errors import InputError
-from schemachk.inventory.exports import Exports
-from schemachk.inventory.operators import Operator, printed_operator
-from schemachk.inventory.runtime import Runtime
 from schemachk.runtimes.snapshot import dispatch_keys, from_document
 from schemachk.runtimes.tables import Row, Tables
-from schemachk.wording import listing
+from schemachk.text import listing
 
 DATA = os.path.join(os.path.dirname(__file__), "data")
 

@@ -8,12 +8,12 @@ from typing import Any
 
 from schemachk.artifacts.containers import OverLimit
 from schemachk.artifacts.containers.documents import JsonReader
+from schemachk.domain.operators import Gap, OperatorSet, group_by_name, printed_operator
+from schemachk.domain.runtime import Build, ExportLoader, KernelRegistry, Runtime, Upgrader, Versions
 from schemachk.errors import InputError
-from schemachk.inventory.operators import Gap, OperatorSet, group_by_name, printed_operator
-from schemachk.inventory.runtime import Build, ExportLoader, KernelRegistry, Runtime, Upgrader, Versions
+from schemachk.json_validation import misfit
 from schemachk.location import Location
 from schemachk.runtimes.exports import PackedExports, pack
-from schemachk.shapes import misfit
 
 # Raise this only when a field changes meaning, and migrate the older version in `loads`. A new field must be optional.
 FORMAT_VERSION = 1

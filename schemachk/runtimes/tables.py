@@ -13,8 +13,8 @@ from functools import cached_property
 from itertools import groupby
 from typing import Any
 
+from schemachk.domain.exported_symbols import starting_with
 from schemachk.files import write_atomically
-from schemachk.inventory.exports import starting_with
 
 Document = dict[str, Any]
 Row = list[str]  # first, last, fact

@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from schemachk.domain.operators import Operator
 from schemachk.errors import InputError, SchemaError
-from schemachk.inventory.operators import Operator
 from schemachk.location import Location
-from schemachk.sources.found import EXPLICIT, IMPLICIT, Found, qualified
+from schemachk.sources.scan_result import EXPLICIT, IMPLICIT, ScanResult, qualified
 
 _NATIVE, _EXECUTORCH = "native_functions.yaml", ("functions.yaml", "custom_ops.yaml")
 _ENTRY_KEY = re.compile(rb"""(?:func|op)["']? *:""")
@@ -18,9 +18,9 @@ _ENTRY_KEY = re.compile(rb"""(?:func|op)["']? *:""")
 Entry = dict[str, Any]
 
 
-def read_operator_yaml(files: Mapping[str, bytes]) -> Found:
+def read_operator_yaml(files: Mapping[str, bytes]) -> ScanResult:
     """Other YAML is passed over."""
-    found = Found()
+    found = ScanResult()
     for path, data in files.items():
         is_named = posixpath.basename(path) in (_NATIVE, *_EXECUTORCH)
         has_clues = b") ->" in data or b")->" in data or b"kernels" in data or b"dispatch" in data
@@ -29,7 +29,7 @@ def read_operator_yaml(files: Mapping[str, bytes]) -> Found:
     return found
 
 
-def _read_file(path: str, text: str, is_named: bool, found: Found) -> None:
+def _read_file(path: str, text: str, is_named: bool, found: ScanResult) -> None:
     from schemachk.sources.yaml_data import load_yaml
 
     try:
@@ -79,7 +79,7 @@ def _dispatch_keys(entry: Entry) -> Iterator[str | None]:
         yield IMPLICIT
 
 
-def _add_generated(entry: Entry, written: str, location: Location, found: Found) -> None:
+def _add_generated(entry: Entry, written: str, location: Location, found: ScanResult) -> None:
     from schemachk.sources.autogen import generated_variants
 
     names = entry.get("autogen")

@@ -10,13 +10,13 @@ from schemachk.errors import InputError
 from schemachk.files import decode, unpack_text
 from schemachk.location import Location
 from schemachk.sources.cpp.reader import CppReader
-from schemachk.sources.found import Found
 from schemachk.sources.operator_yaml import read_operator_yaml
 from schemachk.sources.python.reader import PythonReader
-from schemachk.sources.text import listed_schemas
+from schemachk.sources.scan_result import ScanResult
+from schemachk.sources.schema_list import listed_schemas
 from schemachk.sources.trees import CODE, CPP, MAX_SOURCE_BYTES, NOT_CPP, PYTHON, YAML, Tree
 
-Reader = Callable[[Tree, Mapping[str, bytes]], Found]
+Reader = Callable[[Tree, Mapping[str, bytes]], ScanResult]
 
 
 class Scanner:
@@ -28,11 +28,11 @@ class Scanner:
             PYTHON: PythonReader(wrappers).read,
             YAML: lambda _, files: read_operator_yaml(files),
         }
-        self._done: dict[object, Found] = {}
+        self._done: dict[object, ScanResult] = {}
 
-    def scan(self, tree: Tree, paths: Sequence[str]) -> Found:
+    def scan(self, tree: Tree, paths: Sequence[str]) -> ScanResult:
         """A path that is not code is a list of schemas."""
-        found = Found()
+        found = ScanResult()
         for suffixes, read in self._readers.items():
             chosen = tuple(path for path in paths if path.endswith(suffixes))
             key = chosen, tree.version(partial(_can_be_read_with, suffixes))
@@ -54,8 +54,8 @@ def _can_be_read_with(suffixes: tuple[str, ...], path: str) -> bool:
 _TOO_BIG = f"is over the limit of {MAX_SOURCE_BYTES >> 20} MB for a source file"
 
 
-def _read_files(read: Reader, tree: Tree, paths: Sequence[str]) -> Found:
-    found = Found()
+def _read_files(read: Reader, tree: Tree, paths: Sequence[str]) -> ScanResult:
+    found = ScanResult()
     files = tree.read_all(paths)
     for path, data in list(files.items()):
         if len(data) > MAX_SOURCE_BYTES:

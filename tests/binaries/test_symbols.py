@@ -1,6 +1,6 @@
 import pytest
 
-from schemachk.inventory.symbols import (
+from schemachk.domain.symbols import (
     called_operator,
     is_recorded,
     is_torch_symbol,

@@ -25,8 +25,8 @@ from schemachk.cli.outcome import Outcome, add_finding_options
 from schemachk.report.lines import Line, detail, line
 from schemachk.report.matrix import matrix_lines
 from schemachk.report.models import result_lines, skipped_lines
-from schemachk.verdicts import CheckResult
-from schemachk.wording import count
+from schemachk.results.check import CheckResult
+from schemachk.text import count
 
 if TYPE_CHECKING:
     from schemachk.report.run import Subject

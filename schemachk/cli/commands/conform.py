@@ -21,11 +21,11 @@ from schemachk.cli.options import add_library_options
 from schemachk.cli.outcome import Outcome, add_finding_options
 from schemachk.conform.bench import Bench, Library
 from schemachk.conform.pool import examine_all
+from schemachk.domain.operators import Gap
 from schemachk.errors import Error
-from schemachk.findings import most_severe_first
-from schemachk.inventory.operators import Gap
 from schemachk.report.kernels import operator_document, progress, report_lines, summary
 from schemachk.report.run import Subject
+from schemachk.results.finding import most_severe_first
 
 
 class _Interrupted(Outcome):

@@ -12,8 +12,8 @@ from itertools import groupby
 
 from schemachk.api.explain import all_rules, find_rule
 from schemachk.cli.outcome import Outcome, add_format_option
-from schemachk.findings import Rule
 from schemachk.report.lines import BLANK, Line, code, line
+from schemachk.rule import Documentation
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -23,13 +23,13 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> Outcome:
     if arguments.rule is None:
-        rules = all_rules()
+        rules = [rule.documentation for rule in all_rules()]
         return Outcome({"rules": rules}, lambda: _index(rules))
-    rule = find_rule(arguments.rule)
+    rule = find_rule(arguments.rule).documentation
     return Outcome({"rules": [rule]}, lambda: _page(rule))
 
 
-def _index(rules: list[Rule]) -> Iterator[Line]:
+def _index(rules: list[Documentation]) -> Iterator[Line]:
     width = max(len(rule.id) for rule in rules) + 2
     for command, group in groupby(rules, key=lambda rule: rule.command):
         yield line((command, "bold"))
@@ -38,7 +38,7 @@ def _index(rules: list[Rule]) -> Iterator[Line]:
     yield line("`schemachk explain RULE` gives the reason for one, and an example.")
 
 
-def _page(rule: Rule) -> Iterator[Line]:
+def _page(rule: Documentation) -> Iterator[Line]:
     yield line((rule.id, "bold"), f" ({rule.command}): {rule.summary}")
     for paragraph in rule.reason.split("\n\n"):
         yield from (BLANK, line(paragraph))

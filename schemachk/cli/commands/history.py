@@ -15,7 +15,7 @@ from schemachk.cli.outcome import Outcome, add_format_option
 from schemachk.report.lines import BLANK, Line, detail, line
 from schemachk.runtimes.history import Period
 from schemachk.runtimes.releases import minors
-from schemachk.wording import count, ranges
+from schemachk.text import count, ranges
 
 _STYLES = {"present": "", "added": "green", "changed": "yellow", "removed": "red"}
 

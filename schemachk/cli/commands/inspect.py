@@ -13,7 +13,7 @@ from schemachk.api.models import read_models
 from schemachk.cli.outcome import Outcome, add_format_option
 from schemachk.report.lines import Line, line
 from schemachk.report.models import model_document, model_lines, skipped_lines
-from schemachk.wording import count
+from schemachk.text import count
 
 
 def configure(parser: ArgumentParser) -> None:

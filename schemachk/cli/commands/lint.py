@@ -17,7 +17,7 @@ from schemachk.errors import Error
 from schemachk.report.lines import Line, gap_lines, line, tally
 from schemachk.report.lint import lint_lines
 from schemachk.rules.lint.catalogue import RULES
-from schemachk.wording import count
+from schemachk.text import count
 
 
 def configure(parser: ArgumentParser) -> None:

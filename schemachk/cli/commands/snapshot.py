@@ -16,7 +16,7 @@ from schemachk.cli.output import show
 from schemachk.files import write_atomically
 from schemachk.report.lines import gap_lines, line
 from schemachk.runtimes import snapshot
-from schemachk.wording import count
+from schemachk.text import count
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from schemachk.conform.checks.trial import EAGER, Facts, Problem, Trial, expression, named
 from schemachk.schema.types import ListType, NamedType, OptionalType, Type
-from schemachk.wording import count
+from schemachk.text import count
 
 # What torch raises when it cannot convert what a Python kernel returned. It looks like a refusal.
 _UNCONVERTIBLE = re.compile(r"Unable to cast|to return None but it returned|is not an instance of 'sequence'")

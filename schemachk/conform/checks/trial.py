@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from schemachk.conform.operators import Operator
 from schemachk.conform.recipes import Arguments, Call, argument_of
-from schemachk.findings import Severity
+from schemachk.results.finding import Severity
 from schemachk.schema.model import Return
 
 Facts = Mapping[str, Any]

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from schemachk.inventory.binary import AotiNeeds, Hindsight, ProxyCall
-from schemachk.inventory.runtime import Build, Runtime
+from schemachk.domain.binary import AotiRequirements, ProxyCall, ReleaseHistory
+from schemachk.domain.runtime import Build, Runtime
+from schemachk.results.check import ModelFinding, Stage
 from schemachk.rules.models.common import definition
 from schemachk.rules.models.finding import doubt, failure, note
 from schemachk.schema.binding import Convention, Slot, bind
 from schemachk.schema.model import Schema
 from schemachk.schema.types import ListType, NamedType, OptionalType, Type, required
-from schemachk.verdicts import ModelFinding, Stage
-from schemachk.wording import count, quoted, ranges
+from schemachk.text import count, quoted, ranges
 
 COMPILE_AGAIN = "compile the model again with the runtime's own release of torch"
 
@@ -33,7 +33,9 @@ _TAGS = {
 _KNOWN_TAGS = {f"as_{tag}{plural}" for tags in _TAGS.values() for tag in tags for plural in ("", "s")}
 
 
-def loader_findings(needs: AotiNeeds, build: Build, hindsight: Hindsight, is_own: bool) -> Iterator[ModelFinding]:
+def loader_findings(
+    needs: AotiRequirements, build: Build, hindsight: ReleaseHistory, is_own: bool
+) -> Iterator[ModelFinding]:
     """`is_own` says that the runtime's own release compiled the model."""
     if needs.layout is None:
         return
@@ -47,7 +49,7 @@ def loader_findings(needs: AotiNeeds, build: Build, hindsight: Hindsight, is_own
         yield failure("package-layout", f"this runtime cannot load a package of this layout{others}", COMPILE_AGAIN)
 
 
-def device_findings(needs: AotiNeeds, build: Build) -> Iterator[ModelFinding]:
+def device_findings(needs: AotiRequirements, build: Build) -> Iterator[ModelFinding]:
     if needs.device in _TOOLKITS and not (build.accelerator or "").startswith(_TOOLKITS[needs.device]):
         message = f"it was compiled for {needs.device}, and this build is {build.accelerator or 'CPU only'}"
         yield failure("device-unavailable", message, "use a build for that device, or compile the model for this one")
@@ -61,7 +63,7 @@ def device_findings(needs: AotiNeeds, build: Build) -> Iterator[ModelFinding]:
         yield note("hardware-unchecked", f"it was compiled for {wanted}", "run it on hardware of that kind")
 
 
-def proxy_findings(needs: AotiNeeds, runtime: Runtime) -> Iterator[ModelFinding]:
+def proxy_findings(needs: AotiRequirements, runtime: Runtime) -> Iterator[ModelFinding]:
     # The first proxy executors pass what was saved by position, and crash where a default is wanted.
     is_early = runtime.build is not None and runtime.build.version.startswith(("2.5.", "2.6."))
     convention = Convention.EXACT if is_early else Convention.NAMED

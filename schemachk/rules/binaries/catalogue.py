@@ -1,6 +1,6 @@
 """The rules of `check` for compiled code."""
 
-from schemachk.findings import Rule
+from schemachk.rule import Rule
 
 _DESCRIPTIONS = {
     "missing-symbol": """A library imports a C++ symbol that the runtime does not export.
@@ -77,4 +77,4 @@ _DESCRIPTIONS = {
     """,
 }
 
-RULES = {id: Rule.documented(id, "check", description) for id, description in _DESCRIPTIONS.items()}
+RULES = {id: Rule(id, "check", "error", description) for id, description in _DESCRIPTIONS.items()}

@@ -8,15 +8,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from schemachk.inventory.binary import AotiNeeds, BinaryNeeds, Hindsight, Literals
-from schemachk.inventory.runtime import Build, Runtime
+from schemachk.domain.binary import AotiRequirements, BinaryRequirements, Literals, ReleaseHistory
+from schemachk.domain.runtime import Build, Runtime
+from schemachk.results.check import ModelFinding
 from schemachk.rules.binaries import aoti
 from schemachk.rules.binaries.linking import Linker, symbol_names
 from schemachk.rules.models.common import TAKE_SNAPSHOT
 from schemachk.rules.models.finding import doubt
 from schemachk.schema.model import namespace_of
-from schemachk.verdicts import ModelFinding
-from schemachk.wording import count
+from schemachk.text import count
 
 TRY_IT = "try it on the runtime"
 
@@ -28,7 +28,7 @@ _STANDARD_SCOPES = {
 
 
 def binary_findings(
-    needs: BinaryNeeds, runtime: Runtime, built_with: Runtime | None, hindsight: Hindsight
+    needs: BinaryRequirements, runtime: Runtime, built_with: Runtime | None, hindsight: ReleaseHistory
 ) -> Iterator[ModelFinding]:
     build, exports = runtime.build, runtime.exports
     yield from (doubt("model-not-read", gap.reason, TRY_IT) for gap in needs.gaps)
@@ -37,7 +37,7 @@ def binary_findings(
         yield doubt("platform-differs", message, TAKE_SNAPSHOT)
         return
     is_own = build is not None and built_with is not None and _are_one_release(build, built_with.build)
-    if isinstance(needs, AotiNeeds):
+    if isinstance(needs, AotiRequirements):
         yield from aoti.proxy_findings(needs, runtime)
         if build is not None and build.package == "torch":
             yield from aoti.loader_findings(needs, build, hindsight, is_own)
@@ -60,7 +60,7 @@ def _are_one_release(one: Build, other: Build | None) -> bool:
     )
 
 
-def _stability_findings(needs: BinaryNeeds) -> Iterator[ModelFinding]:
+def _stability_findings(needs: BinaryRequirements) -> Iterator[ModelFinding]:
     if needs.libraries and not needs.torch_imports:
         message = "it imports nothing of torch, so its symbols say nothing of the releases that it works with"
         yield doubt("no-torch-imports", message, TRY_IT)
@@ -74,7 +74,7 @@ def _stability_findings(needs: BinaryNeeds) -> Iterator[ModelFinding]:
         yield doubt("unstable-abi", f"{message}: {names}", fix)
 
 
-def _by_name_findings(literals: Literals, runtime: Runtime, hindsight: Hindsight) -> Iterator[ModelFinding]:
+def _by_name_findings(literals: Literals, runtime: Runtime, hindsight: ReleaseHistory) -> Iterator[ModelFinding]:
     """A string does not prove a call, so one that names no operator leaves the verdict open."""
     defined = {text.partition("(")[0].partition(".")[0].rpartition(":")[2].strip() for text in literals.schemas}
     for name in literals.called:

@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from schemachk.inventory.binary import BinaryNeeds, Hindsight, Library
-from schemachk.inventory.exports import Exports
-from schemachk.inventory.runtime import Runtime
-from schemachk.inventory.symbols import is_recorded, is_shim, is_torch_symbol, readable, signature_starts, string_abi
+from schemachk.domain.binary import BinaryRequirements, Library, ReleaseHistory
+from schemachk.domain.exported_symbols import Exports
+from schemachk.domain.runtime import Runtime
+from schemachk.domain.symbols import is_recorded, is_shim, is_torch_symbol, readable, signature_starts, string_abi
+from schemachk.results.check import ModelFinding
 from schemachk.rules.models.finding import doubt
-from schemachk.verdicts import ModelFinding
-from schemachk.wording import quoted, ranges, some
+from schemachk.text import quoted, ranges, some
 
 REBUILD = "rebuild it against this runtime, or use the release that it was built for"
 GIVE_LIBRARY = "name the library that provides it with --with, or check the whole wheel"
@@ -35,10 +35,10 @@ class SymbolFinding(ModelFinding):
 
 @dataclass(frozen=True)
 class Linker:
-    needs: BinaryNeeds
+    needs: BinaryRequirements
     runtime: Runtime
     exports: Exports
-    hindsight: Hindsight
+    hindsight: ReleaseHistory
 
     def findings(self) -> Iterator[ModelFinding]:
         for library in self.needs.libraries:

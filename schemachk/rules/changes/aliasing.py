@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from schemachk.rule import RuleSet
 from schemachk.rules.changes.calls import Fault, plainest_call
 from schemachk.rules.changes.change import Change, for_all
 from schemachk.rules.changes.pairing import ArgumentPair, SchemaPair
 from schemachk.rules.changes.results import paired_results
-from schemachk.rules.register import Register
 from schemachk.schema.model import Return, Schema
 from schemachk.schema.types import Alias, OptionalType, Type, walk
-from schemachk.wording import quoted
+from schemachk.text import quoted
 
-marks: Register[ArgumentPair, Change] = Register()
-views: Register[SchemaPair, Change] = Register()
+marks: RuleSet[ArgumentPair, Change] = RuleSet("diff")
+views: RuleSet[SchemaPair, Change] = RuleSet("diff")
 
 _CAVEAT = "callers break only if the kernel changed with it"
 _FIX = "if this only corrects the mark, accept it; otherwise give the new behaviour its own operator"
@@ -37,7 +37,7 @@ def _effect_change(schema: Schema, message: str, effect: str) -> Change:
     return Change(f"{message} ({_CAVEAT})", _FIX, faults=for_all(Fault(plainest_call(schema), effect, is_silent=True)))
 
 
-@marks.rule("write-added")
+@marks.rule("write-added", "error")
 def write_added(pair: ArgumentPair) -> Iterator[Change]:
     """An argument is now marked as written.
 
@@ -53,7 +53,7 @@ def write_added(pair: ArgumentPair) -> Iterator[Change]:
         yield _effect_change(pair.schemas.old, message, f"silently changes `{pair.old.name}`")
 
 
-@marks.rule("write-removed")
+@marks.rule("write-removed", "error")
 def write_removed(pair: ArgumentPair) -> Iterator[Change]:
     """An argument is no longer marked as written.
 
@@ -69,7 +69,7 @@ def write_removed(pair: ArgumentPair) -> Iterator[Change]:
         yield _effect_change(pair.schemas.old, message, f"silently leaves `{pair.old.name}` as it was")
 
 
-@marks.rule("write-shorthand-changed")
+@marks.rule("write-shorthand-changed", "error")
 def write_shorthand_changed(pair: ArgumentPair) -> Iterator[Change]:
     """A write is now spelled `Tensor!`, or no longer is.
 
@@ -89,7 +89,7 @@ def write_shorthand_changed(pair: ArgumentPair) -> Iterator[Change]:
         )
 
 
-@marks.rule("escape-changed")
+@marks.rule("escape-changed", "error")
 def escape_changed(pair: ArgumentPair) -> Iterator[Change]:
     """An argument is now said to enter the wildcard set `*`, or no longer is.
 
@@ -105,7 +105,7 @@ def escape_changed(pair: ArgumentPair) -> Iterator[Change]:
         yield Change(message, "nothing, if the annotation is true of the kernel")
 
 
-@views.rule("result-alias-changed")
+@views.rule("result-alias-changed", "error")
 def result_alias_changed(pair: SchemaPair) -> Iterator[Change]:
     """A result shares memory with other arguments than before.
 

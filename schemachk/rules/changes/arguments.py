@@ -4,22 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from schemachk.rule import RuleSet
 from schemachk.rules.changes.calls import Fault, plainest_call
 from schemachk.rules.changes.change import BACKWARD, Change, for_all
 from schemachk.rules.changes.pairing import ArgumentPair, SchemaPair, have_one_default
-from schemachk.rules.register import Register
 from schemachk.schema.binding import trailing_outs
 from schemachk.schema.model import Argument
 from schemachk.schema.types import without_aliases
-from schemachk.wording import quoted
+from schemachk.text import quoted
 
-argument_lists: Register[SchemaPair, Change] = Register()
-each_argument: Register[ArgumentPair, Change] = Register()
+argument_lists: RuleSet[SchemaPair, Change] = RuleSet("diff")
+each_argument: RuleSet[ArgumentPair, Change] = RuleSet("diff")
 
 _NEW_OVERLOAD = "add the new form as another overload"
 
 
-@argument_lists.rule("argument-added")
+@argument_lists.rule("argument-added", "error")
 def argument_added(pair: SchemaPair) -> Iterator[Change]:
     """An argument is new.
 
@@ -52,7 +52,7 @@ def argument_added(pair: SchemaPair) -> Iterator[Change]:
         yield Change(message, fix, pair.rearranged(arguments))
 
 
-@argument_lists.rule("argument-removed")
+@argument_lists.rule("argument-removed", "error")
 def argument_removed(pair: SchemaPair) -> Iterator[Change]:
     """An argument is gone.
 
@@ -72,7 +72,7 @@ def argument_removed(pair: SchemaPair) -> Iterator[Change]:
         )
 
 
-@argument_lists.rule("arguments-reordered")
+@argument_lists.rule("arguments-reordered", "error")
 def arguments_reordered(pair: SchemaPair) -> Iterator[Change]:
     """Arguments changed places.
 
@@ -95,7 +95,7 @@ def arguments_reordered(pair: SchemaPair) -> Iterator[Change]:
         )
 
 
-@argument_lists.rule("varargs-changed")
+@argument_lists.rule("varargs-changed", "error")
 def varargs_changed(pair: SchemaPair) -> Iterator[Change]:
     """The operator starts or stops taking any number of values.
 
@@ -115,7 +115,7 @@ def varargs_changed(pair: SchemaPair) -> Iterator[Change]:
         yield Change(f"`...` was {'removed' if pair.old.is_vararg else 'added'}", _NEW_OVERLOAD, faults=faults)
 
 
-@each_argument.rule("argument-renamed")
+@each_argument.rule("argument-renamed", "error")
 def argument_renamed(pair: ArgumentPair) -> Iterator[Change]:
     """An argument has another name.
 
@@ -135,7 +135,7 @@ def argument_renamed(pair: ArgumentPair) -> Iterator[Change]:
         )
 
 
-@each_argument.rule("argument-made-keyword-only")
+@each_argument.rule("argument-made-keyword-only", "error")
 def argument_made_keyword_only(pair: ArgumentPair) -> Iterator[Change]:
     """An argument moved behind `*`.
 
@@ -151,7 +151,7 @@ def argument_made_keyword_only(pair: ArgumentPair) -> Iterator[Change]:
         yield Change(f"argument `{pair.new.name}` became keyword-only", fix, pair.only(kwarg_only=True))
 
 
-@each_argument.rule("argument-made-positional")
+@each_argument.rule("argument-made-positional", "error")
 def argument_made_positional(pair: ArgumentPair) -> Iterator[Change]:
     """An argument is no longer keyword-only.
 
@@ -166,7 +166,7 @@ def argument_made_positional(pair: ArgumentPair) -> Iterator[Change]:
         yield Change(f"argument `{pair.new.name}` is no longer keyword-only", fix, pair.only(kwarg_only=False))
 
 
-@each_argument.rule("argument-type-changed")
+@each_argument.rule("argument-type-changed", "error")
 def argument_type_changed(pair: ArgumentPair) -> Iterator[Change]:
     """An argument has another type.
 
@@ -192,7 +192,7 @@ def argument_type_changed(pair: ArgumentPair) -> Iterator[Change]:
         )
 
 
-@each_argument.rule("default-changed")
+@each_argument.rule("default-changed", "error")
 def default_changed(pair: ArgumentPair) -> Iterator[Change]:
     """A default has a different value.
 
@@ -212,7 +212,7 @@ def default_changed(pair: ArgumentPair) -> Iterator[Change]:
         )
 
 
-@each_argument.rule("default-removed")
+@each_argument.rule("default-removed", "error")
 def default_removed(pair: ArgumentPair) -> Iterator[Change]:
     """An argument lost its default.
 
@@ -227,7 +227,7 @@ def default_removed(pair: ArgumentPair) -> Iterator[Change]:
         yield Change(message, "keep the default, or pass the value and save the models again", pair.only(default=None))
 
 
-@each_argument.rule("default-added")
+@each_argument.rule("default-added", "error")
 def default_added(pair: ArgumentPair) -> Iterator[Change]:
     """An argument gained a default.
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Set
 from typing import NamedTuple
 
-from schemachk.findings import Consumer, Direction
+from schemachk.results.diff import Consumer, Direction
 from schemachk.rules.changes.pairing import SchemaPair
 from schemachk.schema.binding import Convention, Slot, bind, trailing_outs
 from schemachk.schema.conversions import BOOL, FLOAT, INT, NONE, Typing, alternatives, takes

@@ -10,5 +10,5 @@ from schemachk.rules.changes.unresolved import losses
 RULES = {
     rule.id: rule
     for register in (fates, losses, argument_lists, each_argument, results, marks, views, implementations)
-    for rule in register.described("diff")
+    for rule in register.rules
 }

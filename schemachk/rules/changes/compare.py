@@ -8,9 +8,11 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
-from schemachk.findings import DIRECTIONS, Breaks, ChangeFinding, Consumer, Direction, most_severe_first
-from schemachk.inventory.operators import Operator, OperatorSet
-from schemachk.inventory.runtime import Runtime
+from schemachk.domain.operators import Operator, OperatorSet
+from schemachk.domain.runtime import Runtime
+from schemachk.results.diff import DIRECTIONS, Breaks, ChangeFinding, Consumer, Direction
+from schemachk.results.finding import most_severe_first
+from schemachk.rule import Rule
 from schemachk.rules.changes.aliasing import marks, views
 from schemachk.rules.changes.arguments import argument_lists, each_argument
 from schemachk.rules.changes.calls import EVERYONE, Audience, Fault, Outcome, replay, survives
@@ -98,7 +100,7 @@ def _successors(pairs: list[OperatorPair]) -> dict[Operator, Operator]:
     return successors
 
 
-def _schema_changes(pair: SchemaPair) -> list[tuple[str, Change]]:
+def _schema_changes(pair: SchemaPair) -> list[tuple[Rule, Change]]:
     changes = list(argument_lists.apply(pair))
     for argument in pair.arguments():
         if argument.old is not argument.new and argument.old != argument.new:
@@ -107,7 +109,7 @@ def _schema_changes(pair: SchemaPair) -> list[tuple[str, Change]]:
     return _with_faults(changes, pair)
 
 
-def _with_faults(changes: list[tuple[str, Change]], whole: SchemaPair) -> list[tuple[str, Change]]:
+def _with_faults(changes: list[tuple[Rule, Change]], whole: SchemaPair) -> list[tuple[Rule, Change]]:
     """The whole edit decides who breaks. Each change answers for those whom it would break alone."""
     played = [(change.message, change.alone) for _, change in changes if change.alone]
     if not played:
@@ -145,8 +147,8 @@ def _replay_apart(
 
 
 def _spare_torchscript(
-    changes: list[tuple[str, Change]], pair: OperatorPair, old: OperatorSet, new: OperatorSet
-) -> Iterator[tuple[str, Change]]:
+    changes: list[tuple[Rule, Change]], pair: OperatorPair, old: OperatorSet, new: OperatorSet
+) -> Iterator[tuple[Rule, Change]]:
     """TorchScript picks an overload by type, so a call that one refuses can still run through another."""
     spared = set()
     for direction, saver, runtime in zip(DIRECTIONS, (pair.old, pair.new), (new, old), strict=True):
@@ -168,7 +170,7 @@ def _serves_torchscript(saved: Schema, other: Schema) -> bool:
     return survives(pair, "torchscript") and not any(_SCRIPTED in change.faults for _, change in _schema_changes(pair))
 
 
-def _finding(rule: str, change: Change, pair: OperatorPair, scope: Scope) -> ChangeFinding:
+def _finding(rule: Rule, change: Change, pair: OperatorPair, scope: Scope) -> ChangeFinding:
     risks = {audience: fault for audience, fault in change.risks.items() if audience not in change.faults}
     named = pair.old or pair.new
     operator = change.operator or (named and named.name)
@@ -177,7 +179,7 @@ def _finding(rule: str, change: Change, pair: OperatorPair, scope: Scope) -> Cha
     shown = next(iter([*silent, *chosen, *at_risk, *change.faults.values(), *risks.values()]), None)
     placed = pair.new or pair.old
     return ChangeFinding(
-        rule=rule,
+        rule=rule.id,
         severity="error" if chosen else "warning" if at_risk else "info",
         operator=operator,
         message=change.message + "; this can silently change results" * bool(silent),

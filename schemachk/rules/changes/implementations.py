@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterator, Set
 from typing import NamedTuple
 
-from schemachk.inventory.runtime import Runtime
+from schemachk.domain.runtime import Runtime
+from schemachk.rule import RuleSet
 from schemachk.rules.changes.calls import Fault, plainest_call
 from schemachk.rules.changes.change import BACKWARD, Change, for_all
-from schemachk.rules.register import Register
 from schemachk.schema.types import CLASS_PREFIX
-from schemachk.wording import listing
+from schemachk.text import listing
 
 
 class RuntimePair(NamedTuple):
@@ -19,7 +19,7 @@ class RuntimePair(NamedTuple):
     new: Runtime
 
 
-implementations: Register[RuntimePair, Change] = Register()
+implementations: RuleSet[RuntimePair, Change] = RuleSet("diff")
 
 # Keys such as Autograd or Functionalize have fallbacks, so only the key of a device can leave a call with no kernel.
 _BACKEND = re.compile(
@@ -47,7 +47,7 @@ def _serves(keys: Set[str], backend: str) -> bool:
     return "CompositeExplicitAutograd" in keys or (not backend.startswith("Sparse") and bool(_COMPOSITES & keys))
 
 
-@implementations.rule("kernel-removed")
+@implementations.rule("kernel-removed", "error")
 def kernel_removed(pair: RuntimePair) -> Iterator[Change]:
     """An operator lost its kernel for a device or a layout.
 
@@ -79,7 +79,7 @@ def kernel_removed(pair: RuntimePair) -> Iterator[Change]:
             )
 
 
-@implementations.rule("backend-removed")
+@implementations.rule("backend-removed", "error")
 def backend_removed(pair: RuntimePair) -> Iterator[Change]:
     """The new build was made without the old one's accelerator.
 
@@ -97,7 +97,7 @@ def backend_removed(pair: RuntimePair) -> Iterator[Change]:
         )
 
 
-@implementations.rule("class-removed")
+@implementations.rule("class-removed", "error")
 def class_removed(pair: RuntimePair) -> Iterator[Change]:
     """A custom class is gone.
 

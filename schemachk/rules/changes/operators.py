@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from schemachk.inventory.operators import Operator
+from schemachk.domain.operators import Operator
+from schemachk.rule import RuleSet
 from schemachk.rules.changes.calls import EVERYONE, Fault, plainest_call
 from schemachk.rules.changes.change import BACKWARD, Change, for_all
-from schemachk.rules.register import Register
 
 
 class Fate(NamedTuple):
@@ -23,10 +23,10 @@ class Fate(NamedTuple):
     successor: Operator | None = None
 
 
-fates: Register[Fate, Change] = Register()
+fates: RuleSet[Fate, Change] = RuleSet("diff")
 
 
-@fates.rule("operator-removed")
+@fates.rule("operator-removed", "error")
 def operator_removed(fate: Fate) -> Iterator[Change]:
     """An operator or one of its overloads is gone.
 
@@ -50,7 +50,7 @@ def operator_removed(fate: Fate) -> Iterator[Change]:
         yield Change(message, fix, faults=for_all(Fault(plainest_call(fate.old.schema), "finds no operator"), BACKWARD))
 
 
-@fates.rule("overload-renamed")
+@fates.rule("overload-renamed", "error")
 def overload_renamed(fate: Fate) -> Iterator[Change]:
     """An overload has another name, and the same signature.
 
@@ -72,7 +72,7 @@ def overload_renamed(fate: Fate) -> Iterator[Change]:
         )
 
 
-@fates.rule("operator-added")
+@fates.rule("operator-added", "error")
 def operator_added(fate: Fate) -> Iterator[Change]:
     """An operator or an overload is new.
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from schemachk.inventory.operators import Operator, OperatorSet
+from schemachk.domain.operators import Operator, OperatorSet
 from schemachk.schema.conversions import Typing, takes
 from schemachk.schema.model import Argument, Schema, base_name_of
 from schemachk.schema.types import required

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from schemachk.findings import Consumer, Direction
+from schemachk.results.diff import Consumer, Direction
+from schemachk.rule import RuleSet
 from schemachk.rules.changes.calls import CALLING, EVERYONE, Fault, plainest_call
 from schemachk.rules.changes.change import Change
 from schemachk.rules.changes.pairing import SchemaPair
-from schemachk.rules.register import Register
 from schemachk.schema.conversions import takes
 from schemachk.schema.model import Return, Schema
 from schemachk.schema.types import without_aliases
-from schemachk.wording import count
+from schemachk.text import count
 
-results: Register[SchemaPair, Change] = Register()
+results: RuleSet[SchemaPair, Change] = RuleSet("diff")
 
 _FIX = "keep the old results and add the new form as another operator, or update callers and save the models again"
 
@@ -26,7 +26,7 @@ def paired_results(pair: SchemaPair) -> Iterator[tuple[str, Return, Return]]:
             yield "the result" if len(pair.old.returns) == 1 else f"result {number}", old, new
 
 
-@results.rule("result-count-changed")
+@results.rule("result-count-changed", "error")
 def result_count_changed(pair: SchemaPair) -> Iterator[Change]:
     """The operator returns more or fewer values.
 
@@ -64,7 +64,7 @@ def _tolerates_count(saved: Schema, running: Schema, direction: Direction, consu
     return consumer == "export" and 2 <= len(saved.returns) < len(running.returns) and is_prefix
 
 
-@results.rule("result-type-changed")
+@results.rule("result-type-changed", "error")
 def result_type_changed(pair: SchemaPair) -> Iterator[Change]:
     """A result has another type.
 
@@ -85,7 +85,7 @@ def result_type_changed(pair: SchemaPair) -> Iterator[Change]:
             yield Change(f"type of {words} changed from `{old}` to `{new}`", _FIX, faults=faults)
 
 
-@results.rule("result-renamed")
+@results.rule("result-renamed", "error")
 def result_renamed(pair: SchemaPair) -> Iterator[Change]:
     """Results have other names.
 

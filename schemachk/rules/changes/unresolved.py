@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from schemachk.inventory.operators import BlindSpot, Gap, Operator, OperatorSet
+from schemachk.domain.operators import BlindSpot, Gap, Operator, OperatorSet
+from schemachk.rule import RuleSet
 from schemachk.rules.changes.change import Change
-from schemachk.rules.register import Register
 
 UNRESOLVED = "operator-unresolved"
 
@@ -21,10 +21,10 @@ class Lost(NamedTuple):
     gap: Gap
 
 
-losses: Register[Lost, Change] = Register()
+losses: RuleSet[Lost, Change] = RuleSet("diff")
 
 
-@losses.rule(UNRESOLVED)
+@losses.rule(UNRESOLVED, "error")
 def operator_unresolved(lost: Lost) -> Iterator[Change]:
     """An operator that OLD declares cannot be read in NEW.
 

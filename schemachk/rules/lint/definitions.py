@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from schemachk.inventory.declarations import Declaration, Kernel, are_compatible
+from schemachk.domain.declarations import Declaration, Kernel, are_compatible
+from schemachk.rule import RuleSet
 from schemachk.rules.lint.problem import Problem
 from schemachk.rules.lint.signatures import is_named_out, returns_tensors
-from schemachk.rules.register import Register
 from schemachk.schema.model import Argument, Schema
 from schemachk.schema.types import without_aliases
 
@@ -31,7 +31,7 @@ class Record(NamedTuple):
     may_exist: bool
 
 
-definitions: Register[Record, Problem] = Register()
+definitions: RuleSet[Record, Problem] = RuleSet("lint")
 
 _CODE = ("C++", "Python")
 _RIVALS = 50  # how many earlier definitions of a name each one is held against
@@ -62,7 +62,7 @@ def _surely_meet(one: Declaration, other: Declaration) -> bool:
     return one.location.file == other.location.file and one.conditions == other.conditions
 
 
-@definitions.rule("defined-twice")
+@definitions.rule("defined-twice", "error")
 def defined_twice(record: Record) -> Iterator[Problem]:
     """An operator is defined in two places.
 
@@ -88,7 +88,7 @@ def defined_twice(record: Record) -> Iterator[Problem]:
             )
 
 
-@definitions.rule("schema-conflict")
+@definitions.rule("schema-conflict", "error")
 def schema_conflict(record: Record) -> Iterator[Problem]:
     """An operator has two different schemas.
 
@@ -105,7 +105,7 @@ def schema_conflict(record: Record) -> Iterator[Problem]:
             )
 
 
-@definitions.rule("kernel-without-operator")
+@definitions.rule("kernel-without-operator", "error")
 def kernel_without_operator(record: Record) -> Iterator[Problem]:
     """A kernel is registered for a name that nothing defines.
 
@@ -125,7 +125,7 @@ def kernel_without_operator(record: Record) -> Iterator[Problem]:
         )
 
 
-@definitions.rule("fake-kernel-missing")
+@definitions.rule("fake-kernel-missing", "error")
 def fake_kernel_missing(record: Record) -> Iterator[Problem]:
     """An operator that returns tensors has no Meta or fake kernel.
 
@@ -142,7 +142,7 @@ def fake_kernel_missing(record: Record) -> Iterator[Problem]:
             yield Problem("info", "has no Meta or fake kernel, so it cannot be compiled or exported", fix, declaration)
 
 
-@definitions.rule("out-variant-mismatch")
+@definitions.rule("out-variant-mismatch", "error")
 def out_variant_mismatch(record: Record) -> Iterator[Problem]:
     """An out variant does not take the arguments of its functional twin.
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Collection, Container, Iterable, Iterator
 
+from schemachk.domain.declarations import Declaration, Kernel, Target
+from schemachk.domain.operators import BlindSpot, Operator
+from schemachk.domain.patterns import NamePatterns
 from schemachk.errors import SchemaError
-from schemachk.findings import LintFinding
-from schemachk.inventory.declarations import Declaration, Kernel, Target
-from schemachk.inventory.operators import BlindSpot, Operator
-from schemachk.inventory.patterns import NamePatterns
+from schemachk.results.lint import LintFinding
+from schemachk.rule import Rule
 from schemachk.rules.lint.definitions import Defined, Record, definitions
 from schemachk.rules.lint.problem import Problem
 from schemachk.rules.lint.refusals import Candidate, mistakes, refusals
@@ -64,9 +65,9 @@ def judge(
         )
 
 
-def _finding(rule: str, problem: Problem, place: Declaration | Kernel) -> LintFinding:
+def _finding(rule: Rule, problem: Problem, place: Declaration | Kernel) -> LintFinding:
     return LintFinding(
-        rule=rule,
+        rule=rule.id,
         severity=problem.severity,
         operator=place.name or None,
         message=problem.message,

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from schemachk.findings import Severity
-from schemachk.inventory.declarations import Declaration, Kernel
+from schemachk.domain.declarations import Declaration, Kernel
+from schemachk.results.finding import Severity
 
 
 class Problem(NamedTuple):

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from schemachk.domain.declarations import Declaration, Target
 from schemachk.errors import SchemaError
-from schemachk.inventory.declarations import Declaration, Target
+from schemachk.rule import RuleSet
 from schemachk.rules.lint.features import TYPE_VARIABLE, features_of
 from schemachk.rules.lint.problem import Problem
-from schemachk.rules.register import Register
 from schemachk.schema.model import Schema
 
 
@@ -19,11 +19,11 @@ class Candidate(NamedTuple):
     target: Target
 
 
-mistakes: Register[SchemaError, Problem] = Register()
-refusals: Register[Candidate, Problem] = Register()
+mistakes: RuleSet[SchemaError, Problem] = RuleSet("lint")
+refusals: RuleSet[Candidate, Problem] = RuleSet("lint")
 
 
-@mistakes.rule("schema-invalid")
+@mistakes.rule("schema-invalid", "error")
 def schema_invalid(error: SchemaError) -> Iterator[Problem]:
     """No release of torch can parse the schema.
 
@@ -35,7 +35,7 @@ def schema_invalid(error: SchemaError) -> Iterator[Problem]:
     yield Problem("error", error.message, error.help or "correct the schema; `schemachk parse` points at the mistake")
 
 
-@refusals.rule("schema-refused")
+@refusals.rule("schema-refused", "error")
 def schema_refused(candidate: Candidate) -> Iterator[Problem]:
     """The target release refuses to define the schema.
 
@@ -55,7 +55,7 @@ def schema_refused(candidate: Candidate) -> Iterator[Problem]:
             )
 
 
-@refusals.rule("namespace-mismatch")
+@refusals.rule("namespace-mismatch", "error")
 def namespace_mismatch(candidate: Candidate) -> Iterator[Problem]:
     """The schema names one namespace, and its library another; or neither names one.
 

@@ -6,12 +6,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from schemachk.rule import RuleSet
 from schemachk.rules.lint.problem import Problem
-from schemachk.rules.register import Register
 from schemachk.schema.model import Argument, Return, Schema
 from schemachk.schema.types import INTEGER_NAMES, ListType, NamedType, OptionalType, required, walk
 
-signatures: Register[Schema, Problem] = Register()
+signatures: RuleSet[Schema, Problem] = RuleSet("lint")
 
 _KINDS: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(INTEGER_NAMES, (int,)),
@@ -22,7 +22,7 @@ _KINDS: dict[str, tuple[type, ...]] = {
 }
 
 
-@signatures.rule("default-misread")
+@signatures.rule("default-misread", "error")
 def default_misread(schema: Schema) -> Iterator[Problem]:
     """torch reads a number as another than the one written.
 
@@ -41,7 +41,7 @@ def default_misread(schema: Schema) -> Iterator[Problem]:
             yield Problem("warning", message, "write it in decimal digits")
 
 
-@signatures.rule("default-wrong-type")
+@signatures.rule("default-wrong-type", "error")
 def default_wrong_type(schema: Schema) -> Iterator[Problem]:
     """A default is not of its argument's type.
 
@@ -65,7 +65,7 @@ def default_wrong_type(schema: Schema) -> Iterator[Problem]:
             yield Problem("warning", message, "change the default or the type")
 
 
-@signatures.rule("argument-duplicated")
+@signatures.rule("argument-duplicated", "error")
 def argument_duplicated(schema: Schema) -> Iterator[Problem]:
     """Two arguments have one name.
 
@@ -84,7 +84,7 @@ def _sets(typed: Argument | Return) -> set[str]:
     return {name for alias in aliases if alias for name in alias.before | alias.after}
 
 
-@signatures.rule("alias-unbound")
+@signatures.rule("alias-unbound", "error")
 def alias_unbound(schema: Schema) -> Iterator[Problem]:
     """A result is in an alias set that no argument is in.
 
@@ -99,7 +99,7 @@ def alias_unbound(schema: Schema) -> Iterator[Problem]:
         yield Problem("warning", f"a result is in the alias set `{name}`, which no argument has", fix)
 
 
-@signatures.rule("alias-write-mismatch")
+@signatures.rule("alias-write-mismatch", "error")
 def alias_write_mismatch(schema: Schema) -> Iterator[Problem]:
     """A result is marked as written, and the argument that it aliases is not.
 
@@ -118,7 +118,7 @@ def alias_write_mismatch(schema: Schema) -> Iterator[Problem]:
             )
 
 
-@signatures.rule("write-undeclared")
+@signatures.rule("write-undeclared", "error")
 def write_undeclared(schema: Schema) -> Iterator[Problem]:
     """An operator is named as in-place or as an out variant, and declares no write.
 

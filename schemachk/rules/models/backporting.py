@@ -7,23 +7,23 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from schemachk.inventory.lite import READABLE_BYTECODE, LiteNeeds
-from schemachk.inventory.runtime import Runtime
+from schemachk.domain.lite import READABLE_BYTECODE, LiteRequirements
+from schemachk.domain.runtime import Runtime
+from schemachk.results.check import ModelFinding
 from schemachk.rules.models.common import upgraded_operators
 from schemachk.rules.models.judge import judge
 from schemachk.schema.binding import trailing_outs
 from schemachk.schema.model import Schema
 from schemachk.schema.types import OptionalType, without_aliases
 from schemachk.schema.values import Value
-from schemachk.verdicts import ModelFinding
-from schemachk.wording import quoted
+from schemachk.text import quoted
 
 # What emitting the same calls again can change: the container, the version, and which defaults are passed.
 _CURABLE = {"bytecode-version", "missing-loader", "no-default", "upgrader-arity"}
 _PASSES_EVERY_ARGUMENT, _PASSES_EVERY_ARGUMENT_WITH_OUTS = 5, 6
 
 
-def older_versions(needs: LiteNeeds, runtime: Runtime) -> list[int]:
+def older_versions(needs: LiteRequirements, runtime: Runtime) -> list[int]:
     """Those that torch can write and the runtime loads, newest first."""
     loader = runtime.loaders.get("lite-zip", {})
     admitted = loader and loader.get("bytecode_version")
@@ -31,7 +31,7 @@ def older_versions(needs: LiteNeeds, runtime: Runtime) -> list[int]:
     return [] if loader is None else [version for version in versions if not admitted or admitted.admits(version)]
 
 
-def hopeless(needs: LiteNeeds, runtime: Runtime, findings: Sequence[ModelFinding]) -> str | None:
+def hopeless(needs: LiteRequirements, runtime: Runtime, findings: Sequence[ModelFinding]) -> str | None:
     """Why no version can help, where that is plain without trying."""
     lasting = sorted({finding.rule for finding in findings if finding.severity == "error"} - _CURABLE)
     if lasting:
@@ -43,7 +43,7 @@ def hopeless(needs: LiteNeeds, runtime: Runtime, findings: Sequence[ModelFinding
     return None if needs.has_source else "the model was saved without the source that torch needs to convert it"
 
 
-def would_help(needs: LiteNeeds, runtime: Runtime, writer: Runtime, findings: Sequence[ModelFinding]) -> bool:
+def would_help(needs: LiteRequirements, runtime: Runtime, writer: Runtime, findings: Sequence[ModelFinding]) -> bool:
     """Whether some older version runs, once `writer` has emitted it."""
     rules = {finding.rule for finding in findings if finding.severity != "info"}
     own_rules = {finding.rule for finding in judge(needs, writer)} - {"upgrader-arity"}

@@ -1,6 +1,6 @@
 """Every rule of `check`. Several formats can meet one cause, so the descriptions stand apart from the code."""
 
-from schemachk.findings import Rule
+from schemachk.rule import Rule
 
 _DESCRIPTIONS = {
     "missing-operator": """The model uses an operator or overload that the runtime lacks.
@@ -280,4 +280,4 @@ _DESCRIPTIONS = {
     """,
 }
 
-RULES = {id: Rule.documented(id, "check", description) for id, description in _DESCRIPTIONS.items()}
+RULES = {id: Rule(id, "check", "error", description) for id, description in _DESCRIPTIONS.items()}

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from schemachk.inventory.needs import Needs
-from schemachk.inventory.operators import Operator, OperatorSet
-from schemachk.inventory.runtime import Runtime
+from schemachk.domain.operators import Operator, OperatorSet
+from schemachk.domain.requirements import Requirements
+from schemachk.domain.runtime import Runtime
+from schemachk.results.check import ModelFinding
 from schemachk.rules.models.finding import doubt, failure
 from schemachk.rules.models.providers import provider_advice
 from schemachk.schema.model import base_name_of, namespace_of
 from schemachk.schema.types import CLASS_PREFIX
-from schemachk.verdicts import ModelFinding
-from schemachk.wording import quoted
+from schemachk.text import quoted
 
 SAVE_AGAIN = "save the model with the runtime's own release of torch"
 TRY_IT = "try the model on the runtime"
@@ -32,7 +32,7 @@ _LOADERS = {
 }
 
 
-def loader_findings(needs: Needs, runtime: Runtime) -> Iterator[ModelFinding]:
+def loader_findings(needs: Requirements, runtime: Runtime) -> Iterator[ModelFinding]:
     for gap in needs.gaps:
         yield doubt("model-not-read", gap.reason, f"upgrade schemachk, or {TRY_IT}")
     if needs.loader not in runtime.loaders:
@@ -56,7 +56,7 @@ def loader_findings(needs: Needs, runtime: Runtime) -> Iterator[ModelFinding]:
             )
 
 
-def class_findings(needs: Needs, runtime: Runtime) -> Iterator[ModelFinding]:
+def class_findings(needs: Requirements, runtime: Runtime) -> Iterator[ModelFinding]:
     known = runtime.operators.classes
     for name in needs.classes:
         short = name.removeprefix(CLASS_PREFIX).replace(".", "::")
@@ -108,7 +108,7 @@ def _may_be_unread(name: str, operators: OperatorSet) -> bool:
     return any(spot is None or spot.may_hide(name) or base_name_of(spot.pattern) == name for spot in spots)
 
 
-def upgraded_operators(needs: Needs, runtime: Runtime, is_lite: bool) -> dict[str, Operator]:
+def upgraded_operators(needs: Requirements, runtime: Runtime, is_lite: bool) -> dict[str, Operator]:
     """The old schemas that stand in for the runtime's own, at the model's operator version."""
     return {
         upgrader.old.name: upgrader.old

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from schemachk.inventory.operators import OperatorSet
+from schemachk.domain.operators import OperatorSet
+from schemachk.results.check import ModelFinding
 from schemachk.rules.models.finding import failure
 from schemachk.schema.binding import Convention, Slot, bind
 from schemachk.schema.model import Schema
-from schemachk.verdicts import ModelFinding
 
 _SAVE_AGAIN = "save the model again with the runtime's library, or restore the old schema"
 

@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from schemachk.inventory.executorch import DTYPES, XNNPACK, ExecuTorchNeeds, KernelCall, Method
-from schemachk.inventory.operators import OperatorSet
-from schemachk.inventory.runtime import KernelRegistry, Runtime
+from schemachk.domain.executorch import DTYPES, XNNPACK, ExecuTorchRequirements, KernelCall, Method
+from schemachk.domain.operators import OperatorSet
+from schemachk.domain.runtime import KernelRegistry, Runtime
+from schemachk.results.check import ModelFinding
 from schemachk.rules.models.common import TRY_IT, definition, loader_findings
 from schemachk.rules.models.drift import drift_findings, former_schemas
 from schemachk.rules.models.finding import doubt, failure, note
 from schemachk.rules.models.providers import provider_advice
 from schemachk.schema.binding import Convention, Slot
 from schemachk.schema.model import Schema, namespace_of
-from schemachk.verdicts import ModelFinding
-from schemachk.wording import count, listing, quoted
+from schemachk.text import count, listing, quoted
 
 _EXPORT_AGAIN = "export the model with the runtime's own release of ExecuTorch"
 _TAKE_SNAPSHOT = "check against the real runtime: `--runtime executorch@path/to/python`"
@@ -32,7 +32,7 @@ _DTYPES_UNCHECKED = note(
 
 
 def executorch_findings(
-    needs: ExecuTorchNeeds, runtime: Runtime, built_with: OperatorSet | None
+    needs: ExecuTorchRequirements, runtime: Runtime, built_with: OperatorSet | None
 ) -> Iterator[ModelFinding]:
     yield from loader_findings(needs, runtime)
     registry = runtime.executorch or KernelRegistry((), None, None, None)

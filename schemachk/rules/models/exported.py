@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from schemachk.inventory.exported import ExportCall, ExportInput, ExportNeeds
-from schemachk.inventory.operators import Operator, OperatorSet, printed_operator
-from schemachk.inventory.runtime import ExportLoader, Runtime
+from schemachk.domain.exported import ExportCall, ExportInput, ExportRequirements
+from schemachk.domain.operators import Operator, OperatorSet, printed_operator
+from schemachk.domain.runtime import ExportLoader, Runtime
+from schemachk.results.check import ModelFinding, Stage
 from schemachk.rules.models.common import TAKE_SNAPSHOT, TRY_IT, class_findings, definition, loader_findings
 from schemachk.rules.models.drift import drift_findings, former_schemas, shifted_argument
 from schemachk.rules.models.finding import doubt, failure
@@ -16,8 +17,7 @@ from schemachk.schema.binding import Convention, Slot, bind
 from schemachk.schema.conversions import Typing
 from schemachk.schema.model import Argument, Schema
 from schemachk.schema.types import ListType, NamedType, required
-from schemachk.verdicts import ModelFinding, Stage
-from schemachk.wording import count, quoted
+from schemachk.text import count, quoted
 
 _EXPORT_AGAIN = "export the model with the runtime's own release and libraries"
 _RESULT_MARK = "Node.is_hop_single_tensor_return"
@@ -25,7 +25,9 @@ _NO_SAMPLE_INPUTS = ("2.1.", "2.2.", "2.3.")
 _UNIONS = ("Argument", "InputSpec", "OutputSpec", "ScalarType")
 
 
-def export_findings(needs: ExportNeeds, runtime: Runtime, built_with: OperatorSet | None) -> Iterator[ModelFinding]:
+def export_findings(
+    needs: ExportRequirements, runtime: Runtime, built_with: OperatorSet | None
+) -> Iterator[ModelFinding]:
     refusals = list(loader_findings(needs, runtime))
     yield from refusals
     yield from class_findings(needs, runtime)
@@ -65,7 +67,7 @@ def _registered_by(schemas: tuple[str, ...]) -> dict[str, Operator]:
     return {operator.name: operator for operator in map(printed_operator, schemas)}
 
 
-def _import_findings(needs: ExportNeeds, loader: ExportLoader) -> Iterator[ModelFinding]:
+def _import_findings(needs: ExportRequirements, loader: ExportLoader) -> Iterator[ModelFinding]:
     for name in needs.higher_order:
         operator = f"higher_order::{name}"
         if name not in loader.higher_order:
@@ -84,7 +86,7 @@ def _import_findings(needs: ExportNeeds, loader: ExportLoader) -> Iterator[Model
             yield failure("missing-loader", f"this runtime has no verifier for the {name} dialect", fix)
 
 
-def _field_findings(needs: ExportNeeds, loader: ExportLoader) -> Iterator[ModelFinding]:
+def _field_findings(needs: ExportRequirements, loader: ExportLoader) -> Iterator[ModelFinding]:
     """Within one major version, each minor adds fields to the JSON."""
     known, required_fields = _field_sets(loader.fields, loader.required_fields)
     unknown = needs.fields - known
@@ -116,7 +118,7 @@ def _field_sets(fields: tuple[str, ...], required_fields: tuple[str, ...]) -> tu
     return frozenset(fields), frozenset(required_fields)
 
 
-def _environment_findings(needs: ExportNeeds, runtime: Runtime) -> Iterator[ModelFinding]:
+def _environment_findings(needs: ExportRequirements, runtime: Runtime) -> Iterator[ModelFinding]:
     for name in needs.python_types:
         message = f"the model loads only where Python has registered {name}"
         yield doubt("python-type-unknown", message, "import the package that defines it before the load")

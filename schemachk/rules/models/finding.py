@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 
-from schemachk.findings import Finding, Verdict, most_severe_first
-from schemachk.verdicts import ModelFinding, Stage
+from schemachk.results.check import ModelFinding, Stage, Verdict
+from schemachk.results.finding import Finding, most_severe_first
 
 MAX_FINDINGS = 10_000
 _LONGEST_SHOWN = 500

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from importlib import import_module
 
-from schemachk.inventory.needs import Needs
-from schemachk.inventory.operators import OperatorSet
-from schemachk.inventory.runtime import Runtime
+from schemachk.domain.operators import OperatorSet
+from schemachk.domain.requirements import Requirements
+from schemachk.domain.runtime import Runtime
+from schemachk.results.check import ModelFinding
 from schemachk.rules.models.finding import failure, merged
-from schemachk.verdicts import ModelFinding
 
 # The module and the function. A run imports only the rules of the formats that it meets.
 _RULES = {
@@ -20,7 +20,7 @@ _RULES = {
 }
 
 
-def judge(needs: Needs, runtime: Runtime, built_with: OperatorSet | None = None) -> tuple[ModelFinding, ...]:
+def judge(needs: Requirements, runtime: Runtime, built_with: OperatorSet | None = None) -> tuple[ModelFinding, ...]:
     """`built_with` holds the schemas that the model was saved against, where they are known."""
     if runtime.package not in (None, needs.package):
         message = f"{needs.format} files run on {needs.package}, and this runtime is {runtime.package}"

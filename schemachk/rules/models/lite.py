@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from schemachk.inventory.lite import LiteFunction, LiteNeeds
-from schemachk.inventory.needs import OperatorUse
-from schemachk.inventory.operators import Operator, OperatorSet
-from schemachk.inventory.runtime import Runtime
+from schemachk.domain.lite import LiteFunction, LiteRequirements
+from schemachk.domain.operators import Operator, OperatorSet
+from schemachk.domain.requirements import OperatorUse
+from schemachk.domain.runtime import Runtime
+from schemachk.results.check import ModelFinding
 from schemachk.rules.models.common import SAVE_AGAIN, class_findings, definition, loader_findings, upgraded_operators
 from schemachk.rules.models.drift import drift_findings, former_schemas
 from schemachk.rules.models.finding import capped, failure, shortened
@@ -17,11 +18,10 @@ from schemachk.rules.models.lite_statement import Callee
 from schemachk.rules.models.lite_types import type_findings
 from schemachk.schema.binding import Convention, Slot, bind
 from schemachk.schema.model import Schema
-from schemachk.verdicts import ModelFinding
-from schemachk.wording import count, quoted
+from schemachk.text import count, quoted
 
 
-def lite_findings(needs: LiteNeeds, runtime: Runtime, built_with: OperatorSet | None) -> Iterator[ModelFinding]:
+def lite_findings(needs: LiteRequirements, runtime: Runtime, built_with: OperatorSet | None) -> Iterator[ModelFinding]:
     yield from loader_findings(needs, runtime)
     if needs.gaps:
         return

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from schemachk.inventory.lite import LiteFunction
+from schemachk.domain.lite import LiteFunction
+from schemachk.results.check import ModelFinding
 from schemachk.rules.models.finding import doubt, unfinished
 from schemachk.rules.models.lite_statement import Callee, Statement, Value
 from schemachk.rules.models.saved_types import SPELLED
-from schemachk.verdicts import ModelFinding
 
 # How many values an instruction pops and pushes, where that is fixed.
 _EFFECTS = {

@@ -10,6 +10,7 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import NamedTuple
 
+from schemachk.results.check import ModelFinding
 from schemachk.rules.models.common import SAVE_AGAIN
 from schemachk.rules.models.finding import doubt, failure
 from schemachk.rules.models.saved_types import is_plain, may_fit, type_failure
@@ -17,8 +18,7 @@ from schemachk.schema.binding import Convention, Slot, bind
 from schemachk.schema.conversions import NONE, Typing
 from schemachk.schema.model import Argument, Schema
 from schemachk.schema.types import Type, without_aliases
-from schemachk.verdicts import ModelFinding
-from schemachk.wording import count, quoted
+from schemachk.text import count, quoted
 
 Value = Type | None  # None where the type is unknown
 

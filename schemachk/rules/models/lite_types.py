@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from schemachk.inventory.lite import LiteFunction
-from schemachk.inventory.runtime import Runtime
+from schemachk.domain.lite import LiteFunction
+from schemachk.domain.runtime import Runtime
+from schemachk.results.check import ModelFinding
 from schemachk.rules.models.finding import doubt, failure, shortened
 from schemachk.schema.types import CLASS_PREFIX
-from schemachk.verdicts import ModelFinding
 
 # A word of a type. A NamedTuple reads `__torch__.m.Stats[NamedTuple, [[low, Tensor],[high, Tensor]]]`.
 _WORD = re.compile(r"(?<=[\[,])\s*\[\w+,|(?P<word>[\w.]+|\(\))(?P<defines>\[NamedTuple\b)?")

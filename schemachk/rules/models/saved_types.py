@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from functools import lru_cache
 
+from schemachk.results.check import ModelFinding
 from schemachk.rules.models.finding import failure
 from schemachk.schema.conversions import NONE, Typing, alternatives, takes
 from schemachk.schema.model import Argument
 from schemachk.schema.types import INTEGER_NAMES, GenericType, ListType, NamedType, Type, walk, without_aliases
-from schemachk.verdicts import ModelFinding
 
 SPELLED: dict[str, Type] = {name: NamedType(name) for name in ("Tensor", "int", "float", "bool", "str", "NoneType")}
 SPELLED |= {f"List[{name}]": ListType(element) for name, element in SPELLED.items()}

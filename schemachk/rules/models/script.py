@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from schemachk.inventory.operators import Operator, OperatorSet
-from schemachk.inventory.runtime import Runtime
-from schemachk.inventory.script import UNKNOWN, ScriptNeeds, Step, derive, split
+from schemachk.domain.operators import Operator, OperatorSet
+from schemachk.domain.runtime import Runtime
+from schemachk.domain.script import UNKNOWN, ScriptRequirements, Step, derive, split
+from schemachk.results.check import ModelFinding
 from schemachk.rules.models.common import (
     SAVE_AGAIN,
     TRY_IT,
@@ -22,13 +23,14 @@ from schemachk.rules.models.finding import MAX_FINDINGS, doubt, failure, shorten
 from schemachk.rules.models.script_overloads import call_slots, resolve
 from schemachk.schema.binding import Convention
 from schemachk.schema.types import CLASS_PREFIX
-from schemachk.verdicts import ModelFinding
-from schemachk.wording import count
+from schemachk.text import count
 
 Overloads = Mapping[str, tuple[Operator, ...]]
 
 
-def script_findings(needs: ScriptNeeds, runtime: Runtime, built_with: OperatorSet | None) -> Iterator[ModelFinding]:
+def script_findings(
+    needs: ScriptRequirements, runtime: Runtime, built_with: OperatorSet | None
+) -> Iterator[ModelFinding]:
     yield from loader_findings(needs, runtime)
     yield from class_findings(needs, runtime)
     for word in needs.type_words:
@@ -57,7 +59,7 @@ class _Compiler:
 
     def __init__(
         self,
-        needs: ScriptNeeds,
+        needs: ScriptRequirements,
         overloads: Overloads,
         unusable: Mapping[str, ModelFinding],
         former: Overloads,

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from schemachk.inventory.operators import Operator
-from schemachk.inventory.script import UNKNOWN, generic, split
+from schemachk.domain.operators import Operator
+from schemachk.domain.script import UNKNOWN, generic, split
 from schemachk.schema.binding import Convention, Slot, bind
 from schemachk.schema.model import Schema
 from schemachk.schema.types import INTEGER_NAMES, ListType, NamedType, OptionalType, Type, required

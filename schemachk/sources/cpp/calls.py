@@ -6,11 +6,11 @@ import re
 from collections.abc import Callable, Generator, Iterator
 from typing import Literal, NamedTuple
 
-from schemachk.inventory.declarations import Condition
+from schemachk.domain.declarations import Condition
 from schemachk.location import Location
 from schemachk.sources.cpp.lexer import Token, split_arguments, string_value, tokens
 from schemachk.sources.cpp.regions import LIBRARY_MACROS, UNKNOWN_INCLUDE
-from schemachk.sources.found import HOLE, IMPLICIT
+from schemachk.sources.scan_result import HOLE, IMPLICIT
 
 _SUBSTITUTION = re.compile(r"\{\{[^{}]*\}\}|\{%[^{}]*%\}|\$\{\w+\}|@\w+@")
 # A namespace that looks like this is a macro that the build defines.

@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
-from schemachk.inventory.declarations import Condition
+from schemachk.domain.declarations import Condition
 from schemachk.sources.cpp.lexer import Chunk, chunks, find_words
 from schemachk.sources.trees import Tree, beside
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from schemachk.inventory.declarations import Condition
+from schemachk.domain.declarations import Condition
 from schemachk.location import Location
 
 _RAW_BODY = r'"(?P<mark>[^\s()\\"]{0,16})\([\s\S]*?(?:\)(?P=mark)"|\Z)'

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from schemachk.inventory.declarations import Condition
+from schemachk.domain.declarations import Condition
 from schemachk.location import Location
 from schemachk.sources.cpp.lexer import Token, tokens
 

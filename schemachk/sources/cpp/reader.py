@@ -10,7 +10,7 @@ from schemachk.sources.cpp.calls import Call, Library, Region
 from schemachk.sources.cpp.files import MAX_DIRECTIVES, CppFile, Project
 from schemachk.sources.cpp.macros import Unreadable
 from schemachk.sources.cpp.regions import Regions
-from schemachk.sources.found import HOLE, IMPLICIT, Found
+from schemachk.sources.scan_result import HOLE, IMPLICIT, ScanResult
 from schemachk.sources.trees import Tree
 from schemachk.sources.words import Mentions
 
@@ -30,9 +30,9 @@ class CppReader:
         self._done: dict[object, tuple[list[Call], str | None]] = {}
         self._mentions = Mentions()
 
-    def read(self, tree: Tree, files: Mapping[str, bytes]) -> Found:
+    def read(self, tree: Tree, files: Mapping[str, bytes]) -> ScanResult:
         project = Project(tree, self._defines, self._parsed)
-        found = Found()
+        found = ScanResult()
         chosen, openers = self._choose(project, files, found)
         calls: list[Call] = []
         for file in chosen:
@@ -47,7 +47,7 @@ class CppReader:
         return found
 
     def _choose(
-        self, project: Project, files: Mapping[str, bytes], found: Found
+        self, project: Project, files: Mapping[str, bytes], found: ScanResult
     ) -> tuple[list[CppFile], tuple[str, ...]]:
         """The files that can register anything, and the words that start a registration, with the project's macros."""
         chosen: dict[str, CppFile] = {}
@@ -99,7 +99,7 @@ def _calls(regions: Regions) -> tuple[list[Call], str | None]:
     return list(calls.values()), failure
 
 
-def _record(calls: list[Call], found: Found) -> None:
+def _record(calls: list[Call], found: ScanResult) -> None:
     helpers = {call.library.helper for call in calls}
     callers: Callers = {}
     for call in calls:
@@ -129,7 +129,7 @@ def _origins(callers: Callers, library: Library, file: str) -> list[Library]:
     return blocks or [Library(HOLE, why="no library block is seen to call this function")]
 
 
-def _record_call(call: Call, library: Library, found: Found) -> None:
+def _record_call(call: Call, library: Library, found: ScanResult) -> None:
     namespace = library.namespace
     if call.kind == "impl":
         found.kernel(namespace, call.text, call.key or library.key or IMPLICIT, call.location)

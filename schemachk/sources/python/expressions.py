@@ -8,7 +8,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from functools import partial
 
-from schemachk.sources.found import HOLE
 from schemachk.sources.python import folding
 from schemachk.sources.python.values import (
     UNBOUND,
@@ -28,6 +27,7 @@ from schemachk.sources.python.values import (
     force,
     truth,
 )
+from schemachk.sources.scan_result import HOLE
 
 MAX_STEPS = 200_000
 STAR_IMPORTS = "*"  # the name under which a scope keeps the modules that it took every name from

@@ -8,7 +8,6 @@ import textwrap
 from collections.abc import Callable
 from typing import Any
 
-from schemachk.sources.found import HOLE
 from schemachk.sources.python.values import (
     UNKNOWN,
     Arguments,
@@ -20,6 +19,7 @@ from schemachk.sources.python.values import (
     is_constant,
     plain,
 )
+from schemachk.sources.scan_result import HOLE
 
 MAX_LENGTH = 100_000
 _MAX_BITS = 1024  # Python refuses to print a much longer integer

@@ -9,7 +9,6 @@ from functools import partial, reduce
 from typing import Any, NamedTuple
 
 from schemachk.location import Location
-from schemachk.sources.found import HOLE, Found
 from schemachk.sources.python.expressions import MAX_STEPS, TooManySteps
 from schemachk.sources.python.folding import call_external, items_of
 from schemachk.sources.python.imports import Importer
@@ -31,6 +30,7 @@ from schemachk.sources.python.values import (
     either,
     force,
 )
+from schemachk.sources.scan_result import HOLE, ScanResult
 
 MAX_CALL_DEPTH = 12
 
@@ -59,20 +59,20 @@ class Interpreter(Statements):
         self._called: set[FunctionNode] = set()
         self._handed_on: dict[Location, bool] = {}  # whether the `define` that is taken there is seen to be called
         self._chosen: Mapping[str, bytes] = {}
-        self._certain = self.found = Found()
+        self._certain = self.found = ScanResult()
 
-    def read(self, files: Mapping[str, bytes], chosen: Mapping[str, bytes]) -> Found:
+    def read(self, files: Mapping[str, bytes], chosen: Mapping[str, bytes]) -> ScanResult:
         """Runs `files`. What other modules register counts only if they are among the `chosen`."""
         self._chosen = chosen
         for path, data in files.items():
             self._guarded(path, partial(self._load, path, data))
         # A function that nothing is seen to call may still be called, with any arguments.
-        supposed: dict[FunctionNode, Found] = {}
+        supposed: dict[FunctionNode, ScanResult] = {}
         while self._hot_functions:
             waiting, self._hot_functions = self._hot_functions, {}
             for node, function in waiting.items():
                 if node not in self._called and node not in supposed and function.scope.module.path in chosen:
-                    self.found = supposed[node] = Found()
+                    self.found = supposed[node] = ScanResult()
                     self.conditions = ((f"{function.scope.module.path}:{node.lineno}", True),)
                     self._guarded(function.scope.module.path, partial(self._enter, function, Arguments([], {}, True)))
         text = b"".join(chosen.values()).decode(errors="replace") if supposed else ""
@@ -102,7 +102,11 @@ class Interpreter(Statements):
             scope = self._scopes[path] = None if module is None else Scope(module)
             if scope is not None:
                 outer = self._sites, self.conditions, self.found
-                self._sites, self.conditions, self.found = [], (), self._certain if path in self._chosen else Found()
+                self._sites, self.conditions, self.found = (
+                    [],
+                    (),
+                    self._certain if path in self._chosen else ScanResult(),
+                )
                 try:
                     self.run(scope.module.tree.body, Block(scope))
                 finally:
@@ -198,7 +202,7 @@ class Interpreter(Statements):
         return Location(chosen.module.path, chosen.node.lineno)
 
 
-def _as_unused_wrapper(found: Found, text: str) -> Found:
+def _as_unused_wrapper(found: ScanResult, text: str) -> ScanResult:
     """If it is used after all, the names that it gets stand in `text`, which is all the project's Python."""
     found.kernels = {kernel: None for kernel in found.kernels if kernel.name != "*"}
     found.gaps = {gap: spot if spot.is_specific else spot._replace(text=text) for gap, spot in found.gaps.items()}

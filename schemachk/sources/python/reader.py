@@ -11,11 +11,11 @@ from typing import Any
 
 from schemachk.errors import InputError
 from schemachk.location import Location
-from schemachk.sources.found import Found
 from schemachk.sources.python.imports import Importer
 from schemachk.sources.python.interpreter import Interpreter
 from schemachk.sources.python.modules import Depths, Module, module_name
 from schemachk.sources.python.torch_library import VLLM_WRAPPER
+from schemachk.sources.scan_result import ScanResult
 from schemachk.sources.trees import MAX_SOURCE_BYTES, Tree
 from schemachk.sources.words import Mentions, WordIndex
 
@@ -36,7 +36,7 @@ class PythonReader:
         self._imports: dict[bytes, _Imports] = {}
         self._mentions = Mentions()
 
-    def read(self, tree: Tree, files: Mapping[str, bytes]) -> Found:
+    def read(self, tree: Tree, files: Mapping[str, bytes]) -> ScanResult:
         index = WordIndex(files, map(module_name, files), self._mentions)
         found = Interpreter(Importer(tree), self._module, self._wrappers).read(self._choose(files, index), files)
         for path, data in files.items():

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from schemachk.inventory.declarations import Condition
+from schemachk.domain.declarations import Condition
 from schemachk.sources.python.expressions import STAR_IMPORTS, Expressions, unpack
 from schemachk.sources.python.folding import items_of
 from schemachk.sources.python.values import (

@@ -7,12 +7,12 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, Protocol
 
-from schemachk.inventory.declarations import Condition
+from schemachk.domain.declarations import Condition
 from schemachk.location import Location
-from schemachk.sources.found import EXPLICIT, HOLE, IMPLICIT, Found, qualified
 from schemachk.sources.python.folding import items_of
 from schemachk.sources.python.inference import NotInferred, infer_schema
 from schemachk.sources.python.values import UNKNOWN, Arguments, External, Function, Native, Scope, Value, force
+from schemachk.sources.scan_result import EXPLICIT, HOLE, IMPLICIT, ScanResult, qualified
 
 Model = Callable[[Arguments], Value]
 
@@ -26,7 +26,7 @@ _HOMES = ("torch.library.", "torch._library.")
 
 
 class Host(Protocol):
-    found: Found
+    found: ScanResult
     conditions: tuple[Condition, ...]
 
     def evaluate(self, node: ast.expr, scope: Scope) -> Value: ...

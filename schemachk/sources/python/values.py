@@ -9,7 +9,7 @@ import ast
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from schemachk.sources.found import HOLE
+from schemachk.sources.scan_result import HOLE
 
 if TYPE_CHECKING:
     from schemachk.sources.python.modules import Module

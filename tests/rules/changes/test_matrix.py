@@ -8,7 +8,7 @@ from schemachk.rules.changes.implementations import implementations
 from schemachk.rules.changes.unresolved import losses
 from tests.support import FIXTURES
 
-SCHEMA_RULES = sorted(RULES.keys() - implementations.checks.keys() - losses.checks.keys())
+SCHEMA_RULES = sorted(RULES.keys() - {rule.id for rule in (*implementations.rules, *losses.rules)})
 
 
 @pytest.mark.parametrize("rule", SCHEMA_RULES)

@@ -12,7 +12,7 @@ from schemachk.api.lint import choose_target, lint_found
 from schemachk.location import Location
 from schemachk.rules.lint.features import features_of
 from schemachk.runtimes.releases import minor
-from schemachk.sources.found import Found
+from schemachk.sources.scan_result import ScanResult
 from tests.schema.strategies import schemas
 from tests.support import ROOT, case_rows, needs_cases
 
@@ -22,7 +22,7 @@ NUMBERS = itertools.count()
 
 
 def has_error(text, namespace):
-    found = Found()
+    found = ScanResult()
     found.define(namespace, text, Location("ops.py", 1), "Python")
     return any(finding.severity == "error" for finding in lint_found(found, TARGET))
 

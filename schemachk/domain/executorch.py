@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from schemachk.inventory.needs import Needs
+from schemachk.domain.requirements import Requirements
 
 READABLE_PROGRAM = 12
 XNNPACK = "XnnpackBackend"
@@ -64,7 +64,7 @@ class Method(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ExecuTorchNeeds(Needs):
+class ExecuTorchRequirements(Requirements):
     program_version: int
     methods: tuple[Method, ...] = ()
 

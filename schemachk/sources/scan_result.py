@@ -6,10 +6,10 @@ import re
 from collections import Counter
 from collections.abc import Container, Iterator
 
+from schemachk.domain.declarations import Condition, Declaration, Kernel, Language
+from schemachk.domain.operators import BlindSpot, Gap, Operator, OperatorSet, group_by_name
+from schemachk.domain.patterns import NamePatterns
 from schemachk.errors import SchemaError
-from schemachk.inventory.declarations import Condition, Declaration, Kernel, Language
-from schemachk.inventory.operators import BlindSpot, Gap, Operator, OperatorSet, group_by_name
-from schemachk.inventory.patterns import NamePatterns
 from schemachk.location import Location
 from schemachk.schema.model import base_name_of
 
@@ -21,7 +21,7 @@ IMPLICIT, EXPLICIT = "CompositeImplicitAutograd", "CompositeExplicitAutograd"
 _NAME = re.compile(r"\s*[\w:.\s\0]{0,1000}")
 
 
-class Found:
+class ScanResult:
     """`bindings` are operators that a file gives kernels to and does not define. `executorch` names those that
     ExecuTorch YAML mentions.
     """
@@ -68,7 +68,7 @@ class Found:
         """A file that could not be read as a whole."""
         self.gaps[Gap(location, f"this file {reason}")] = BlindSpot("*", text, location.file)
 
-    def add(self, other: Found) -> None:
+    def add(self, other: ScanResult) -> None:
         self.declarations |= other.declarations
         self.kernels |= other.kernels
         self.gaps |= other.gaps
@@ -82,7 +82,7 @@ class Found:
     def sorted_gaps(self) -> list[Gap]:
         return sorted(self.gaps, key=lambda gap: _order(gap.location))
 
-    def names_that_differ(self, other: Found) -> set[str]:
+    def names_that_differ(self, other: ScanResult) -> set[str]:
         """The base names of which the two say anything different, other than a line."""
         mine, theirs = self._facts(), other._facts()
         return {base_name_of(name) for name, *_ in (mine - theirs) + (theirs - mine)}

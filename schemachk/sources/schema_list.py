@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Container
 from functools import lru_cache
 
+from schemachk.domain.operators import Operator, OperatorSet, group_by_name, printed_operator
 from schemachk.errors import InputError, SchemaError
-from schemachk.inventory.operators import Operator, OperatorSet, group_by_name, printed_operator
 from schemachk.location import Location
 
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
+from schemachk.domain.operators import Operator
+from schemachk.domain.requirements import Requirements
+from schemachk.domain.symbols import called_operator, is_shim, is_torch_symbol, readable
 from schemachk.errors import SchemaError
-from schemachk.inventory.needs import Needs
-from schemachk.inventory.operators import Operator
-from schemachk.inventory.symbols import called_operator, is_shim, is_torch_symbol, readable
 from schemachk.schema.model import Schema
 
 
@@ -45,7 +45,7 @@ class ProxyCall(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class BinaryNeeds(Needs):
+class BinaryRequirements(Requirements):
     """`pinned_torch` is the release that a wheel's metadata demands."""
 
     platform: str | None
@@ -82,7 +82,7 @@ class BinaryNeeds(Needs):
 
 
 @dataclass(frozen=True, kw_only=True)
-class AotiNeeds(BinaryNeeds):
+class AotiRequirements(BinaryRequirements):
     """`layout` is None for a bare library. `instruction_set` is what the processor must have, where that is known."""
 
     device: str
@@ -95,7 +95,7 @@ class AotiNeeds(BinaryNeeds):
         return {**super().particulars(), "device": self.device, "instruction_set": self.instruction_set, "shims": shims}
 
 
-class Hindsight(Protocol):
+class ReleaseHistory(Protocol):
     """What the bundled releases of torch know, which explains what one runtime lacks."""
 
     @property

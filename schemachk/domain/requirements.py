@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
-from schemachk.inventory.operators import Gap
+from schemachk.domain.operators import Gap
 from schemachk.schema.types import CLASS_PREFIX
 
 CLASS_PATTERN = rf"{re.escape(CLASS_PREFIX)}\w+\.\w+"
@@ -26,7 +26,7 @@ class OperatorUse(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Needs:
+class Requirements:
     """What every format has. Each format's subclass adds what its own rules look at."""
 
     format: str

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from schemachk.findings import Finding, reaches
+from schemachk.results.finding import Finding, reaches
 
 
 @dataclass(frozen=True, kw_only=True)

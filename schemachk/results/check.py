@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from schemachk.findings import Finding, Verdict
+from schemachk.results.finding import Finding
 
+Verdict = Literal["compatible", "incompatible", "unknown"]
 Stage = Literal["load", "call"]
 
 

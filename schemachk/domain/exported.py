@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from schemachk.inventory.needs import Needs
+from schemachk.domain.requirements import Requirements
 
 READABLE_SCHEMAS = range(1, 9)
 
@@ -32,7 +32,7 @@ class ExportCall(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ExportNeeds(Needs):
+class ExportRequirements(Requirements):
     """`layout` names its loader. `fields` are the parts of the JSON schema that it uses, as in `ExportLoader`,
     which also explains `module_path_nesting`.
 

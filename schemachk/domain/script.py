@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from schemachk.inventory.needs import Needs
+from schemachk.domain.requirements import Requirements
 
 UNKNOWN = "?"
 # Each step can double the length of a type.
@@ -36,7 +36,7 @@ class Step(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ScriptNeeds(Needs):
+class ScriptRequirements(Requirements):
     """Equal steps stand once, and `users` names the functions that have each one that a runtime can refuse.
 
     `members` holds the type of each attribute and method, by class. `type_words` are those that its annotations use.

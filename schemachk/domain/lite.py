@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from schemachk.inventory.needs import Needs, OperatorUse
+from schemachk.domain.requirements import OperatorUse, Requirements
 
 READABLE_BYTECODE = range(4, 10)
 
@@ -38,7 +38,7 @@ class LiteFunction(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class LiteNeeds(Needs):
+class LiteRequirements(Requirements):
     """`has_source` says whether the file holds the TorchScript that a backport compiles."""
 
     functions: tuple[LiteFunction, ...]

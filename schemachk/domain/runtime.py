@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from schemachk.inventory.exports import Exports
-from schemachk.inventory.operators import Operator, OperatorSet
+from schemachk.domain.exported_symbols import Exports
+from schemachk.domain.operators import Operator, OperatorSet
 
 
 class Build(NamedTuple):

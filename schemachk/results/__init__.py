@@ -1,0 +1,1 @@
+"""What the commands report: findings and verdicts, as plain data."""
