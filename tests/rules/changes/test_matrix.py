@@ -27,7 +27,7 @@ def test_a_pair_gives_its_rule_on_the_marked_lines_and_nothing_else(rule):
 
 @pytest.mark.parametrize("rule", SCHEMA_RULES)
 def test_the_example_that_explain_prints_gives_its_rule(rule, changes):
-    lines = [line.strip() for line in RULES[rule].example.splitlines()]
+    lines = [line.strip() for line in RULES[rule].documentation.example.splitlines()]
     old, new = ("\n".join(line.lstrip("+- ") for line in lines if not line.startswith(other)) for other in "+-")
     assert [finding.rule for finding in changes(old, new)] == [rule]
 

@@ -85,7 +85,9 @@ def test_a_rule_fires_and_its_near_miss_does_not(lint, rule, severity, wrong, ri
 
 
 def test_every_rule_has_a_case_and_an_example():
-    assert {case[0] for case in CASES} == {id for id, rule in RULES.items() if rule.example and rule.reason}
+    assert {case[0] for case in CASES} == {
+        id for id, rule in RULES.items() if rule.documentation.example and rule.documentation.reason
+    }
 
 
 @pytest.mark.parametrize(
