@@ -1,6 +1,7 @@
 """Reading and writing users' files, with errors that name the file."""
 
 import io
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -22,7 +23,7 @@ def errors_naming(path: str) -> Iterator[None]:
 
 
 def read_text(path: str) -> str:
-    """The content of a UTF-8 file, unpacked if its name ends in `.gz`."""
+    """The content of a text file, unpacked if its name ends in `.gz`."""
     with errors_naming(path), open(path, "rb") as file:
         return unpack_text(file.read(MAX_TEXT_BYTES + 1), path)
 
@@ -37,11 +38,12 @@ def unpack_text(data: bytes, path: str) -> str:
 
 
 def decode(data: bytes, path: str) -> str:
+    """The text in `data`, without a byte-order mark. It is UTF-8, or the UTF-16 that PowerShell's `>` writes."""
     try:
-        return data.decode("utf-8-sig")
+        return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError("is not UTF-8 text", Location(path, line)) from error
+        line = error.object[: error.start].decode(error.encoding, "replace").count("\n") + 1
+        raise InputError("is not UTF-8 or UTF-16 text", Location(path, line)) from error
 
 
 def _gunzip(data: bytes, path: str) -> bytes:

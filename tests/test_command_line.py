@@ -50,7 +50,9 @@ def test_bash_completes_commands_and_flags(cli):
         (None, "no such file"),
         ("", "has no operators"),
         ("# only a comment\n", "has no operators"),
-        (b"\xff\xfea\0", "is not UTF-8"),
+        (b"# caf\xe9", "ops.txt:1: error: is not UTF-8 or UTF-16 text"),
+        ("#\n\n".encode("utf-16") + b"a", "ops.txt:3: error: is not UTF-8 or UTF-16 text"),
+        (b"\x28\0\0\0PTMF", "is not UTF-8 or UTF-16 text"),
         (b"PK\x03\x04\0\0", "is a binary file"),
         ("{", "is not valid JSON"),
     ],
@@ -74,13 +76,23 @@ def test_wrong_usage_is_one_line(cli, words):
         lambda text: text.replace("\n", "\r\n"),
         lambda text: text.replace("\n", " \t\n\n# a note\n").replace("demo", "\tdemo"),
         lambda text: text.replace(", ", ",\t").rstrip(),
+        lambda text: ("\ufeff" + text.replace("\n", "\r\n")).encode("utf-16-le"),
+        lambda text: ("\ufeff" + text).encode("utf-16-be"),
     ],
-    ids=["mark", "crlf", "blank", "tabs"],
+    ids=["byte-order-mark", "crlf", "blank", "tabs", "powershell", "utf-16-be"],
 )
 def test_a_list_is_read_however_it_was_saved(cli, write, saved):
     clean = FIXTURES / "rules/default-changed/old.txt"
     other = write("my ops é/liste ü.txt", saved(clean.read_text()))
     assert cli("snapshot", other).out == cli("snapshot", clean).out
+
+
+def test_a_snapshot_and_a_configuration_can_be_utf_16(cli, write):
+    old, new = write("old.txt", "demo::f(int a=1) -> ()"), write("new.txt", "demo::f(int a=2) -> ()")
+    snapshot = write("old.json", cli("snapshot", old).out.encode("utf-16"))
+    configuration = write("schemachk.toml", 'rules = { default-changed = "info" }'.encode("utf-16"))
+    (finding,) = cli("diff", snapshot, new, "--config", configuration, "--format", "json").json["findings"]
+    assert (finding["rule"], finding["severity"]) == ("default-changed", "info")
 
 
 @pytest.mark.parametrize("format", ["text", "github", "junit", "markdown"])

@@ -62,7 +62,8 @@ def _read_files(read: Reader, tree: Tree, paths: Sequence[str]) -> ScanResult:
             found.unreadable(Location(path), _TOO_BIG, files.pop(path).decode(errors="replace"))
         elif not data.isascii():
             try:
-                decode(data, path)
+                if decode(data, path) != data.decode("utf-8-sig", errors="replace"):
+                    raise InputError("is not UTF-8 text")
             except InputError as error:
                 # It is still read: such bytes are mostly in comments.
                 text = data.decode(errors="replace").replace("\0", "")
