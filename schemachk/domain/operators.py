@@ -15,38 +15,42 @@ from schemachk.schema.model import Schema, base_name_of, namespace_of
 
 
 class Gap(NamedTuple):
-    """Something that could not be read. It never counts as absent, nor as fine."""
+    """Something that could not be read. What it may declare is reported as unknown, never as removed or unchanged."""
 
     location: Location | None
     reason: str
 
 
 class BlindSpot(NamedTuple):
-    """What a gap may hide: the operators whose names match the glob `pattern`.
+    """The operators that a gap may declare: those whose names match the glob `pattern`.
 
-    With `text`, it hides only those whose names stand there, or that its unreadable `file` held before.
-    `is_named` says that it surely defines the one operator called `pattern`.
+    If `text` is set, the name must also appear in that text, or the operator must come from the unreadable `file`.
+    `is_named` means that the gap certainly declares one operator, whose name is `pattern`.
+
+    `fingerprint` is a hash of the code that could not be read. It does not depend on the path or the line, so two
+    revisions have the same fingerprints unless such code changed. It is None if the gap cannot hide a declaration.
     """
 
     pattern: str
     text: str | None = None
     file: str | None = None
     is_named: bool = False
+    fingerprint: str | None = None
 
     @property
     def is_specific(self) -> bool:
-        """Whether it tells the operators of one namespace apart."""
+        """Whether more is known about the hidden operators than their namespace."""
         return self.file is not None or bool(self.pattern.rpartition("::")[2].strip("*._"))
 
-    def may_hide(self, name: str, place: Location | None = None) -> bool:
+    def may_hide(self, name: str, declared_at: Location | None = None) -> bool:
         if not fnmatchcase(name, self.pattern):
             return False
-        is_its_file = place is not None and basename(place.file) == basename(self.file or "")
-        return self.text is None or is_its_file or base_name_of(name).rpartition("::")[2] in self.text
+        is_same_file = declared_at is not None and basename(declared_at.file) == basename(self.file or "")
+        return self.text is None or is_same_file or base_name_of(name).rpartition("::")[2] in self.text
 
 
 class Operator(NamedTuple):
-    """One definition. Its schema stays text until a rule needs it."""
+    """One definition of an operator. Its schema is kept as text, and parsed only when a rule needs it."""
 
     name: str
     text: str
@@ -63,7 +67,7 @@ class Operator(NamedTuple):
 
 
 def printed_operator(text: str, location: Location | None = None) -> Operator:
-    """The operator of a schema that torch or schemachk printed, so that its name is known to have no spaces."""
+    """Makes an operator without parsing. `text` must be a schema as torch or schemachk prints it."""
     return Operator(text.partition("(")[0], text, location)
 
 
@@ -81,10 +85,10 @@ def group_by_name(operators: Iterable[Operator]) -> dict[str, tuple[Operator, ..
 
 @dataclass(frozen=True)
 class OperatorSet:
-    """A name has several definitions where builds differ, as by `#if`.
+    """The operators of a project, a snapshot or a runtime, by name.
 
-    `kernels` holds the dispatch keys of those operators for which they are known. `classes` is None when unknown.
-    A gap that is not in `blind_spots` may hide anything.
+    A name has several definitions if builds differ, for example through `#if`. `kernels` has the dispatch keys of each
+    operator whose keys are known. `classes` is None if unknown. A gap with no entry in `blind_spots` may hide anything.
     """
 
     definitions: Mapping[str, tuple[Operator, ...]]

@@ -10,7 +10,7 @@ from typing import Any
 from schemachk.domain.operators import Operator
 from schemachk.errors import InputError, SchemaError
 from schemachk.location import Location
-from schemachk.sources.scan_result import EXPLICIT, IMPLICIT, ScanResult, qualified
+from schemachk.sources.scan_result import EXPLICIT, IMPLICIT, ScanResult, file_fingerprint, qualified
 
 _NATIVE, _EXECUTORCH = "native_functions.yaml", ("functions.yaml", "custom_ops.yaml")
 _ENTRY_KEY = re.compile(rb"""(?:func|op)["']? *:""")
@@ -36,7 +36,7 @@ def _read_file(path: str, text: str, is_named: bool, found: ScanResult) -> None:
         document = load_yaml(text, path)
     except InputError as error:
         if is_named or re.search(r"^ *- +(func|op) *:", text, re.MULTILINE):
-            found.unreadable(error.location or Location(path), error.message, text)
+            found.unreadable(error.location or Location(path), error.message, text, file_fingerprint(text.encode()))
         return
     entries = [entry for entry in document if isinstance(entry, dict)] if isinstance(document, list) else []
     if not is_named and not any(map(_is_operator, entries)):
@@ -49,7 +49,7 @@ def _read_file(path: str, text: str, is_named: bool, found: ScanResult) -> None:
             continue
         location, written = Location(path, getattr(key, "line", None)), entry[key]
         if not isinstance(written, str):
-            found.unresolved(location, f"`{key}` is not a string")
+            found.unresolved(location, f"`{key}` is not a string", unread_code=repr(written))
             continue
         if key == "op":
             found.bindings[qualified("aten", written)] = location
@@ -97,4 +97,6 @@ def _add_generated(entry: Entry, written: str, location: Location, found: ScanRe
             found.define(namespace, str(by_name[name]), location, "YAML")
             found.kernel(None, name, EXPLICIT, location)
         else:
-            found.unresolved(location, f"the `autogen` variant `{name}` does not follow from this schema", name)
+            found.unresolved(
+                location, f"the `autogen` variant `{name}` does not follow from this schema", written, name
+            )

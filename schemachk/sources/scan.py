@@ -12,7 +12,7 @@ from schemachk.location import Location
 from schemachk.sources.cpp.reader import CppReader
 from schemachk.sources.operator_yaml import read_operator_yaml
 from schemachk.sources.python.reader import PythonReader
-from schemachk.sources.scan_result import ScanResult
+from schemachk.sources.scan_result import ScanResult, file_fingerprint
 from schemachk.sources.schema_list import listed_schemas
 from schemachk.sources.trees import CODE, CPP, MAX_SOURCE_BYTES, NOT_CPP, PYTHON, YAML, Tree
 
@@ -59,7 +59,7 @@ def _read_files(read: Reader, tree: Tree, paths: Sequence[str]) -> ScanResult:
     files = tree.read_all(paths)
     for path, data in list(files.items()):
         if len(data) > MAX_SOURCE_BYTES:
-            found.unreadable(Location(path), _TOO_BIG, files.pop(path).decode(errors="replace"))
+            found.unreadable(Location(path), _TOO_BIG, files.pop(path).decode(errors="replace"), file_fingerprint(data))
         elif not data.isascii():
             try:
                 if decode(data, path) != data.decode("utf-8-sig", errors="replace"):
@@ -67,6 +67,11 @@ def _read_files(read: Reader, tree: Tree, paths: Sequence[str]) -> ScanResult:
             except InputError as error:
                 # It is still read: such bytes are mostly in comments.
                 text = data.decode(errors="replace").replace("\0", "")
-                found.unreadable(error.location or Location(path), error.message, text)
+                found.unreadable(
+                    error.location or Location(path),
+                    error.message,
+                    text,
+                    file_fingerprint(data) if b"\0" in data else None,
+                )
     found.add(read(tree, files))
     return found

@@ -13,7 +13,7 @@ from schemachk.errors import SchemaError
 from schemachk.location import Location
 from schemachk.schema.model import base_name_of
 
-# Stands in a string for a part that only running the code would give.
+# A "hole" is a part of a string that is known only at run time or at build time. This character represents it.
 HOLE = "\0"
 
 IMPLICIT, EXPLICIT = "CompositeImplicitAutograd", "CompositeExplicitAutograd"
@@ -22,8 +22,10 @@ _NAME = re.compile(r"\s*[\w:.\s\0]{0,1000}")
 
 
 class ScanResult:
-    """`bindings` are operators that a file gives kernels to and does not define. `executorch` names those that
-    ExecuTorch YAML mentions.
+    """The declarations, kernels and gaps that were found in some source files.
+
+    `bindings` are the operators that ExecuTorch YAML gives a kernel to (`op:`) without defining them.
+    `executorch` has the name of every operator that ExecuTorch YAML mentions.
     """
 
     def __init__(self) -> None:
@@ -32,6 +34,8 @@ class ScanResult:
         self.gaps: dict[Gap, BlindSpot] = {}
         self.bindings: dict[str, Location] = {}
         self.executorch: set[str] = set()
+        # A loop or a macro can put several unread declarations on one line. They share a gap.
+        self._fingerprints: dict[Gap, set[str]] = {}
 
     def define(
         self,
@@ -42,14 +46,20 @@ class ScanResult:
         conditions: frozenset[Condition] = frozenset(),
         needs_fake: bool = False,
         why: str = "it is built at run time",
+        unread_code: str = "",
     ) -> None:
-        """`why` explains a hole in `text`."""
+        """Records a declaration, or a gap if `namespace` or `text` has a hole.
+
+        For a gap, `why` explains the hole, and `unread_code` is the code that decides what goes into it.
+        """
         name = qualified(namespace, text)
         if HOLE in name or HOLE in text:
-            known = name.replace(HOLE, "*")
-            subject = "a schema" if known == "*" else f"the schema of `{known}`"
+            pattern = name.replace(HOLE, "*")
+            subject = "a schema" if pattern == "*" else f"the schema of `{pattern}`"
             is_named = re.fullmatch(r"[A-Za-z_]\w*::[A-Za-z_]\w*(\.[A-Za-z_]\w*)?", name, re.ASCII) is not None
-            self.gaps[Gap(location, f"{subject} cannot be read: {why}")] = BlindSpot(known, is_named=is_named)
+            fingerprint = fingerprint_of(name, without_spacing(text), unread_code)
+            gap = Gap(location, f"{subject} cannot be read: {why}")
+            self.add_gap(gap, BlindSpot(pattern, is_named=is_named, fingerprint=fingerprint))
             return
         written = text.strip()
         if namespace and "::" not in "".join(written.partition("(")[0].split()):
@@ -61,29 +71,47 @@ class ScanResult:
         name = qualified(namespace, text).replace(HOLE, "*")
         self.kernels[Kernel(name, None if key is None or HOLE in key else key, location)] = None
 
-    def unresolved(self, location: Location, reason: str, pattern: str = "*") -> None:
-        self.gaps[Gap(location, reason)] = BlindSpot(pattern)
+    def unresolved(self, location: Location, reason: str, pattern: str = "*", unread_code: str | None = None) -> None:
+        """Records code that may declare any operator whose name matches the glob `pattern`.
 
-    def unreadable(self, location: Location, reason: str, text: str) -> None:
-        """A file that could not be read as a whole."""
-        self.gaps[Gap(location, f"this file {reason}")] = BlindSpot("*", text, location.file)
+        Without `unread_code` the gap has no fingerprint, so a change to it is not noticed.
+        """
+        fingerprint = None if unread_code is None else fingerprint_of(pattern, unread_code)
+        self.add_gap(Gap(location, reason), BlindSpot(pattern, fingerprint=fingerprint))
+
+    def unreadable(self, location: Location, reason: str, text: str, fingerprint: str | None) -> None:
+        """Records a file that could not be read. It can only declare operators whose names appear in `text`."""
+        self.add_gap(Gap(location, f"this file {reason}"), BlindSpot("*", text, location.file, fingerprint=fingerprint))
+
+    def add_gap(self, gap: Gap, spot: BlindSpot) -> None:
+        self._merge_gap(gap, spot, set() if spot.fingerprint is None else {spot.fingerprint})
+
+    def _merge_gap(self, gap: Gap, spot: BlindSpot, fingerprints: set[str]) -> None:
+        seen = self._fingerprints.setdefault(gap, set())
+        # XOR makes the combined fingerprint independent of the order in which its parts were found.
+        combined = int(self.gaps[gap].fingerprint or "0", 16) if gap in self.gaps else 0
+        for fingerprint in fingerprints - seen:
+            combined ^= int(fingerprint, 16)
+        seen |= fingerprints
+        self.gaps[gap] = spot._replace(fingerprint=f"{combined:032x}" if seen else None)
 
     def add(self, other: ScanResult) -> None:
         self.declarations |= other.declarations
         self.kernels |= other.kernels
-        self.gaps |= other.gaps
         self.bindings |= other.bindings
         self.executorch |= other.executorch
+        for gap, spot in other.gaps.items():
+            self._merge_gap(gap, spot, other._fingerprints.get(gap, set()))
 
     def sorted_declarations(self) -> list[Declaration]:
-        """Those that every build has come first."""
+        """Unconditional declarations come first."""
         return sorted(self.declarations, key=lambda each: (bool(each.conditions), _order(each.location)))
 
     def sorted_gaps(self) -> list[Gap]:
         return sorted(self.gaps, key=lambda gap: _order(gap.location))
 
     def names_that_differ(self, other: ScanResult) -> set[str]:
-        """The base names of which the two say anything different, other than a line."""
+        """The base names whose declarations or kernels differ between the two results. Line numbers do not count."""
         mine, theirs = self._facts(), other._facts()
         return {base_name_of(name) for name, *_ in (mine - theirs) + (theirs - mine)}
 
@@ -95,7 +123,7 @@ class ScanResult:
         return Counter([*declared, *((kernel.name, kernel.key) for kernel in self.kernels)])
 
     def operator_set(self, only: Container[str] | None = None) -> OperatorSet:
-        """A schema that does not parse becomes a gap. With `only`, those of other base names stay as written."""
+        """Parses the schemas; an invalid one becomes a gap. With `only`, just those base names are parsed."""
         spots = dict(self.gaps)
         operators = []
         for declaration in self.sorted_declarations():
@@ -107,7 +135,7 @@ class ScanResult:
                 operators.append(Operator(schema.name, str(schema), declaration.location))
             except SchemaError as error:
                 gap = Gap(declaration.location, f"the schema of `{declaration.name}` is not valid: {error.message}")
-                spots[gap] = BlindSpot(declaration.name)
+                spots[gap] = BlindSpot(declaration.name, fingerprint=fingerprint_of(without_spacing(declaration.text)))
         definitions = group_by_name(operators)
         kernels: dict[str, frozenset[str]] = {}
         for name, key in self._kernel_keys():
@@ -117,7 +145,7 @@ class ScanResult:
         return OperatorSet(definitions, kernels, gaps=gaps, blind_spots=spots)
 
     def _kernel_keys(self) -> Iterator[tuple[str, str]]:
-        """Only for operators whose every kernel is known: one that could not be read must not look lost."""
+        """Skips an operator if one of its kernels could not be read, so that the kernel does not look removed."""
         unread = NamePatterns(kernel.name for kernel in self.kernels if not kernel.is_resolved)
         for name, key, _ in self.kernels:
             if key is not None and not unread.matching(name):
@@ -125,12 +153,28 @@ class ScanResult:
 
 
 def qualified(namespace: str | None, text: str) -> str:
-    """The operator that a schema or a bare name speaks of, with one hole for each unknown part."""
+    """The operator's name with its namespace, from a schema or a bare name. Each unknown part is one hole."""
     head = _NAME.match(text)
     name = "".join(head[0].split() if head else ())
     if namespace and "::" not in name:
         name = f"{namespace}::{name}"
     return re.sub(r"\0+(::\0+$)?", HOLE, name)
+
+
+def fingerprint_of(*texts: str) -> str:
+    from hashlib import blake2b  # slow to import, and most projects have no gaps
+
+    return blake2b("\1".join(texts).encode(errors="surrogatepass"), digest_size=16).hexdigest()
+
+
+def file_fingerprint(data: bytes) -> str:
+    """Ignores line endings and a byte-order mark, which can differ between git and the disk."""
+    return fingerprint_of(data.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n").decode("latin-1"))
+
+
+def without_spacing(text: str) -> str:
+    """The same words and punctuation, with exactly one space between any two."""
+    return " ".join(re.findall(r"\w+|\S", text))
 
 
 def _order(location: Location | None) -> tuple[str, int]:

@@ -10,7 +10,7 @@ from schemachk.sources.cpp.calls import Call, Library, Region
 from schemachk.sources.cpp.files import MAX_DIRECTIVES, CppFile, Project
 from schemachk.sources.cpp.macros import Unreadable
 from schemachk.sources.cpp.regions import Regions
-from schemachk.sources.scan_result import HOLE, IMPLICIT, ScanResult
+from schemachk.sources.scan_result import HOLE, IMPLICIT, ScanResult, file_fingerprint
 from schemachk.sources.trees import Tree
 from schemachk.sources.words import Mentions
 
@@ -42,7 +42,9 @@ class CppReader:
             own, failure = self._done[key]
             calls += own
             if failure:
-                found.unreadable(Location(file.path), failure, files[file.path].decode(errors="replace"))
+                found.unreadable(
+                    Location(file.path), failure, files[file.path].decode(errors="replace"), file_fingerprint(file.data)
+                )
         _record(calls, found)
         return found
 
@@ -70,7 +72,9 @@ class CppReader:
                 break
         for file in dict.fromkeys(fresh.values()):
             limit = f"{MAX_OPENERS} macros that open a library block, nested {MAX_OPENER_DEPTH} deep"
-            found.unresolved(Location(file.path), f"this file passes the limit of {limit}")
+            found.unresolved(
+                Location(file.path), f"this file passes the limit of {limit}", "*", file_fingerprint(file.data)
+            )
         return [chosen[path] for path in sorted(chosen)], tuple(openers)
 
     def _macros_with(self, file: CppFile, words: list[str]) -> list[str]:
@@ -138,7 +142,7 @@ def _record_call(call: Call, library: Library, found: ScanResult) -> None:
     elif call.kind != "def":
         passed = f"the library is passed to `{call.text or 'a variable'}`, which cannot be followed"
         pattern = f"{namespace}::*".replace(HOLE, "*") if namespace else "*"
-        found.unresolved(call.location, call.text if call.kind == "gap" else passed, pattern)
+        found.unresolved(call.location, call.text if call.kind == "gap" else passed, pattern, call.text)
     elif HOLE not in call.text and "(" not in call.text:
         found.define(namespace, f"{call.text}({HOLE}", call.location, "C++", why="it is inferred from a C++ function")
     else:

@@ -30,7 +30,7 @@ from schemachk.sources.python.values import (
     either,
     force,
 )
-from schemachk.sources.scan_result import HOLE, ScanResult
+from schemachk.sources.scan_result import HOLE, ScanResult, file_fingerprint
 
 MAX_CALL_DEPTH = 12
 
@@ -82,7 +82,9 @@ class Interpreter(Statements):
             self._certain.add(found if takes_nothing(node) else _as_unused_wrapper(found, text))
         for place, is_called in self._handed_on.items():
             if not is_called and place.file in chosen:
-                self._certain.unresolved(place, "`define` is handed on, to a call that cannot be followed")
+                self._certain.unresolved(
+                    place, "`define` is handed on, to a call that cannot be followed", unread_code=""
+                )
         return self._certain
 
     def _guarded(self, path: str, job: Callable[[], object]) -> None:
@@ -94,7 +96,12 @@ class Interpreter(Statements):
             reason = (
                 f"takes more than the limit of {MAX_STEPS:,} steps to follow" if is_long else "is nested too deeply"
             )
-            self._certain.unreadable(Location(path), reason, self._chosen[path].decode(errors="replace"))
+            self._certain.unreadable(
+                Location(path),
+                reason,
+                self._chosen[path].decode(errors="replace"),
+                file_fingerprint(self._chosen[path]),
+            )
 
     def _load(self, path: str, data: bytes) -> Scope | None:
         if path not in self._scopes:

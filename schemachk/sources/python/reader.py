@@ -15,7 +15,7 @@ from schemachk.sources.python.imports import Importer
 from schemachk.sources.python.interpreter import Interpreter
 from schemachk.sources.python.modules import Depths, Module, module_name
 from schemachk.sources.python.torch_library import VLLM_WRAPPER
-from schemachk.sources.scan_result import ScanResult
+from schemachk.sources.scan_result import ScanResult, file_fingerprint
 from schemachk.sources.trees import MAX_SOURCE_BYTES, Tree
 from schemachk.sources.words import Mentions, WordIndex
 
@@ -43,7 +43,12 @@ class PythonReader:
             if isinstance(error := self._parsed.get((path, data)), InputError):
                 # Its wrappers may define the operators that its importers name.
                 text = b"".join([data, *(files[other] for other in index.files_with(module_name(path)))])
-                found.unreadable(error.location or Location(path), error.message, text.decode(errors="replace"))
+                found.unreadable(
+                    error.location or Location(path),
+                    error.message,
+                    text.decode(errors="replace"),
+                    file_fingerprint(data),
+                )
         return found
 
     def _choose(self, files: Mapping[str, bytes], index: WordIndex) -> dict[str, bytes]:
