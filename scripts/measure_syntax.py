@@ -14,7 +14,8 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 from schemachk.files import write_atomically
 from schemachk.runtimes.releases import minor
 from schemachk.runtimes.syntax import TABLE, refusals
-from schemachk.schema.defaults import DTYPES, ENUMERATORS
+from schemachk.schema.defaults import ENUMERATORS
+from schemachk.schema.dtypes import DTYPE_NUMBERS
 from schemachk.schema.types import BUILT_IN_NAMES
 from schemachk.worker import start_worker
 
@@ -25,8 +26,8 @@ SAMPLES = {
     },
     **{f"type {name}": f"{name}(Tensor) x" for name in ("Future", "RRef", "Await")},
     **{f"type {name}": f"{name}(str, int) x" for name in ("Dict", "Union")},
-    **{f"dtype {name}": f"ScalarType x={name}" for name in (*DTYPES, *ENUMERATORS)},
-    **{f"optional dtype {name}": f"ScalarType? x={name}" for name in (*DTYPES, *ENUMERATORS)},
+    **{f"dtype {name}": f"ScalarType x={name}" for name in (*DTYPE_NUMBERS, *ENUMERATORS)},
+    **{f"optional dtype {name}": f"ScalarType? x={name}" for name in (*DTYPE_NUMBERS, *ENUMERATORS)},
     "type variable": "double x",
     "anonymous write": "Tensor! x",
     "printed anonymous set": "Tensor($0! -> ) x",

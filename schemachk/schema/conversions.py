@@ -1,20 +1,37 @@
-"""Which values a declared type takes, under each way that torch has of passing them."""
+"""Which types of value a declared type accepts, for each way that torch has of passing values."""
 
 from __future__ import annotations
 
-from enum import Enum, auto
+from enum import Enum, IntEnum, auto
 
 from schemachk.schema.types import INTEGER_NAMES, GenericType, ListType, NamedType, OptionalType, Type
 
 NONE, BOOL, INT, FLOAT = map(NamedType, ("NoneType", "bool", "int", "float"))
+# The type of a value about which nothing is known. It can be part of another type, as in a list of unknown values.
+UNKNOWN = NamedType("?")
+
+TypeVariables = dict[str, Type]
+
+
+class Fit(IntEnum):
+    """Whether a value or a call is accepted. `min` gives the fit of all of several, and `max` that of any."""
+
+    FAILS = 0
+    UNDECIDED = 1
+    FITS = 2
 
 
 class Typing(Enum):
+    """The rules by which a value of one type can be passed as another, without changing its value."""
+
     CONVERTING = auto()
     """From Python objects: an integer becomes a float, and lists convert item by item."""
 
     STATIC = auto()
     """TorchScript's compiler: only a `bool` converts, and a list must have exactly the declared element type."""
+
+    STRICT = auto()
+    """TorchScript's subtypes: like `STATIC`, but nothing converts."""
 
     TAGGED = auto()
     """Straight to the kernel, which checks the tag of each value."""
@@ -23,11 +40,15 @@ class Typing(Enum):
     """As a C++ signature, where `int` is not `SymInt` and `T` is not `T?`."""
 
 
-_RUNTIME_NAMES = dict.fromkeys(INTEGER_NAMES, "int") | {"SymBool": "bool"}
+# At run time these types are all plain integers or booleans.
+RUNTIME_NAMES = dict.fromkeys(INTEGER_NAMES, "int") | {"SymBool": "bool"}
+
 _NUMBERS = {"int", "float", "complex", "bool"}
+# For each declared type, the other types that it accepts.
 _WIDENINGS = {
     Typing.CONVERTING: {"Scalar": _NUMBERS, "complex": _NUMBERS, "float": {"int", "bool"}, "int": {"bool"}},
     Typing.STATIC: {"Scalar": _NUMBERS, "float": {"bool"}, "int": {"bool"}},
+    Typing.STRICT: {"Scalar": _NUMBERS - {"bool"}},
     Typing.TAGGED: {"Scalar": _NUMBERS},
 }
 
@@ -45,38 +66,86 @@ def alternatives(type_: Type) -> list[Type]:
 
 
 def takes(declared: Type, given: Type, typing: Typing) -> bool:
-    """Whether every value of the type `given` arrives as the same value where `declared` is wanted."""
+    """Whether every value of the type `given` arrives unchanged at an argument of the type `declared`."""
+    return type_fit(declared, given, typing, {}) is Fit.FITS
+
+
+def type_fit(declared: Type, given: Type, typing: Typing, variables: TypeVariables) -> Fit:
+    """Like `takes`, but undecided where the answer depends on an `UNKNOWN` part of `given`.
+
+    Each type variable of `declared` is added to `variables`, with the first type that it receives.
+    """
     if typing is Typing.COMPILED:
-        return _signature(declared) == _signature(given)
-    return all(_takes_kind(declared, kind, typing) for kind in alternatives(given))
-
-
-def _takes_kind(declared: Type, given: Type, typing: Typing) -> bool:
+        return Fit.UNDECIDED if given == UNKNOWN else _fit_if(_signature(declared) == _signature(given))
     match declared, given:
-        case NamedType(name), _ if name in ("Any", "PyObject") or declared.is_variable:
-            return True
+        case NamedType(name), _ if declared.is_variable:
+            variables.setdefault(name, given)
+            return Fit.FITS
+        case NamedType("Any" | "PyObject"), _:
+            return Fit.FITS
+        case _, NamedType("?"):
+            return Fit.UNDECIDED
+        case _, OptionalType(element):
+            return min(type_fit(declared, kind, typing, variables) for kind in (NONE, element))
+        case _, GenericType("Union", members):
+            return min((type_fit(declared, member, typing, variables) for member in members), default=Fit.FITS)
         case OptionalType(element), _:
-            return given == NONE or _takes_kind(element, given, typing)
+            return Fit.FITS if given == NONE else type_fit(element, given, typing, variables)
+        case NamedType("Scalar"), NamedType("Scalar"):
+            return Fit.FITS
+        case _, NamedType("Scalar"):
+            return min(type_fit(declared, kind, typing, variables) for kind in alternatives(given))
         case GenericType("Union", members), _:
-            return any(_takes_kind(member, given, typing) for member in members)
+            return max(type_fit(member, given, typing, variables) for member in members)
+        case NamedType("AnyEnumType"), GenericType("Enum"):
+            return Fit.FITS
+        case NamedType("AnyClassType"), NamedType(name) if "." in name:
+            return Fit.FITS
         case NamedType(wanted), NamedType(name):
-            wanted, name = _RUNTIME_NAMES.get(wanted, wanted), _RUNTIME_NAMES.get(name, name)
-            return wanted == name or name in _WIDENINGS[typing].get(wanted, ())
-        case ListType(wanted_element), ListType(element):
-            return _takes_item(wanted_element, element, typing)
-        case GenericType(wanted, wanted_parts), GenericType(name, parts):
-            check = _takes_item if name else takes  # only a tuple's items can widen
-            pairs = zip(wanted_parts, parts, strict=False)
-            return (wanted, len(wanted_parts)) == (name, len(parts)) and all(check(*pair, typing) for pair in pairs)
-    return False
+            wanted, name = RUNTIME_NAMES.get(wanted, wanted), RUNTIME_NAMES.get(name, name)
+            return _fit_if(wanted == name or name in _WIDENINGS[typing].get(wanted, ()))
+    items = _paired_items(declared, given)
+    if items is None:
+        return Fit.FAILS
+    is_tuple = isinstance(declared, GenericType) and not declared.name
+    if typing in (Typing.STATIC, Typing.STRICT) and not is_tuple:
+        return _same_type(declared, given, variables)
+    return min((type_fit(wanted, item, typing, variables) for wanted, item in items), default=Fit.FITS)
 
 
-def _takes_item(declared: Type, given: Type, typing: Typing) -> bool:
-    is_open = isinstance(declared, NamedType) and declared.is_variable
-    return takes(declared, given, typing) and (typing is not Typing.STATIC or is_open or takes(given, declared, typing))
+def _same_type(declared: Type, given: Type, variables: TypeVariables) -> Fit:
+    """In TorchScript, the items of a mutable container must have exactly the declared type."""
+    match declared, given:
+        case NamedType(name), _ if declared.is_variable:
+            variables.setdefault(name, given)
+            return Fit.FITS
+        case _, NamedType("?"):
+            return Fit.UNDECIDED
+        case NamedType(wanted), NamedType(name):
+            return _fit_if(RUNTIME_NAMES.get(wanted, wanted) == RUNTIME_NAMES.get(name, name))
+    items = _paired_items(declared, given)
+    if items is None:
+        return Fit.FAILS
+    return min((_same_type(wanted, item, variables) for wanted, item in items), default=Fit.FITS)
+
+
+def _paired_items(declared: Type, given: Type) -> list[tuple[Type, Type]] | None:
+    """The item types of two containers of the same kind. None for any other two types."""
+    match declared, given:
+        case (ListType(wanted), ListType(item)) | (OptionalType(wanted), OptionalType(item)):
+            return [(wanted, item)]
+        case GenericType(kind, wanted_items), GenericType(name, items):
+            if kind == name and len(wanted_items) == len(items):
+                return list(zip(wanted_items, items, strict=True))
+    return None
+
+
+def _fit_if(condition: bool) -> Fit:
+    return Fit.FITS if condition else Fit.FAILS
 
 
 def _signature(type_: Type) -> object:
+    """A value that is equal for two types exactly if they are the same C++ type."""
     match type_:
         case NamedType(name):
             return name

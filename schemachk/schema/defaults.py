@@ -7,6 +7,7 @@ import sys
 from typing import NamedTuple
 
 from schemachk.errors import SchemaError
+from schemachk.schema.dtypes import DTYPE_NUMBERS
 from schemachk.schema.mistakes import Word, mistake, type_advice
 from schemachk.schema.types import INTEGER_NAMES, ListType, NamedType, OptionalType, Type, required, without_aliases
 from schemachk.schema.values import Constant, Value
@@ -15,15 +16,6 @@ MAX_REPEAT = 4096
 
 KEYWORDS: dict[str, Constant] = {"None": None, "True": True, "False": False}
 ENUMERATORS = {"float": 6, "complex": 9, "long": 4, "strided": 0, "Mean": 1, "contiguous_format": 0}
-
-# c10::ScalarType in order, each with its other names.
-_DTYPE_NAMES = """
-    uint8 int8 int16,short int32,int int64,long float16,half float32,float float64,double complex32,chalf
-    complex64,cfloat complex128,cdouble bool qint8 quint8 qint32 bfloat16 quint4x2 quint2x4 bits1x8 bits2x4 bits4x2
-    bits8 bits16 float8_e5m2 float8_e4m3fn float8_e5m2fnuz float8_e4m3fnuz uint16 uint32 uint64 uint1,bit uint2 uint3
-    uint4 uint5 uint6 uint7 int1 int2 int3 int4 int5 int6 int7 float8_e8m0fnu float4_e2m1fn_x2
-"""
-DTYPES = {name: code for code, names in enumerate(_DTYPE_NAMES.split()) for name in names.split(",")}
 
 _DEVICE = (
     r"(cpu|cuda|ipu|xpu|mkldnn|opengl|opencl|ideep|hip|ve|fpga|maia|ort|xla|lazy|vulkan|mps|meta|hpu|mtia"
@@ -110,7 +102,7 @@ def _constant(literal: Literal, type_name: str) -> Constant:
         return _string(literal)
     if literal.kind == "number":
         return _number(literal, type_name)
-    for names in (KEYWORDS, ENUMERATORS, DTYPES if type_name == "ScalarType" else {}):
+    for names in (KEYWORDS, ENUMERATORS, DTYPE_NUMBERS if type_name == "ScalarType" else {}):
         if literal.text in names:
             return names[literal.text]
     if literal.text.capitalize() in KEYWORDS:

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from schemachk import SchemaError, parse_schema
 from schemachk.probe.describe import exact_text
 from schemachk.runtimes.releases import bundled_schemas
-from schemachk.schema.defaults import DTYPES
+from schemachk.schema.dtypes import DTYPE_NUMBERS
 from schemachk.schema.grammar import parse_with_lark
 from tests.schema.strategies import schemas
 from tests.support import CASES, case_rows, needs_cases
@@ -82,7 +82,7 @@ def test_every_dtype_name():
     measured = {
         name: torch._C.parse_schema(f"f(ScalarType d={name}) -> ()").arguments[0].default_value for name in names
     }
-    assert measured == DTYPES
+    assert measured == DTYPE_NUMBERS
 
 
 def test_every_installed_schema():

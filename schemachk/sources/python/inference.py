@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Collection, Iterator
 
-from schemachk.schema.defaults import DTYPES
+from schemachk.schema.dtypes import DTYPE_NUMBERS
 from schemachk.sources.python.values import External, Function, Scope, Value, force, is_constant
 
 _SCALARS = {
@@ -74,7 +74,7 @@ def _default(name: str, function: Function) -> str:
     if isinstance(value, External):
         if value.name == "torch.device" and len(value.parameters) == 1 and is_constant(value.parameters):
             return f'"{force(value.parameters[0])}"'
-        if value.name.removeprefix("torch.") in DTYPES:
+        if value.name.removeprefix("torch.") in DTYPE_NUMBERS:
             return value.name.removeprefix("torch.")
     elif is_constant(value) and not isinstance(value, tuple | list):
         return f'"{value}"' if isinstance(value, str) else str(value)
