@@ -10,14 +10,14 @@ from functools import cache
 from typing import NamedTuple
 
 from schemachk.api.compatibility import ModelCompatibilityInfo, RuntimeCompatibilityInfo, is_compatible
-from schemachk.domain.lite import LiteRequirements
 from schemachk.domain.runtime import Runtime
 from schemachk.errors import InputError, ProbeError
 from schemachk.files import errors_naming, write_atomically
+from schemachk.formats.lite.backport_plan import hopeless, older_versions, would_help
+from schemachk.formats.lite.requirements import LiteRequirements
 from schemachk.location import Location
-from schemachk.results.check import ModelFinding
-from schemachk.rules.models.backporting import hopeless, older_versions, would_help
-from schemachk.rules.models.finding import failure, note, verdict_of
+from schemachk.results.check import ModelFinding, verdict_of
+from schemachk.rules.unmoved.finding import failure, note
 from schemachk.runtimes import releases
 from schemachk.text import listing
 

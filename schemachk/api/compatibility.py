@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import reduce
 
 from schemachk.api.sources import Source
 from schemachk.api.targets import load_target
-from schemachk.artifacts.recognise import Model, model_name, read_model
 from schemachk.domain.requirements import OperatorUse, Requirements
 from schemachk.domain.runtime import Build, Runtime
 from schemachk.errors import InputError
-from schemachk.results.check import ModelFinding, Verdict
-from schemachk.rules.models.finding import verdict_of
-from schemachk.rules.models.judge import judge
-from schemachk.runtimes import releases, snapshot
+from schemachk.formats.base import check_model
+from schemachk.formats.recognise import Model, model_name, read_model
+from schemachk.results.check import ModelFinding, Verdict, verdict_of
+from schemachk.runtimes import snapshot
 
 
 @dataclass(frozen=True)
@@ -67,12 +66,7 @@ class ModelCompatibilityInfo:
     @classmethod
     def get(cls, model: Model) -> ModelCompatibilityInfo:
         """Read a path, bytes or a binary file. The model is never loaded, and its weights are not read."""
-        needs = read_model(model)
-        if needs.is_compiled:
-            from schemachk.api.binaries import with_names
-
-            needs = with_names(needs)
-        return cls(model_name(model), needs)
+        return cls(model_name(model), read_model(model))
 
     @property
     def format(self) -> str:
@@ -112,18 +106,5 @@ def is_compatible(
     """
     if not isinstance(runtime, RuntimeCompatibilityInfo) or not isinstance(model, ModelCompatibilityInfo):
         raise TypeError("is_compatible takes a RuntimeCompatibilityInfo, then a ModelCompatibilityInfo")
-    former = built_with.runtime if built_with else None
-    if model.needs.is_compiled:
-        from schemachk.api.binaries import judge_binary
-
-        findings = judge_binary(model.needs, runtime.runtime, former)
-    else:
-        findings = judge(model.needs, _with_upgraders(runtime.runtime), former.operators if former else None)
+    findings = check_model(model.needs, runtime.runtime, built_with.runtime if built_with else None)
     return CompatibilityResult(verdict_of(findings), findings)
-
-
-def _with_upgraders(runtime: Runtime) -> Runtime:
-    """A bare list has no upgraders, but the runtime behind it has. Without them an old model would look broken."""
-    if runtime.package is not None or runtime.upgraders:
-        return runtime
-    return replace(runtime, upgraders=releases.load_release("torch", releases.tables("torch").releases[-1]).upgraders)

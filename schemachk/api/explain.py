@@ -13,6 +13,8 @@ _RULE_PACKAGES = (
     "schemachk.rules.changes",
     "schemachk.rules.lint",
     "schemachk.rules.models",
+    "schemachk.formats",
+    "schemachk.rules.unmoved",
     "schemachk.rules.binaries",
     "schemachk.conform",
 )

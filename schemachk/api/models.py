@@ -9,14 +9,14 @@ from typing import NamedTuple
 from schemachk.api.compatibility import ModelCompatibilityInfo, RuntimeCompatibilityInfo, is_compatible
 from schemachk.api.sources import is_library, load_addition
 from schemachk.api.targets import executorch_build, load_target
-from schemachk.artifacts.recognise import NoOperators, NotAModel
 from schemachk.config.policy import Policy
 from schemachk.config.settings import Settings
 from schemachk.errors import Error, InputError
 from schemachk.files import errors_naming
+from schemachk.formats.recognise import NoOperators, NotAModel
 from schemachk.location import Location
-from schemachk.results.check import CheckResult
-from schemachk.rules.models.finding import doubt, verdict_of
+from schemachk.results.check import CheckResult, verdict_of
+from schemachk.rules.unmoved.finding import doubt
 from schemachk.runtimes.releases import bundled_sources
 
 # In a folder, a file with one of these names is damaged if it is no model. Other files are known by content alone.

@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from schemachk.artifacts.containers import Damaged
-from schemachk.artifacts.containers.documents import JsonReader
-from schemachk.artifacts.containers.elf import SharedLibrary
-from schemachk.artifacts.containers.members import StreamingArchive
 from schemachk.artifacts.extension import Linked, library_members, link, link_members, together
+from schemachk.containers import Damaged
+from schemachk.containers.documents import JsonReader
+from schemachk.containers.elf import SharedLibrary
+from schemachk.containers.members import StreamingArchive
 from schemachk.domain.binary import AotiRequirements, ProxyCall
 from schemachk.domain.operators import Gap
 from schemachk.domain.requirements import OperatorUse, sorted_uses

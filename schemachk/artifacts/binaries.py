@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import BinaryIO
 
 from schemachk.artifacts.aoti import RUN, read_bare_model, read_package
-from schemachk.artifacts.containers.elf import SharedLibrary
-from schemachk.artifacts.containers.members import StreamingArchive
 from schemachk.artifacts.extension import link, read_wheel, together
+from schemachk.containers.elf import SharedLibrary
+from schemachk.containers.members import StreamingArchive
 from schemachk.domain.binary import BinaryRequirements
 
 

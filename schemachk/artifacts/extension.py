@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from schemachk.artifacts.containers import require_within
-from schemachk.artifacts.containers.elf import MAX_SYMBOLS, SharedLibrary
-from schemachk.artifacts.containers.members import StreamingArchive
 from schemachk.artifacts.literals import calls_by_name, read_literals
+from schemachk.containers import require_within
+from schemachk.containers.elf import MAX_SYMBOLS, SharedLibrary
+from schemachk.containers.members import StreamingArchive
 from schemachk.domain.binary import BinaryRequirements, Library, Literals
 from schemachk.domain.operators import Gap
 from schemachk.domain.symbols import is_torch_symbol

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from schemachk.artifacts.containers import require_within
-from schemachk.artifacts.containers.elf import SharedLibrary
+from schemachk.containers import require_within
+from schemachk.containers.elf import SharedLibrary
 from schemachk.domain.binary import Literals
 
 MAX_SCHEMA_STRINGS = 200_000

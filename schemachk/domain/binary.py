@@ -53,6 +53,10 @@ class BinaryRequirements(Requirements):
     literals: tuple[Literals, ...] = ()
     pinned_torch: str | None = None
 
+    @property
+    def loader(self) -> None:
+        return None
+
     @cached_property
     def torch_imports(self) -> list[str]:
         return sorted({symbol for library in self.libraries for symbol in library.imports if is_torch_symbol(symbol)})

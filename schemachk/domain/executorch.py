@@ -1,15 +1,11 @@
-"""An ExecuTorch program."""
+"""The dtypes and kernel keys that ExecuTorch programs and runtimes both use."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import NamedTuple
 
-from schemachk.domain.requirements import Requirements
-
 READABLE_PROGRAM = 12
-XNNPACK = "XnnpackBackend"
 
 # In the order of c10's `ScalarType`, by the names that kernel YAML uses.
 _DTYPES = """
@@ -27,53 +23,6 @@ class TensorForm(NamedTuple):
     @property
     def is_contiguous(self) -> bool:
         return self.dim_order == tuple(range(len(self.dim_order)))
-
-
-class Operand(NamedTuple):
-    """A value that holds tensors: one, or a list of them."""
-
-    forms: tuple[TensorForm, ...]
-    is_list: bool = False
-
-
-class KernelCall(NamedTuple):
-    """`num_args` counts as the file does: the schema's arguments, and one more for the result."""
-
-    operator: str
-    num_args: int
-    operands: tuple[Operand, ...]
-
-    @property
-    def key(self) -> str:
-        """What the runtime looks a kernel up by."""
-        return kernel_key(operand.forms[0] for operand in self.operands if not operand.is_list)
-
-    @property
-    def selection_key(self) -> str:
-        """What a selective build lists it under. Here the first tensor of a list counts too."""
-        return kernel_key(operand.forms[0] for operand in self.operands if operand.forms)
-
-
-class Method(NamedTuple):
-    """Equal calls stand once. `xnnpack_nodes` is the newest kind of node in its XNNPACK graphs, counting from 1."""
-
-    name: str
-    calls: tuple[KernelCall, ...]
-    delegates: tuple[str, ...]
-    xnnpack_nodes: int = 0
-
-
-@dataclass(frozen=True, kw_only=True)
-class ExecuTorchRequirements(Requirements):
-    program_version: int
-    methods: tuple[Method, ...] = ()
-
-    def particulars(self) -> dict[str, object]:
-        return {"methods": [method.name for method in self.methods]}
-
-    @property
-    def versions(self) -> dict[str, int]:
-        return {"program": self.program_version}
 
 
 def kernel_key(forms: Iterable[TensorForm]) -> str:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 from schemachk.domain.operators import Gap
+from schemachk.domain.runtime import Runtime
 from schemachk.schema.types import CLASS_PREFIX
 
 CLASS_PATTERN = rf"{re.escape(CLASS_PREFIX)}\w+\.\w+"
+_BACKEND_PREFIX = f"{CLASS_PREFIX}__backends__."
 
 MAX_NAME_LENGTH = 1000
 _MAX_REMEMBERED = 256
@@ -40,12 +42,17 @@ class Requirements:
 
     @property
     def package(self) -> str:
-        return "executorch" if self.format == "executorch" else "torch"
+        """The package whose runtimes run the model."""
+        return "torch"
 
     @property
-    def loader(self) -> str:
-        """Its key among a runtime's loaders."""
+    def loader(self) -> str | None:
+        """Its key in `Runtime.loaders`, or None for a file that the operating system loads."""
         return self.format
+
+    def describe_missing_loader(self, runtime: Runtime) -> tuple[str, str]:
+        """For a runtime without the loader: words for what it cannot load, and what to do about that."""
+        return f"{self.format} files", "save it in another format"
 
     @property
     def versions(self) -> dict[str, int]:
@@ -65,14 +72,23 @@ class Requirements:
             result = self._remembered[key] = work()
         return result
 
-    @property
-    def is_compiled(self) -> bool:
-        return self.format in ("extension", "aoti")
-
     def particulars(self) -> dict[str, object]:
         """What `inspect` tells of this format alone."""
         return {}
 
 
+def custom_classes(texts: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted({name for text in texts for name in re.findall(CLASS_PATTERN, text)}))
+
+
+def delegates_among(classes: Iterable[str]) -> tuple[str, ...]:
+    return tuple(name.removeprefix(_BACKEND_PREFIX) for name in classes if name.startswith(_BACKEND_PREFIX))
+
+
 def sorted_uses(uses: set[OperatorUse]) -> tuple[OperatorUse, ...]:
     return tuple(sorted(uses, key=lambda use: (use.name, -1 if use.num_args is None else use.num_args)))
+
+
+def short_class_name(name: str) -> str:
+    """`mylib::Cache`, for `__torch__.torch.classes.mylib.Cache`."""
+    return name.removeprefix(CLASS_PREFIX).replace(".", "::")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -29,3 +30,8 @@ class CheckResult(NamedTuple):
     runtime: str
     verdict: Verdict
     findings: tuple[ModelFinding, ...]
+
+
+def verdict_of(findings: Iterable[Finding]) -> Verdict:
+    severities = {finding.severity for finding in findings}
+    return "incompatible" if "error" in severities else "unknown" if "warning" in severities else "compatible"

@@ -34,7 +34,7 @@ class LibraryExports(ListedExports):
 
 
 def _library_rows(path: str, is_kept: Callable[[str], bool]) -> Iterator[tuple[str, Sequence[str]]]:
-    from schemachk.artifacts.containers.elf import SharedLibrary
+    from schemachk.containers.elf import SharedLibrary
 
     with errors_naming(path), open(path, "rb") as file:
         try:

@@ -6,8 +6,8 @@ import json
 from functools import lru_cache
 from typing import Any
 
-from schemachk.artifacts.containers import OverLimit
-from schemachk.artifacts.containers.documents import JsonReader
+from schemachk.containers import OverLimit
+from schemachk.containers.documents import JsonReader
 from schemachk.domain.operators import Gap, OperatorSet, group_by_name, printed_operator
 from schemachk.domain.runtime import Build, ExportLoader, KernelRegistry, Runtime, Upgrader, Versions
 from schemachk.errors import InputError

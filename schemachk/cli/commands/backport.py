@@ -19,7 +19,7 @@ from schemachk.cli.outcome import Outcome, add_finding_options
 from schemachk.report.lines import Line, badge, line
 from schemachk.report.models import finding_lines
 from schemachk.report.run import Subject
-from schemachk.rules.models.finding import verdict_of
+from schemachk.results.check import verdict_of
 
 
 def configure(parser: ArgumentParser) -> None:

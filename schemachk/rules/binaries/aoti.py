@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from schemachk.domain.binary import AotiRequirements, ProxyCall, ReleaseHistory
 from schemachk.domain.runtime import Build, Runtime
 from schemachk.results.check import ModelFinding, Stage
-from schemachk.rules.models.common import definition
-from schemachk.rules.models.finding import doubt, failure, note
+from schemachk.rules.unmoved.common import definition
+from schemachk.rules.unmoved.finding import doubt, failure, note
 from schemachk.schema.binding import Convention, Slot, bind
 from schemachk.schema.model import Schema
 from schemachk.schema.types import ListType, NamedType, OptionalType, Type, required

@@ -13,8 +13,8 @@ from schemachk.domain.runtime import Build, Runtime
 from schemachk.results.check import ModelFinding
 from schemachk.rules.binaries import aoti
 from schemachk.rules.binaries.linking import Linker, symbol_names
-from schemachk.rules.models.common import TAKE_SNAPSHOT
-from schemachk.rules.models.finding import doubt
+from schemachk.rules.unmoved.common import TAKE_SNAPSHOT
+from schemachk.rules.unmoved.finding import doubt
 from schemachk.schema.model import namespace_of
 from schemachk.text import count
 
@@ -31,7 +31,6 @@ def binary_findings(
     needs: BinaryRequirements, runtime: Runtime, built_with: Runtime | None, hindsight: ReleaseHistory
 ) -> Iterator[ModelFinding]:
     build, exports = runtime.build, runtime.exports
-    yield from (doubt("model-not-read", gap.reason, TRY_IT) for gap in needs.gaps)
     if build is not None and needs.platform not in (None, build.platform):
         message = f"it is for {needs.platform}, and this runtime was measured on {build.platform}"
         yield doubt("platform-differs", message, TAKE_SNAPSHOT)

@@ -12,7 +12,7 @@ from schemachk.domain.exported_symbols import Exports
 from schemachk.domain.runtime import Runtime
 from schemachk.domain.symbols import is_recorded, is_shim, is_torch_symbol, readable, signature_starts, string_abi
 from schemachk.results.check import ModelFinding
-from schemachk.rules.models.finding import doubt
+from schemachk.rules.unmoved.finding import doubt
 from schemachk.text import quoted, ranges, some
 
 REBUILD = "rebuild it against this runtime, or use the release that it was built for"

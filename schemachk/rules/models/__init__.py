@@ -1,1 +1,1 @@
-"""Whether a saved model runs on a runtime."""
+"""The rules of `check` that several formats share. `subjects.py` lists what they can look at."""

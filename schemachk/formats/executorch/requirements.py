@@ -1,0 +1,66 @@
+"""What an ExecuTorch program needs from a runtime."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from schemachk.domain.executorch import TensorForm, kernel_key
+from schemachk.domain.requirements import Requirements
+
+XNNPACK = "XnnpackBackend"
+
+
+class Operand(NamedTuple):
+    """A value that holds tensors: one, or a list of them."""
+
+    forms: tuple[TensorForm, ...]
+    is_list: bool = False
+
+
+class KernelCall(NamedTuple):
+    """`num_args` counts as the file does: the schema's arguments, and one more for the result."""
+
+    operator: str
+    num_args: int
+    operands: tuple[Operand, ...]
+
+    @property
+    def forms(self) -> list[TensorForm]:
+        return [form for operand in self.operands for form in operand.forms]
+
+    @property
+    def key(self) -> str:
+        """What the runtime looks a kernel up by."""
+        return kernel_key(operand.forms[0] for operand in self.operands if not operand.is_list)
+
+    @property
+    def selection_key(self) -> str:
+        """What a selective build lists it under. Here the first tensor of a list counts too."""
+        return kernel_key(operand.forms[0] for operand in self.operands if operand.forms)
+
+
+class Method(NamedTuple):
+    """Equal calls stand once. `xnnpack_nodes` is the newest kind of node in its XNNPACK graphs, counting from 1."""
+
+    name: str
+    calls: tuple[KernelCall, ...]
+    delegates: tuple[str, ...]
+    xnnpack_nodes: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExecuTorchRequirements(Requirements):
+    program_version: int
+    methods: tuple[Method, ...] = ()
+
+    @property
+    def package(self) -> str:
+        return "executorch"
+
+    def particulars(self) -> dict[str, object]:
+        return {"methods": [method.name for method in self.methods]}
+
+    @property
+    def versions(self) -> dict[str, int]:
+        return {"program": self.program_version}

@@ -1,0 +1,151 @@
+"""A `torch.export` archive, in any of its layouts. Only its JSON is read: weights and sample inputs are pickles."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from schemachk.containers import Damaged, OverLimit, require_within
+from schemachk.containers.archive import MAX_MEMBER_BYTES, Archive
+from schemachk.containers.documents import JsonReader
+from schemachk.domain.operators import Gap
+from schemachk.domain.requirements import OperatorUse, sorted_uses
+from schemachk.formats.export.reader_graph import ProgramReader
+from schemachk.formats.export.requirements import READABLE_SCHEMAS, ExportRequirements
+
+MAX_PROGRAM_BYTES = 256 << 20
+MAX_DECODED_PROGRAM_BYTES = 680 << 20
+MAX_PROGRAMS = 1000
+
+# Half of a program says nothing of what it needs, and is cut before it is decoded. Other spellings are left in.
+_UNUSED = (
+    (rb'"sizes": \[(?:\{"as_int": \d{1,20}\}(?:, )?){0,64}\], "requires_grad": \w{4,5}, ', b""),
+    (rb'"strides": \[(?:\{"as_int": \d{1,20}\}(?:, )?){0,64}\], "storage_offset": \{"as_int": \d{1,20}\}, ', b""),
+    (rb'"stack_trace": "[^"\\]*(?:\\.[^"\\]*){0,999}", ', b""),
+    (rb'"as_tensor": \{"name": "\w{1,999}"\}', b'"as_tensor": 0'),
+)
+_MAX_CUTS = 1_000_000
+
+# What decoded JSON of another shape raises in a reader that trusts it.
+_MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError)
+
+
+def read_flat_export(archive: Archive, program: str) -> ExportRequirements:
+    """The layout of torch 2.1 to 2.7."""
+    if not any(f"serialized_state_dict.{extension}" in archive for extension in ("pt", "json")):
+        raise Damaged("it has no `serialized_state_dict.pt`")
+    needs = _read(archive, [program], "export-flat", {"schema": _number(archive, "version")})
+    return replace(needs, has_sample_inputs="serialized_example_inputs.pt" in archive)
+
+
+def read_export(archive: Archive) -> ExportRequirements:
+    """The layouts with a folder for each kind of content. torch 2.8 pickled its weights; later releases do not."""
+    names = [match[1] for name in archive if (match := re.fullmatch(r"models/(.+)\.json", name))]
+    if not names or archive.read("archive_format").strip() != b"pt2":
+        raise Damaged("it is a torch archive with no exported program")
+    require_within(len(names), MAX_PROGRAMS, "programs")
+    _require_only_its_own(archive)
+    is_pickled = all(f"data/weights/{name}.pt" in archive for name in names)
+    versions = {"archive": _number(archive, "archive_version")}
+    members = [f"models/{name}.json" for name in names]
+    needs = _read(archive, members, "export-pickled" if is_pickled else "export-raw", versions)
+    if needs.gaps:
+        return needs
+    for name in names:
+        archive.require(f"data/sample_inputs/{name}.pt")
+        if f"data/weights/{name}.pt" not in archive:
+            weights = archive.read(f"data/weights/{name}_weights_config.json")
+            for path in re.finditer(rb'"path_name":\s*"(\w+)"', weights):
+                archive.require(f"data/weights/{path[1].decode()}")
+            if re.search(rb'"use_pickle":\s*true', weights):
+                needs = replace(needs, python_types=(*needs.python_types, "the tensor subclass of its weights"))
+    return needs
+
+
+def _require_only_its_own(archive: Archive) -> None:
+    """The loader takes each entry of `models/` for a program, and each of `extra/` for text."""
+    for name in archive:
+        if name == "models/":
+            raise Damaged("it has an entry for the folder `models/`, which torch refuses; zip it with `zip -rD`")
+        if name.startswith("models/") and not name.endswith(".json"):
+            raise Damaged(f"torch takes `{name}` for a program, and fails; remove it")
+        if name.startswith("extra/") and archive.size(name) < 1 << 20:
+            try:
+                archive.read(name).decode()
+            except UnicodeDecodeError:
+                raise Damaged(f"torch takes `{name}` for text, and fails; remove it") from None
+
+
+def _read(archive: Archive, members: list[str], layout: str, versions: dict[str, int]) -> ExportRequirements:
+    reader, documents = ProgramReader(), JsonReader(MAX_DECODED_PROGRAM_BYTES)
+    producer = None
+    for member in members:
+        try:
+            if _unreadable(versions) is None:
+                program = _decode(archive, member, documents)
+                versions |= _versions(program, versions.get("schema"))
+                if _unreadable(versions) is None:
+                    producer = str(program.get("torch_version", "")) or None
+                    reader.read(program)
+        except _MISSHAPEN as error:
+            raise Damaged(f"`{member}` does not hold an exported program") from error
+    unreadable = _unreadable(versions)
+    return ExportRequirements(
+        format="export",
+        layout=layout,
+        layout_versions=tuple(versions.items()),
+        producer=producer,
+        operators=sorted_uses({OperatorUse(call.operator, None) for call in reader.calls}),
+        classes=tuple(sorted(reader.classes)),
+        gaps=() if unreadable is None else (Gap(None, unreadable),),
+        calls=tuple(reader.calls),
+        higher_order=tuple(sorted(reader.higher_order)),
+        functions=tuple(sorted(reader.functions)),
+        dialects=tuple(sorted(reader.dialects)),
+        fields=reader.fields(),
+        python_types=tuple(sorted(reader.python_types)),
+        module_path_nesting=reader.module_path_nesting(),
+        devices=tuple(sorted(reader.devices)),
+    )
+
+
+def _versions(program: Any, stated: int | None) -> dict[str, int]:
+    """The flat layout has `stated` its schema version beside the program. A loader checks both."""
+    version = program["schema_version"]
+    major = version if type(version) is int else version["major"]
+    opset = program.get("opset_version", {}).get("aten")
+    if type(major) is not int or type(opset) not in (int, type(None)):
+        raise TypeError
+    if stated is not None and major != stated and major in READABLE_SCHEMAS:
+        raise Damaged(f"it gives its schema version as both {stated} and {major}")
+    return {"schema": major} if opset is None else {"schema": major, "operator": opset}
+
+
+def _unreadable(versions: dict[str, int]) -> str | None:
+    if versions.get("archive", 0) != 0:
+        return f"schemachk reads export archives of version 0, and this is version {versions['archive']}"
+    if versions.get("schema", READABLE_SCHEMAS[0]) not in READABLE_SCHEMAS:
+        return f"schemachk reads export schemas 1 to {READABLE_SCHEMAS[-1]}, and this is version {versions['schema']}"
+    return None
+
+
+def _number(archive: Archive, member: str) -> int:
+    match = re.fullmatch(rb"(\d{1,9})(\.\d+)*", archive.read(member).strip())
+    if match is None:
+        raise Damaged(f"`{member}` does not hold a version")
+    return int(match[1])
+
+
+def _decode(archive: Archive, member: str, documents: JsonReader) -> Any:
+    data = archive.read(member, MAX_PROGRAM_BYTES)
+    for pattern, replacement in _UNUSED:
+        data = re.sub(pattern, replacement, data, count=_MAX_CUTS)
+    if not data.isascii() and len(data) > MAX_MEMBER_BYTES:  # torch writes only ASCII
+        raise OverLimit(f"`{member}` is over the limit of {MAX_MEMBER_BYTES >> 20} MB for one member")
+    try:
+        text = data.decode()
+        del data
+        return documents.decode(text, f"`{member}`")
+    except ValueError as error:
+        raise Damaged(f"`{member}` is not valid JSON") from error

@@ -1,0 +1,158 @@
+"""Collects what the JSON of an exported program needs. Record names are those of torch's `_export/serde/schema.py`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from schemachk.containers import require_within
+from schemachk.formats.export.requirements import ExportCall, ExportInput
+from schemachk.schema.types import CLASS_PREFIX
+
+MAX_KINDS = 20_000
+
+_OPERATORS, _HIGHER_ORDER = "torch.ops.", "torch.ops.higher_order."
+_KINDS = {1: False, 2: True}
+_TYPES = {
+    **dict.fromkeys(("as_int", "as_sym_int", "as_scalar_type", "as_memory_format", "as_layout"), "int"),
+    **dict.fromkeys(("as_float", "as_sym_float"), "float"),
+    **dict.fromkeys(("as_bool", "as_sym_bool"), "bool"),
+    **dict.fromkeys(("as_ints", "as_sym_ints"), "List[int]"),
+    "as_none": "NoneType",
+    "as_tensor": "Tensor",
+    "as_string": "str",
+    "as_tensors": "List[Tensor]",
+    "as_floats": "List[float]",
+    "as_bools": "List[bool]",
+}
+# These are saved as Python calls on sizes, and their inputs are passed in order, whatever their names.
+_SIZE_OPERATORS = re.compile(r"aten::(item|sym_(size|stride|numel|storage_offset))\b")
+# `auto_functionalized_v2` replaces a mutated argument `x` with `_x_base_index`, `_x_size` and more.
+_MUTATED = re.compile(r"_(.+)_(base_index|length)")
+_VIEW_PART = re.compile(r"_all_bases|_.+_(size|stride|storage_offset|alias|slice_dim|slice_start|slice_end)")
+_MANY_COMMAS = re.compile(r"(?<![^;])(?:[^;,]*,){3}[^;]*")
+_PARENTHESES = re.compile(r"\([^)]*\)?")
+_TREE_TYPE = re.compile(r'"type":\s*"(?!builtins\.|collections\.|torch\.)([^"]+)"')
+
+
+class ProgramReader:
+    """Trusts the shape of what it reads. Other shapes raise Python's own errors."""
+
+    def __init__(self) -> None:
+        self.calls: dict[ExportCall, None] = {}
+        self.higher_order: set[str] = set()
+        self.functions: set[str] = set()
+        self.dialects: set[str] = set()
+        self.classes: set[str] = set()
+        self.python_types: set[str] = set()
+        self.devices: set[str] = set()
+        self._shapes: set[tuple[Any, ...]] = set()  # a record's name, then its keys
+        self._module_stacks: set[str] = set()
+        self._graphs: list[Any] = []
+
+    def fields(self) -> frozenset[str]:
+        return frozenset(f"{record}.{key}" for record, *keys in self._shapes for key in keys)
+
+    def module_path_nesting(self) -> int:
+        """Each module is saved as `key,path,class`, and a path such as `getattr(a, '0')` has commas of its own."""
+        modules = {module[0] for stack in self._module_stacks for module in _MANY_COMMAS.finditer(stack)}
+        return max((1 + (_PARENTHESES.sub("", module).count(",") > 2) for module in modules), default=0)
+
+    def read(self, program: Any) -> None:
+        self._record("ExportedProgram", program)
+        self.dialects.update(map(str, filter(None, program.get("verifiers") or [program.get("dialect")])))
+        module = self._record("GraphModule", program["graph_module"])
+        signature = self._record("GraphSignature", module["signature"])
+        for record, key in (("InputSpec", "input_specs"), ("OutputSpec", "output_specs")):
+            for spec in signature.get(key, ()):
+                self._union(record, spec)
+        for entry in module.get("module_call_graph", ()):
+            if call := entry.get("signature"):
+                self._record("ModuleCallSignature", call)
+                self.python_types.update(_TREE_TYPE.findall(call["in_spec"] + call["out_spec"]))
+        self._graphs.append(module["graph"])
+        while self._graphs:
+            self._graph(self._record("Graph", self._graphs.pop()))
+        self._require_few_kinds()
+
+    def _require_few_kinds(self) -> None:
+        kinds = self.calls, self.higher_order, self.functions, self.dialects, self.python_types, self._shapes
+        require_within(sum(map(len, kinds)), MAX_KINDS, "different calls and records")
+
+    def _record(self, name: str, value: Any) -> Any:
+        self._shapes.add((name, *value.keys()))
+        return value
+
+    def _union(self, name: str, value: Any) -> tuple[str, Any]:
+        """The member that is set. The oldest schemas write the others too, as null."""
+        ((tag, member),) = value.items() if len(value) == 1 else (item for item in value.items() if item[1] is not None)
+        self._shapes.add((name, tag))
+        return tag, member
+
+    def _graph(self, graph: Any) -> None:
+        for value in (*graph["inputs"], *graph["outputs"]):
+            self._union("Argument", value)
+        tensors = [value.get("meta", value) for value in graph["tensor_values"].values()]
+        self._shapes.update(("ScalarType", dtype) for dtype in {tensor["dtype"] for tensor in tensors})
+        self.devices.update(str(tensor["device"]["type"]) for tensor in tensors)
+        for name in (str(value["class_fqn"]) for value in graph.get("custom_obj_values", {}).values()):
+            (self.classes if name.startswith(CLASS_PREFIX) else self.python_types).add(name)
+        for node in graph["nodes"]:
+            self._node(self._record("Node", node))
+            self._require_few_kinds()
+
+    def _node(self, node: Any) -> None:
+        inputs: list[ExportInput] = []
+        wrapped: list[tuple[str, int]] = []
+        for given in node["inputs"]:
+            tag, value = self._union("Argument", self._record("NamedArgument", given)["arg"])
+            type_ = "" if value == [] and tag != "as_none" else _TYPES.get(tag, "")
+            inputs.append(ExportInput("" + given["name"], _KINDS.get(given.get("kind")), type_))
+            if tag == "as_graph":
+                self._graphs.append(value["graph"])
+            elif tag == "as_operator":
+                wrapped.append((value, len(inputs)))
+        outputs = [self._union("Argument", value)[0] for value in node["outputs"]]
+        self._module_stacks.add("" + node["metadata"].get("nn_module_stack", ""))
+        target = node["target"]
+        if operator := self._target(target):
+            passed = None if _SIZE_OPERATORS.match(operator) else tuple(inputs)
+            self.calls[ExportCall(operator, passed, 0 if outputs == ["as_none"] else len(outputs))] = None
+        for position, (name, end) in enumerate(wrapped):
+            if operator := self._target(name):
+                wrapper = target.removeprefix(_HIGHER_ORDER)
+                passed = None if position else _forwarded(wrapper, inputs[end:])  # only the first is given the rest
+                self.calls[ExportCall(operator, passed, wrapper=wrapper)] = None
+
+    def _target(self, target: str) -> str | None:
+        """The operator that it names, if it is one of the dispatcher's. Any other target is noted."""
+        if target.startswith(_HIGHER_ORDER):
+            self.higher_order.add(target.removeprefix(_HIGHER_ORDER))
+        elif target.startswith(_OPERATORS):
+            return target.removeprefix(_OPERATORS).removesuffix(".default").replace(".", "::", 1)
+        else:
+            self.functions.add(target)
+        return None
+
+
+def _forwarded(wrapper: str, inputs: list[ExportInput]) -> tuple[ExportInput, ...] | None:
+    """What a higher-order operator passes on to the operator that it is given, where that is known."""
+    if wrapper == "auto_functionalized_v2":
+        inputs = list(_without_views(inputs))
+    elif wrapper not in ("auto_functionalized", "with_effects"):
+        return None
+    return tuple(given._replace(by_keyword=bool(given.name)) for given in inputs)
+
+
+def _without_views(inputs: Iterable[ExportInput]) -> Iterator[ExportInput]:
+    lists: set[str] = set()
+    for given in inputs:
+        if mutated := _MUTATED.fullmatch(given.name):
+            name, part = mutated.groups()
+            if part == "length":
+                lists.add(name)
+            if name.rpartition("_")[0] not in lists or not name.rpartition("_")[2].isdigit():  # not an item of a list
+                yield ExportInput(name, True, "")
+        elif not _VIEW_PART.fullmatch(given.name):
+            yield given

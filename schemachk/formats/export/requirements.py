@@ -1,0 +1,82 @@
+"""A program saved by `torch.export`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from schemachk.domain.requirements import Requirements
+from schemachk.domain.runtime import Runtime
+
+READABLE_SCHEMAS = range(1, 9)
+
+_USE_ITS_RELEASE = "use the release of torch that exported it"
+# The words for each layout, and what to do on a runtime that cannot load it.
+_LAYOUTS = {
+    "export-flat": ("the flat export layout of torch 2.1 to 2.7", _USE_ITS_RELEASE),
+    "export-pickled": ("the export layout of torch 2.8", "use torch 2.8 or newer, or export it with this release"),
+    "export-raw": (
+        "the export layout of torch 2.9 and newer",
+        "use torch 2.9 or newer, or export it with this release",
+    ),
+}
+
+
+class ExportInput(NamedTuple):
+    """`by_keyword` is None in files that do not say. `type` is as bytecode spells it, or empty if of no interest."""
+
+    name: str
+    by_keyword: bool | None
+    type: str
+
+
+class ExportCall(NamedTuple):
+    """`results` is how many values the graph takes from it.
+
+    A `wrapper` is the higher-order operator that makes the call, as Python would. `inputs` is None where its
+    arguments are not known.
+    """
+
+    operator: str
+    inputs: tuple[ExportInput, ...] | None
+    results: int | None = None
+    wrapper: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportRequirements(Requirements):
+    """`layout` names its loader. `fields` are the parts of the JSON schema that it uses, as in `ExportLoader`,
+    which also explains `module_path_nesting`.
+
+    `python_types` must be registered by an import before it loads. `devices` are those of its tensors.
+    """
+
+    layout: str
+    layout_versions: tuple[tuple[str, int], ...]
+    producer: str | None = None
+    calls: tuple[ExportCall, ...] = ()
+    higher_order: tuple[str, ...] = ()
+    functions: tuple[str, ...] = ()
+    dialects: tuple[str, ...] = ()
+    fields: frozenset[str] = frozenset()
+    python_types: tuple[str, ...] = ()
+    devices: tuple[str, ...] = ()
+    module_path_nesting: int = 0
+    has_sample_inputs: bool = True
+
+    def particulars(self) -> dict[str, object]:
+        layout = self.layout.removeprefix("export-")
+        return {"layout": layout, "saved_by": self.producer, "higher_order": list(self.higher_order)}
+
+    @property
+    def loader(self) -> str:
+        return self.layout
+
+    def describe_missing_loader(self, runtime: Runtime) -> tuple[str, str]:
+        if runtime.export is None:
+            return "exported programs: it has no `torch.export.load`", _USE_ITS_RELEASE
+        return _LAYOUTS[self.layout]
+
+    @property
+    def versions(self) -> dict[str, int]:
+        return dict(self.layout_versions)

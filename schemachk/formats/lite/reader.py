@@ -1,0 +1,70 @@
+"""What the two forms of a lite interpreter model share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from schemachk.containers import Damaged, require_within
+from schemachk.domain.operators import Gap
+from schemachk.domain.requirements import MAX_NAME_LENGTH, OperatorUse, custom_classes, delegates_among, sorted_uses
+from schemachk.formats.lite.requirements import READABLE_BYTECODE, LiteFunction, LiteRequirements
+
+MAX_FUNCTIONS = 20_000
+MAX_INSTRUCTIONS = 1_000_000
+MAX_TABLE_ENTRIES = 150_000
+MAX_TYPE_CHARACTERS = 2_000_000
+
+_INDEXED = {
+    **dict.fromkeys(("OP", "OPN"), "operators"),
+    **dict.fromkeys(("LOADC", "INTERFACE_CALL"), "constants"),
+    **dict.fromkeys(("LIST_CONSTRUCT", "DICT_CONSTRUCT", "NAMED_TUPLE_CONSTRUCT", "CREATE_OBJECT"), "types"),
+}
+
+
+def operator_use(name: str, overload: str, count: int = -1) -> OperatorUse:
+    """A count of -1 marks an operator that takes any number of values."""
+    require_within(len(name) + len(overload), MAX_NAME_LENGTH, "characters in a name")
+    return OperatorUse(f"{name}.{overload}" if overload else name, None if count < 0 else count)
+
+
+def lite_requirements(
+    format: str,
+    bytecode_version: int,
+    operator_version: int,
+    functions: list[LiteFunction],
+    names: Iterable[str],
+    has_source: bool,
+) -> LiteRequirements:
+    """`names` are those of the model's objects, among which are its custom classes."""
+    _require_limits(functions)
+    for function in functions:
+        for opcode, index, _ in function.instructions:
+            if opcode in _INDEXED and not 0 <= index < len(getattr(function, _INDEXED[opcode])):
+                raise Damaged(f"`{function.name}` refers past the end of its {_INDEXED[opcode]}")
+    spelled = [*names, *(type_ for function in functions for type_ in (*function.types, *function.signature))]
+    classes = custom_classes(set(spelled))
+    unreadable = Gap(None, f"schemachk knows the meaning of bytecode 4 to 9, and this is version {bytecode_version}")
+    return LiteRequirements(
+        format=format,
+        bytecode_version=bytecode_version,
+        operator_version=operator_version,
+        operators=sorted_uses({use for function in functions for use in function.operators}),
+        classes=classes,
+        delegates=delegates_among(classes),
+        gaps=() if bytecode_version in READABLE_BYTECODE else (unreadable,),
+        functions=tuple(functions),
+        has_source=has_source,
+    )
+
+
+def _require_limits(functions: list[LiteFunction]) -> None:
+    require_within(len(functions), MAX_FUNCTIONS, "functions")
+    instructions = entries = characters = 0
+    for function in functions:
+        require_within(len(function.qualified_name), MAX_NAME_LENGTH, "characters in a name")
+        instructions += len(function.instructions)
+        require_within(instructions, MAX_INSTRUCTIONS, "instructions")
+        entries += len(function.operators)
+        characters += sum(map(len, {*function.types, *function.signature}))
+    require_within(entries, MAX_TABLE_ENTRIES, "entries in its operator tables")
+    require_within(characters, MAX_TYPE_CHARACTERS, "characters in its types")

@@ -1,0 +1,303 @@
+"""Turns saved TorchScript into steps. In what torch prints, every operation is a call and every cast is explicit."""
+
+from __future__ import annotations
+
+import ast
+from collections import ChainMap
+from collections.abc import Iterable, Mapping, Sequence
+
+from schemachk.containers import require_within
+from schemachk.domain.requirements import MAX_NAME_LENGTH
+from schemachk.formats.torchscript.reader_syntax import KEYWORD_MARK, Code
+from schemachk.formats.torchscript.requirements import UNKNOWN, Step, derive, generic
+from schemachk.schema.types import CLASS_PREFIX
+
+MAX_SLICED_ITEMS = 100_000
+MAX_ARGUMENTS = 5000
+
+_SYNONYMS = {"None": "NoneType", "Layout": "int", "ScalarType": "int", "MemoryFormat": "int", "SymInt": "int"}
+_CONVERSIONS = {**{name: name for name in ("int", "float", "bool", "str", "complex")}, "print": "NoneType"}
+_CASTS = ("annotate", "unchecked_cast", "uninitialized")
+
+Scope = ChainMap[str, int]
+
+
+def dotted(node: ast.expr) -> str | None:
+    """`a.b.c`, for a name with attributes."""
+    parts = []
+    while isinstance(node, ast.Attribute):
+        parts.append(node.attr)
+        node = node.value
+    return _bounded(".".join([node.id, *reversed(parts)])) if isinstance(node, ast.Name) else None
+
+
+def _bounded(name: str) -> str:
+    require_within(len(name), MAX_NAME_LENGTH, "characters in a name")
+    return name
+
+
+def _look_up(name: str, scope: Scope) -> int | None:
+    """Several times faster than the lookup of `ChainMap`."""
+    for names in scope.maps:
+        if name in names:
+            return names[name]
+    return None
+
+
+class Declarations:
+    """The classes and functions of every file. `trees` are keyed by the qualified name of their module."""
+
+    def __init__(self, trees: Mapping[str, Sequence[ast.stmt]]) -> None:
+        self.type_words: set[str] = set()
+        self.undefined: set[str] = set()
+        self.functions: list[tuple[str, ast.FunctionDef]] = []
+        self._tuples: dict[str, str] = {}
+        self._definitions = {
+            f"{module}.{node.name}".replace(KEYWORD_MARK, ""): node
+            for module, tree in trees.items()
+            for node in tree
+            if isinstance(node, ast.ClassDef | ast.FunctionDef)
+        }
+        self.members: dict[str, dict[str, str]] = {}
+        for name, node in self._definitions.items():
+            if isinstance(node, ast.ClassDef):
+                self.members[self._named_type(name)] = self._members(node)
+            else:
+                self.functions.append((node.name, node))
+
+    def has(self, name: str) -> bool:
+        return name in self._definitions
+
+    def value_type(self, name: str) -> str:
+        """The type of a qualified name in an expression: a function, a constructor, or a member of an enumeration."""
+        name = name.replace(KEYWORD_MARK, "")
+        owner, _, member = name.rpartition(".")
+        if isinstance(node := self._definitions.get(name), ast.FunctionDef):
+            return generic("Function", [self.type_of(node.returns)])
+        if node is None and member != "__new__" and owner in self._definitions:
+            return self._named_type(owner)
+        return generic("Function", [self._named_type(owner if member == "__new__" else name)])
+
+    def type_of(self, node: ast.expr | None) -> str:
+        if isinstance(node, ast.Subscript):
+            head = dotted(node.value) or UNKNOWN
+            items = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+            if head == "Final" and items:
+                return self.type_of(items[0])
+            self.type_words.add(head if items else "()")
+            return generic(head, [self.type_of(item) for item in items])
+        name = "None" if isinstance(node, ast.Constant) and node.value is None else node and dotted(node)
+        if not name:
+            return UNKNOWN
+        if "." in name:
+            return self._named_type(name.replace(KEYWORD_MARK, ""))
+        self.type_words.add(name)
+        return _SYNONYMS.get(name, name)
+
+    def _named_type(self, name: str) -> str:
+        node = self._definitions.get(name)
+        if not isinstance(node, ast.ClassDef):
+            self.undefined.add(name)
+            return name
+        bases = list(map(dotted, node.bases))
+        if "NamedTuple" in bases and name not in self._tuples:
+            self._tuples[name] = UNKNOWN  # in case it holds itself
+            fields = [self.type_of(field.annotation) for field in node.body if isinstance(field, ast.AnnAssign)]
+            self._tuples[name] = generic("Tuple", fields)
+        return generic("Enum", [name]) if "Enum" in bases else self._tuples.get(name, name)
+
+    def _members(self, owner: ast.ClassDef) -> dict[str, str]:
+        members = {}
+        bases = list(map(dotted, owner.bases))
+        for node in owner.body if "NamedTuple" not in bases else ():
+            match node:
+                case ast.FunctionDef(name=name):
+                    members[name] = generic("Function", [self.type_of(node.returns)])
+                    self.functions.append((f"{owner.name}.{name}", node))
+                case ast.AnnAssign(target=ast.Name(id=name)):
+                    members[name] = self.type_of(node.annotation)
+                case ast.Assign(targets=[ast.Subscript(slice=ast.Constant(value=str(name)))]):
+                    members[name] = self.type_of(node.value)  # in `__annotations__`, for a name such as `0`
+                case ast.Assign(value=ast.Constant(value=value) | ast.UnaryOp(operand=ast.Constant(value=value))):
+                    members |= {"name": "str", "value": type(value).__name__} if "Enum" in bases else {}
+        return members
+
+
+class StepWriter:
+    """`constants` are the types of the values that code names as `CONSTANTS.c0` and so on."""
+
+    def __init__(self, code: Code, declarations: Declarations, constants: Sequence[str]) -> None:
+        self.steps: list[Step] = []
+        self.users: dict[int, dict[str, None]] = {}
+        self.gaps: set[str] = set()
+        self._code = code
+        self._declarations = declarations
+        self._constants = {f"CONSTANTS.c{index}": type_ for index, type_ in enumerate(constants)}
+        self._indices: dict[Step, int] = {}
+        self._known_steps: dict[str, int] = {}
+        self._function = ""
+        self._sliced_items = 0
+
+    def function(self, name: str, node: ast.FunctionDef) -> None:
+        self._function = _bounded(name).replace(KEYWORD_MARK, "")
+        self._body(node, ChainMap())
+
+    def _body(self, node: ast.FunctionDef, outer: Scope) -> int:
+        """The step of the function's result."""
+        parameters = {given.arg: self._typed(given.annotation) for given in (*node.args.args, *node.args.kwonlyargs)}
+        scope = outer.new_child(parameters)
+        self._block(self._code.statements(node), scope)
+        return scope.maps[0].get("return", self._known("NoneType"))
+
+    def _block(self, statements: Iterable[ast.stmt], scope: Scope) -> None:
+        for node in statements:
+            match node:
+                case ast.Assign(targets=[target]):
+                    self._assign(target, self._value(node.value, scope), scope)
+                case ast.Expr() | ast.Return():
+                    value = self._value(node.value, scope) if node.value else self._known("NoneType")
+                    scope.update({"return": value} if isinstance(node, ast.Return) else {})
+                case ast.AnnAssign(value=ast.expr() as given):
+                    self._value(given, scope)
+                    self._assign(node.target, self._typed(node.annotation), scope)
+                case ast.If():
+                    self._branches(node, scope)
+                case ast.For() | ast.While():
+                    # A variable that a loop carries keeps the type that it had before.
+                    inner = scope.new_child()
+                    self._value(node.iter if isinstance(node, ast.For) else node.test, scope)
+                    if isinstance(node, ast.For):
+                        self._assign(node.target, self._known("int"), inner)
+                    self._block(node.body, inner)
+                case ast.With(items=[item]):
+                    enter = self._step(Step("member", "__enter__", (self._value(item.context_expr, scope),)))
+                    if item.optional_vars:
+                        self._assign(item.optional_vars, self._step(Step("result", "", (enter,))), scope)
+                    self._block(node.body, scope)
+                case ast.FunctionDef():  # the body of a `fork`
+                    scope[node.name] = self._step(Step("Future", "", (self._body(node, scope),)))
+                case ast.Pass():
+                    pass
+                case _:
+                    self._unread(node)
+
+    def _branches(self, node: ast.If, scope: Scope) -> None:
+        self._value(node.test, scope)
+        branches = scope.new_child(), scope.new_child()
+        self._block(node.body, branches[0])
+        self._block(node.orelse, branches[1])
+        for name in {**branches[0].maps[0], **branches[1].maps[0]}:
+            if all(name in branch for branch in branches):
+                scope[name] = self._step(Step("either", "", tuple(branch[name] for branch in branches)))
+
+    def _assign(self, target: ast.expr, value: int, scope: Scope) -> None:
+        if isinstance(target, ast.Name):
+            scope[target.id] = value
+        elif isinstance(target, ast.Tuple):
+            whole = self._step(Step("unpack", str(len(target.elts)), (value,)))
+            for index, item in enumerate(target.elts):
+                self._assign(item, self._step(Step("item", str(index), (whole,))), scope)
+        else:
+            self._value(target, scope)
+
+    def _value(self, node: ast.expr, scope: Scope) -> int:
+        match node:
+            case ast.Name(id=name):
+                found = _look_up(name, scope)
+                return self._known("float" if name in ("inf", "nan") else UNKNOWN) if found is None else found
+            case ast.Constant(value=value):
+                return self._known(type(value).__name__)
+            case ast.Call():
+                return self._call(node, scope)
+            case ast.Attribute():
+                name = dotted(node) or ""
+                if name.startswith("__torch__."):
+                    return self._known(self._declarations.value_type(name))
+                if name in self._constants:
+                    return self._known(self._constants[name])
+                return self._step(Step("member", node.attr, (self._value(node.value, scope),)))
+            case ast.List() | ast.Tuple():
+                return self._step(
+                    Step("List" if isinstance(node, ast.List) else "Tuple", "", self._values(node.elts, scope))
+                )
+            case ast.Dict():
+                items = [item for pair in zip(node.keys, node.values, strict=True) for item in pair if item]
+                return self._step(Step("Dict", "", self._values(items, scope)))
+            case ast.Subscript():
+                return self._subscript(node, scope)
+            case ast.UnaryOp(op=ast.USub()):
+                return self._value(node.operand, scope)
+            case ast.BinOp(right=ast.Constant(value=complex())):
+                return self._known("complex")
+        return self._unread(node)
+
+    def _values(self, nodes: Sequence[ast.expr], scope: Scope) -> tuple[int, ...]:
+        return tuple([self._value(node, scope) for node in nodes])
+
+    def _subscript(self, node: ast.Subscript, scope: Scope) -> int:
+        whole = self._value(node.value, scope)
+        match node.slice:
+            case ast.Slice(lower=ast.Constant(value=int(start)), upper=ast.Constant(value=int(stop))) if stop < 1000:
+                self._sliced_items += max(0, stop - start)
+                require_within(self._sliced_items, MAX_SLICED_ITEMS, "items in slices of tuples")
+                items = (self._step(Step("item", str(index), (whole,))) for index in range(start, stop))
+                return self._step(Step("Tuple", "", tuple(items)))
+            case ast.Constant(value=int(index)) if index < 1 << 63:
+                return self._step(Step("item", str(+index), (whole,)))
+            case ast.UnaryOp(operand=ast.Constant(value=int(index))) if index < 1 << 63:
+                return self._step(Step("item", str(-index), (whole,)))
+        self._value(node.slice, scope)
+        return self._step(Step("item", "", (whole,)))
+
+    def _call(self, node: ast.Call, scope: Scope) -> int:
+        name = (dotted(node.func) or "").replace(KEYWORD_MARK, "")
+        root, *path = name.split(".")
+        if _look_up(root, scope) is not None:
+            name = root = ""
+        given = node.args
+        if name in _CASTS and given:
+            self._values(given[1:], scope)
+            return self._typed(given[0])
+        if name == "isinstance":
+            self._values(given[:1], scope)
+            return self._known("bool")
+        operands = self._values([*given, *(keyword.value for keyword in node.keywords)], scope)
+        if (root == "torch" and path) or (root == "ops" and len(path) == 2):
+            require_within(len(operands), MAX_ARGUMENTS, "arguments in one call")
+            operator = f"aten::{path[-1]}" if root == "torch" else "::".join(path)
+            keywords = tuple((keyword.arg or "").removesuffix(KEYWORD_MARK) for keyword in node.keywords)
+            return self._step(Step("call", operator, operands, keywords))
+        if name in _CONVERSIONS or name == "range":
+            return self._known(_CONVERSIONS.get(name, UNKNOWN))
+        if name in ("sorted", "fork") and operands:
+            return operands[0]
+        if name == "getattr" and len(given) == 2 and isinstance(given[1], ast.Constant):
+            return self._step(Step("member", str(given[1].value), operands[:1]))
+        return self._step(Step("result", "", (self._value(node.func, scope),)))
+
+    def _unread(self, node: ast.AST) -> int:
+        self.gaps.add(f"`{self._function}` has syntax that torch is not known to save ({type(node).__name__})")
+        return self._known(UNKNOWN)
+
+    def _typed(self, annotation: ast.expr | None) -> int:
+        return self._known(self._declarations.type_of(annotation))
+
+    def _known(self, type_: str) -> int:
+        if type_ not in self._known_steps:
+            self._known_steps[type_] = self._step(Step("known", type_))
+        return self._known_steps[type_]
+
+    def _step(self, step: Step) -> int:
+        """The index of the step. One that no runtime has a say in is worked out now, so that more steps are equal."""
+        is_method = step.kind == "member" and self.steps[step.operands[0]].detail.startswith(CLASS_PREFIX)
+        is_checked = is_method or step.kind in ("call", "unpack")
+        if step.kind != "known" and not is_checked:
+            operands = [self.steps[index] for index in step.operands]
+            if all(operand.kind == "known" for operand in operands):
+                step = Step("known", derive(step, [operand.detail for operand in operands], self._declarations.members))
+        index = self._indices.setdefault(step, len(self.steps))
+        if index == len(self.steps):
+            self.steps.append(step)
+        if is_checked:
+            self.users.setdefault(index, {})[self._function] = None
+        return index

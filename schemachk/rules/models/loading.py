@@ -1,0 +1,132 @@
+"""Rules about whether the runtime loads the file at all: its format, versions, types and devices."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from schemachk.domain.requirements import Requirements
+from schemachk.rules.models.findings import TRY_IT, Problem, shortened
+from schemachk.rules.models.subjects import (
+    ModelOnRuntime,
+    NeededDevice,
+    NeededDialect,
+    NeededType,
+    compiled_devices,
+    models,
+    models_of_other_packages,
+    needed_dialects,
+    needed_types,
+    tensor_devices,
+)
+
+# The toolkits, as `Build.accelerator` names them, that provide each kind of device.
+TOOLKITS = {"cuda": ("CUDA", "ROCm"), "xpu": ("XPU",)}
+
+
+@models.rule("missing-loader", "error")
+def missing_loader(model: ModelOnRuntime[Requirements]) -> Iterator[Problem]:
+    """The runtime cannot load this format at all.
+
+    Its operators do not matter.
+
+    Example:
+        A flatbuffer model, on a build that reads only zip files
+    """
+    loader, loaders = model.requirements.loader, model.runtime.loaders
+    if loader is not None and loader in loaders and loaders[loader] is None:
+        what, fix = model.requirements.describe_missing_loader(model.runtime)
+        yield Problem(f"this runtime cannot load {what}", fix, fails_at="load")
+
+
+@models_of_other_packages.also(missing_loader)
+def _loader_is_in_other_package(model: ModelOnRuntime[Requirements]) -> Iterator[Problem]:
+    package = model.requirements.package
+    message = f"{model.requirements.format} files run on {package}, and this runtime is {model.runtime.package}"
+    yield Problem(message, f"check it against a runtime such as {package}@installed", fails_at="load")
+
+
+@needed_dialects.also(missing_loader)
+def _missing_verifier(dialect: NeededDialect) -> Iterator[Problem]:
+    if dialect.name not in dialect.known:
+        fix = "import the package that defines the dialect before the load, or save the program before lowering it"
+        yield Problem(f"this runtime has no verifier for the {dialect.name} dialect", fix, fails_at="load")
+
+
+@models.rule("bytecode-version", "error")
+def bytecode_version(model: ModelOnRuntime[Requirements]) -> Iterator[Problem]:
+    """The model's bytecode version is outside the range that the runtime loads.
+
+    It is refused at load, whatever operators it uses.
+
+    Example:
+        Bytecode 3, on a runtime that loads 4 to 9
+    """
+    return version_problems(model, "bytecode")
+
+
+@models.rule("operator-version", "error")
+def operator_version(model: ModelOnRuntime[Requirements]) -> Iterator[Problem]:
+    """The model's operator version is outside the range that the runtime loads.
+
+    The version says which meaning of operators such as div the model was saved for. It is refused at load.
+
+    Example:
+        Operator version 11, on a runtime that loads 1 to 10
+    """
+    return version_problems(model, "operator")
+
+
+def version_problems(model: ModelOnRuntime[Requirements], kind: str) -> Iterator[Problem]:
+    """A problem if the runtime does not load the model's version of this kind."""
+    if loaded := model.refusing_range(kind):
+        version = model.requirements.versions[kind]
+        fix = "save the model with the runtime's own release"
+        if loaded.highest is not None and version > loaded.highest:
+            fix += ", or use a newer runtime"
+        yield Problem(f"the model has {kind} version {version}, and this runtime loads {loaded}", fix, fails_at="load")
+
+
+@needed_types.rule("unsupported-type", "error")
+def unsupported_type(needed: NeededType) -> Iterator[Problem]:
+    """The model uses a type that the runtime's loader cannot read.
+
+    It fails to load. For a type that was never tried on the runtime, this is a warning and the verdict is unknown.
+
+    Example:
+        A method that takes Optional[Generator], on torch 1.13
+    """
+    the_type = f"the type `{shortened(needed.spelling)}`"
+    if needed.crashes_loader:
+        message = f"{needed.loader} crashes on {the_type}"
+        yield Problem(message, "use one type in its place", method=needed.method, fails_at="load")
+    elif needed.is_readable is None:
+        message = f"it is not known whether {needed.loader} reads {the_type}"
+        yield Problem(message, TRY_IT, method=needed.method, is_certain=False)
+    elif not needed.is_readable:
+        message = f"{needed.loader} cannot read {the_type}"
+        yield Problem(message, "use another type in the model", method=needed.method, fails_at="load")
+
+
+@tensor_devices.rule("device-unavailable", "error")
+def device_unavailable(needed: NeededDevice) -> Iterator[Problem]:
+    """An exported or compiled model is for a device that the runtime was not built for.
+
+    The loader cannot move it to another.
+
+    Example:
+        A model exported on CUDA, on a CPU-only build
+    """
+    if needed.device in TOOLKITS and needed.build.accelerator is None:
+        message = f"the model's tensors are on {needed.device}, and this build of torch is for the CPU only"
+        yield Problem(message, "export the model on the CPU, or use a build for that device", fails_at="load")
+
+
+@compiled_devices.also(device_unavailable)
+def _compiled_for_other_device(needed: NeededDevice) -> Iterator[Problem]:
+    device, accelerator = needed.device, needed.build.accelerator or "CPU only"
+    if device in TOOLKITS and not accelerator.startswith(TOOLKITS[device]):
+        message = f"it was compiled for {device}, and this build is {accelerator}"
+        yield Problem(message, "use a build for that device, or compile the model for this one", fails_at="load")
+    elif device not in ("cpu", *TOOLKITS):
+        message = f"it was compiled for {device}, and whether this runtime has that device is not known"
+        yield Problem(message, TRY_IT, is_certain=False)
