@@ -1,10 +1,11 @@
 """Know before shipping whether a PyTorch operator change or a saved model will break."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
 
+# Not from `typing`: under `python -m schemachk`, an import here would search the current folder first.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from schemachk.api.changes import diff as diff
     from schemachk.api.compatibility import CompatibilityResult as CompatibilityResult

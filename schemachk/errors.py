@@ -6,7 +6,7 @@ from schemachk.location import Location
 
 
 class Error(Exception):
-    """The job could not be done. `str()` gives one line: the place, if any, and the cause."""
+    """An error that stopped the job. `str()` gives one line: the location, if there is one, and the cause."""
 
     def __init__(self, message: str, location: Location | None = None) -> None:
         super().__init__(message)
@@ -49,10 +49,16 @@ class SchemaError(Error):
         return self.offset - self.text.rfind("\n", 0, self.offset)
 
     def within(self, start: Location | None) -> SchemaError:
-        """The same error, for a schema whose first character is at `start`."""
+        """The same error with a location in a file, given that the schema's first character is at `start`."""
         if start is not None and start.column is not None:
             start = start._replace(column=start.column + self.offset)
         return SchemaError(self.message, self.text, self.offset, self.length, self.help, start)
 
     def __str__(self) -> str:
         return super().__str__() if self.location else f"column {self.column}: {self.message}"
+
+
+def os_reason(error: OSError) -> str:
+    """The operating system's reason, for use inside a sentence: `no such file or directory`."""
+    reason = error.strerror or str(error)
+    return reason[:1].lower() + reason[1:]

@@ -124,7 +124,7 @@ def test_a_closed_pipe_is_quiet():
 def test_a_full_disk_is_an_error():
     with open("/dev/full", "w") as full:
         run = subprocess.run(BIG_DIFF, cwd=ROOT, stdout=full, stderr=subprocess.PIPE, text=True)
-    assert (run.returncode, run.stderr) == (2, "error: cannot write the report: No space left on device\n")
+    assert (run.returncode, run.stderr) == (2, "error: cannot write to standard output: no space left on device\n")
 
 
 @pytest.mark.parametrize(

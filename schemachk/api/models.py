@@ -15,6 +15,7 @@ from schemachk.errors import Error, InputError
 from schemachk.files import errors_naming
 from schemachk.formats.recognise import NoOperators, NotAModel
 from schemachk.location import Location
+from schemachk.overwrite_guard import forget_read
 from schemachk.results.check import CheckResult, verdict_of
 from schemachk.rules.unmoved.finding import doubt
 from schemachk.runtimes.releases import bundled_sources
@@ -67,6 +68,8 @@ def _read_folder(folder: str, models: Models) -> None:
         except Error as error:
             if path.lower().endswith(_MODEL_SUFFIXES) or not isinstance(error, NotAModel):
                 found[path] = error
+            else:
+                forget_read(path)
     if not found:
         raise InputError("holds no models", Location(folder))
     models.found.update(found)

@@ -9,14 +9,18 @@ import sys
 from argparse import Action, ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 from importlib import import_module
-from typing import NoReturn
 
 from schemachk import __version__
 from schemachk.cli import commands
 from schemachk.cli.outcome import NOT_DONE, Outcome
-from schemachk.cli.output import show
+from schemachk.cli.output import prepare_streams, show, text_for, write_stdout
+from schemachk.cli.parser import Parser
 from schemachk.cli.reports import render, text_lines, write_reports
-from schemachk.errors import Error
+from schemachk.cli.signals import clean_up_on_termination
+from schemachk.errors import Error, os_reason
+from schemachk.files import is_stream
+from schemachk.location import Location
+from schemachk.overwrite_guard import guard_inputs, refuse_overwriting_inputs
 
 INTERRUPTED = 130
 
@@ -29,93 +33,114 @@ exit status: 0 clean, 1 findings, 2 the job could not be done, 3 unknown
 """
 
 
-class _Parser(ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise Error(f"{message}; see `{self.prog} --help`")
-
-
-class _Version(Action):
+class _PrintVersion(Action):
     def __call__(self, parser: ArgumentParser, *_: object) -> None:
         from schemachk.runtimes.releases import tables
 
-        print(f"schemachk {__version__}")
-        for package in ("torch", "executorch"):
-            print(f"{package}: {', '.join(tables(package).releases)}")
+        bundled = [f"{package}: {', '.join(tables(package).releases)}\n" for package in ("torch", "executorch")]
+        write_stdout(f"schemachk {__version__}\n{''.join(bundled)}")
         parser.exit()
 
 
 def program() -> int:
-    """The whole of a process. Most runs are over in a moment and free little, so collecting garbage is put off."""
+    """The entry point of the `schemachk` process: `main`, with the settings that affect the whole process."""
+    # Most runs are short and free little memory, so garbage collection is delayed, and skipped at exit.
     gc.set_threshold(200_000, 10, 10)
-    status = main()
+    prepare_streams()
+    with clean_up_on_termination():
+        try:
+            status = main()
+        except Exception as error:
+            # A bug in schemachk. Python would exit with 1, which means findings.
+            sys.excepthook(type(error), error, error.__traceback__)
+            status = NOT_DONE
     gc.freeze()
     return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    words = list(sys.argv[1:] if argv is None else argv)
     try:
-        arguments = build_parser(words).parse_args(words)
-        if "config" in arguments:
-            from schemachk.api.configuration import load_policy
-
-            arguments.policy = load_policy(arguments.config)
-        outcome: Outcome = arguments.run(arguments)
-        _deliver(outcome, arguments)
-        write_reports(outcome, arguments)
-    except Error as error:
-        _complain([error])
-        return NOT_DONE
+        return _run_command(list(sys.argv[1:] if argv is None else argv))
     except KeyboardInterrupt:
         return INTERRUPTED
-    _complain(arguments.policy.notices if "policy" in arguments else (), "warning")
-    _complain(outcome.errors)
+    except Error as error:
+        failure = error
+    except OSError as error:
+        failure = _system_error(error)
+    except MemoryError:
+        failure = Error("out of memory")
+    _print_errors([failure])
+    return NOT_DONE
+
+
+def _run_command(words: list[str]) -> int:
+    arguments = build_parser(words).parse_args(words)
+    inputs = arguments.parser.input_paths(arguments)
+    outputs = [path for path in arguments.parser.output_paths(arguments) if not is_stream(path)]
+    if "config" in arguments:
+        from schemachk.api.configuration import load_policy
+
+        arguments.policy = load_policy(arguments.config)
+        if arguments.policy.settings.file:
+            inputs.append(arguments.policy.settings.file)
+    with guard_inputs(inputs, outputs):
+        outcome: Outcome = arguments.run(arguments)
+        refuse_overwriting_inputs()  # before anything is printed
+        write_stdout(_main_report(outcome, arguments))
+        write_reports(outcome, arguments)
+    if "policy" in arguments:
+        _print_errors(arguments.policy.notices, "warning")
+    _print_errors(outcome.errors)
     return outcome.status(arguments)
 
 
 def build_parser(words: Sequence[str]) -> ArgumentParser:
     """If `words` start with a command, only that one is imported."""
-    parser = _Parser(
+    parser = Parser(
         prog="schemachk",
         description="Know before shipping whether a PyTorch operator change or a saved model\nwill break.",
         epilog=_EPILOG,
         formatter_class=RawDescriptionHelpFormatter,
     )
-    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and the bundled releases")
+    parser.add_argument("--version", action=_PrintVersion, nargs=0, help="show the version and bundled releases")
     subparsers = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND", required=True)
     files = sorted(os.listdir(commands.__path__[0]))
     names = [file.removesuffix(".py") for file in files if file.endswith(".py") and not file.startswith("_")]
-    for name in [name for name in words[:1] if name in names] or names:
+    if words and words[0] in names:
+        names = [words[0]]
+    for name in names:
         command = import_module(f"{commands.__name__}.{name}")
         help = command.__doc__ or ""
         subparser = subparsers.add_parser(
             name, help=help.partition("\n")[0], description=help, formatter_class=RawDescriptionHelpFormatter
         )
         command.configure(subparser)
-        subparser.set_defaults(run=command.run)
+        subparser.set_defaults(run=command.run, parser=subparser)
     return parser
 
 
-def _deliver(outcome: Outcome, arguments: Namespace) -> None:
+def _main_report(outcome: Outcome, arguments: Namespace) -> str:
+    if outcome.verbatim is not None:
+        return outcome.verbatim
+    if arguments.format == "text":
+        return text_for(sys.stdout, text_lines(outcome, arguments))
+    return render(arguments.format, outcome, arguments)
+
+
+def _system_error(error: OSError) -> Error:
+    """Describe an error of the operating system that no reader or writer expected."""
     try:
-        if outcome.verbatim is not None:
-            sys.stdout.write(outcome.verbatim)
-        elif arguments.format == "text":
-            show(text_lines(outcome, arguments), sys.stdout)
-        else:
-            sys.stdout.write(render(arguments.format, outcome, arguments))
-        sys.stdout.flush()
-    except OSError as error:
-        # Otherwise Python tries the write again at exit, and prints a traceback.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if not isinstance(error, BrokenPipeError):
-            raise Error(f"cannot write the report: {error.strerror}") from error
+        os.getcwd()
+    except FileNotFoundError:
+        return Error("the current folder no longer exists")
+    return Error(os_reason(error), Location(error.filename) if isinstance(error.filename, str) else None)
 
 
-def _complain(errors: Sequence[Error], severity: str = "error") -> None:
+def _print_errors(errors: Sequence[Error], severity: str = "error") -> None:
     for error in errors:
         from schemachk.report.errors import error_lines
 

@@ -48,7 +48,7 @@ def render(format: str, outcome: Outcome, arguments: Namespace) -> str:
 
 
 def write_reports(outcome: Outcome, arguments: Namespace) -> None:
-    for format, file in getattr(arguments, "reports", ()):
+    for format, file in dict.fromkeys(getattr(arguments, "reports", ())):
         write_atomically(file, render(format, outcome, arguments).encode(errors="backslashreplace"))
 
 

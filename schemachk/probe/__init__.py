@@ -6,11 +6,11 @@ of Python 3.8 and torch 1.13 or newer, imports its own modules relatively, and r
 
 
 class Refusal(Exception):
-    """A failure that the user can act on, worded for them."""
+    """A failure that the user can act on. Its message is shown as it is."""
 
 
 def describe_failure(error: BaseException) -> str:
-    """One line for any exception."""
+    """Describe any exception in one line."""
     if isinstance(error, Refusal):
         return str(error)
     if isinstance(error, ModuleNotFoundError) and error.name == "torch":

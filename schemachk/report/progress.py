@@ -1,4 +1,4 @@
-"""A progress bar for `conform`, which is gone when the report is printed."""
+"""A progress bar for `conform`, which disappears before the report is printed."""
 
 from __future__ import annotations
 
@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
-from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+from schemachk.report.screen import make_console
 from schemachk.results.conform import OperatorResult
 
 
@@ -19,7 +19,7 @@ def progress_bar(total: int, stream: TextIO) -> Iterator[Callable[[OperatorResul
         *columns,
         TimeRemainingColumn(compact=True),
         TextColumn("left"),
-        console=Console(file=stream),
+        console=make_console(stream),
         transient=True,
         refresh_per_second=4,
         speed_estimate_period=120,
@@ -29,7 +29,8 @@ def progress_bar(total: int, stream: TextIO) -> Iterator[Callable[[OperatorResul
 
     def advance(result: OperatorResult) -> None:
         nonlocal failed
-        failed += result.verdict == "failed"
+        if result.verdict == "failed":
+            failed += 1
         bar.update(task, advance=1, failed=failed)
 
     with bar:

@@ -1,32 +1,42 @@
-"""Draws lines on a terminal, in colour and folded to its width."""
+"""Draws lines for a terminal, in colour and wrapped to its width."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import shutil
+from collections.abc import Iterable, Iterator
 from textwrap import TextWrapper
 from typing import TextIO
 
 from rich.console import Console
 from rich.segment import Segment, Segments
 
-from schemachk.report.lines import Line
+from schemachk.report.lines import Line, Span
+
+_USUAL_WIDTH = 80
+_SENSIBLE_WIDTHS = range(10, 10_000)
 
 
-def draw(lines: Iterable[Line], stream: TextIO) -> None:
-    console = Console(file=stream)
-    width = console.width
+def make_console(stream: TextIO) -> Console:
+    """Rich would use any number in COLUMNS, and prints nothing at a width of 0."""
+    columns, rows = shutil.get_terminal_size()
+    return Console(file=stream, width=columns if columns in _SENSIBLE_WIDTHS else _USUAL_WIDTH, height=rows or 25)
+
+
+def draw(lines: Iterable[Line], stream: TextIO) -> str:
+    """The text to write to `stream`, with the escape codes that it supports."""
+    console = make_console(stream)
     segments = [
         Segment(text, console.get_style(style) if style else None)
         for line in lines
-        for text, style in _fold(line, width)
+        for text, style in _wrap(line, console.width)
     ]
     with console.capture() as capture:
         console.print(Segments(segments), crop=False)
-    stream.write(capture.get())
+    return capture.get()
 
 
-def _fold(line: Line, width: int) -> Iterable[tuple[str, str]]:
-    """The line's spans, with a break and an indent in place of the spaces at which it folds."""
+def _wrap(line: Line, width: int) -> Iterator[Span]:
+    """The spans of the line, with a line break and an indent wherever it has to wrap."""
     whole = "".join(text for text, _ in line.spans)
     margin = " " * (line.indent + (line.hang or 0))
     rows = [whole]
@@ -38,9 +48,14 @@ def _fold(line: Line, width: int) -> Iterable[tuple[str, str]]:
         start = whole.index(row, end)
         end = start + len(row)
         yield (margin if number else " " * (line.indent + start)), ""
-        offset = 0
-        for text, style in line.spans:
-            if part := text[max(0, start - offset) : max(0, end - offset)]:
-                yield part, style
-            offset += len(text)
+        yield from _slice(line.spans, start, end)
         yield "\n", ""
+
+
+def _slice(spans: Iterable[Span], start: int, end: int) -> Iterator[Span]:
+    """The characters from `start` to `end` of the joined spans, with their styles."""
+    offset = 0
+    for text, style in spans:
+        if part := text[max(0, start - offset) : max(0, end - offset)]:
+            yield part, style
+        offset += len(text)
