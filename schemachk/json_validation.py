@@ -1,31 +1,39 @@
-"""Checks that decoded data has the shape that a reader relies on.
+"""Checks that decoded JSON or TOML has the shape that a reader relies on.
 
-A shape is a type; None; `[shape]` for a list; `{str: shape}` for a mapping; `{"key": shape}` for a record, whose
-other keys are ignored and whose absent keys read as None; or a tuple of alternatives.
+A shape is one of these:
+
+    str, int, bool, list, dict   a value of exactly that type
+    None                         null
+    [shape]                      a list of such values
+    {str: shape}                 an object with any keys
+    {"key": shape, ...}          an object with these keys; an absent key reads as null, and other keys are ignored
+    (shape, shape, ...)          any one of these
 """
 
 from collections.abc import Iterator
 from typing import Any
 
 
-def misfit(value: Any, shape: Any) -> str | None:
-    """The path to the first part of `value` that does not fit, such as `.build.version`, or None if all fits."""
+def find_mismatch(value: Any, shape: Any) -> str | None:
+    """The path to the first part of `value` that has the wrong shape, such as `.build.version`. None if all is well."""
     if isinstance(shape, tuple):
-        paths = [misfit(value, alternative) for alternative in shape]
-        return None if None in paths else max(map(str, paths), key=len)
+        paths = [find_mismatch(value, alternative) for alternative in shape]
+        if None in paths:
+            return None
+        return max(map(str, paths), key=len)  # the alternative that matched furthest is the likeliest to be meant
     if not isinstance(shape, list | dict):
         return None if type(value) is (shape or type(None)) else ""
     if type(shape) is not type(value):
         return ""
-    for key, item, inner in _parts(value, shape):
-        if type(item) is not inner and (path := misfit(item, inner)) is not None:
+    for key, item, item_shape in _items_with_shapes(value, shape):
+        if type(item) is not item_shape and (path := find_mismatch(item, item_shape)) is not None:
             return f".{key}{path}"
     return None
 
 
-def _parts(value: Any, shape: Any) -> Iterator[tuple[object, Any, Any]]:
+def _items_with_shapes(value: Any, shape: Any) -> Iterator[tuple[object, Any, Any]]:
     if isinstance(shape, list):
         return ((index, item, shape[0]) for index, item in enumerate(value))
     if str in shape:
         return ((key, item, shape[str]) for key, item in value.items())
-    return ((key, value.get(key), inner) for key, inner in shape.items())
+    return ((key, value.get(key), item_shape) for key, item_shape in shape.items())

@@ -11,8 +11,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
+from schemachk.domain.release_numbers import minor, numeric_order
 from schemachk.files import write_atomically
-from schemachk.runtimes.releases import minor
 from schemachk.runtimes.syntax import TABLE, refusals
 from schemachk.schema.defaults import ENUMERATORS
 from schemachk.schema.dtypes import DTYPE_NUMBERS
@@ -47,9 +47,11 @@ def measure_syntax(python, version):
     before = refusals()
     rows = []
     for feature, is_accepted in sorted(zip(SAMPLES, answers, strict=True)):
-        refusing = set(before.get(feature, ())) - {release} | (set() if is_accepted else {release})
-        ordered = sorted(refusing, key=lambda name: [int(number) for number in name.split(".")])
-        rows += [f"{feature}\t{' '.join(ordered)}\n"] * bool(ordered)
+        refusing = set(before.get(feature, ())) - {release}
+        if not is_accepted:
+            refusing.add(release)
+        if refusing:
+            rows.append(f"{feature}\t{' '.join(sorted(refusing, key=numeric_order))}\n")
     write_atomically(TABLE, "".join(rows).encode())
     print(f"torch {release} refuses {answers.count(False)} of {len(answers)} samples")
 

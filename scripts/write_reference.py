@@ -10,7 +10,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 from schemachk.api.explain import all_rules
 from schemachk.results.diff import CONSUMERS
 from schemachk.results.finding import SEVERITIES
-from schemachk.runtimes.snapshot import SHAPE as SNAPSHOT_SHAPE
+from schemachk.runtimes import snapshot
 
 DOCS = Path(__file__).parent.parent / "docs"
 
@@ -110,7 +110,7 @@ def report_schema():
 
 
 def snapshot_schema():
-    shape = {"kind": {"snapshot"}, "format_version": {1}, **SNAPSHOT_SHAPE}
+    shape = {"kind": {"snapshot"}, "format_version": {snapshot.FORMAT_VERSION}, **snapshot.codec().shape}
     return published(
         "A schemachk snapshot", json_schema(shape, lambda _, part: not (type(part) is tuple and None in part))
     )

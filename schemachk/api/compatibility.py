@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cached_property, reduce
 
 from schemachk.api.sources import Source
 from schemachk.api.targets import load_target
@@ -16,9 +16,9 @@ from schemachk.results.check import ModelFinding, Verdict, verdict_of
 from schemachk.runtimes import snapshot
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class RuntimeCompatibilityInfo:
-    """What a runtime offers. It is immutable, so one can serve many threads."""
+    """What a runtime offers. It is immutable, so one can serve many threads. Equal ones give the same verdicts."""
 
     runtime: Runtime = field(repr=False)
 
@@ -32,8 +32,8 @@ class RuntimeCompatibilityInfo:
         return cls(probe_this_process())
 
     @classmethod
-    def from_json(cls, payload: str | bytes) -> RuntimeCompatibilityInfo:
-        """Read what `to_json` or `schemachk snapshot` wrote."""
+    def from_json(cls, payload: snapshot.Payload) -> RuntimeCompatibilityInfo:
+        """Read what `to_json` or `schemachk snapshot` wrote, as text or already decoded."""
         runtime = snapshot.loads(payload, "<runtime>")
         if not runtime.operators:
             raise InputError("the runtime has no operators")
@@ -54,6 +54,22 @@ class RuntimeCompatibilityInfo:
     def build(self) -> Build | None:
         """The build that was measured, or None for a bare list of schemas."""
         return self.runtime.build
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, RuntimeCompatibilityInfo):
+            return NotImplemented
+        from schemachk.runtimes.equality import have_equal_exports
+
+        return self._digest == other._digest and have_equal_exports(self.runtime, other.runtime)
+
+    def __hash__(self) -> int:
+        return hash(self._digest)
+
+    @cached_property
+    def _digest(self) -> bytes:
+        from schemachk.runtimes.equality import digest
+
+        return digest(self.runtime)
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from schemachk.domain.operators import Gap
 from schemachk.domain.requirements import OperatorUse, sorted_uses
 from schemachk.errors import InputError
 from schemachk.files import read_text
-from schemachk.json_validation import misfit
+from schemachk.json_validation import find_mismatch
 
 FOLDER = "data/aotinductor/"
 RUN = "AOTInductorModelContainerRun"
@@ -120,6 +120,6 @@ def _decoded(text: str | bytes, shape: object, documents: JsonReader) -> Any:
         document = documents.decode(text if isinstance(text, str) else text.decode("utf-8-sig"), "its JSON")
     except ValueError:
         raise Damaged("its metadata or its list of calls is not JSON") from None
-    if (path := misfit(document, shape)) is not None:
+    if (path := find_mismatch(document, shape)) is not None:
         raise Damaged(f"`{path[1:] or 'the top'}` of its JSON is missing or of the wrong type")
     return document

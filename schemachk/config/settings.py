@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 from schemachk.errors import InputError
 from schemachk.files import read_text
-from schemachk.json_validation import misfit
+from schemachk.json_validation import find_mismatch
 from schemachk.location import Location
 from schemachk.results.diff import CONSUMERS, DIRECTIONS
 from schemachk.results.finding import SEVERITIES, Severity
@@ -167,7 +167,7 @@ class _Table(NamedTuple):
                 advice = suggestion(key, keys) or f"; the keys are {quoted(sorted(keys))}"
                 raise self._refusal(key, f"unknown key `{key}`{f' in `{within}`' * bool(within)}{advice}")
             shape, description = keys[key]
-            if misfit(value, shape) is not None:
+            if find_mismatch(value, shape) is not None:
                 raise self._refusal(key, f"`{key}` must be {description}")
         for key in required:
             if not table.get(key, "").strip():

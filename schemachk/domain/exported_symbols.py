@@ -10,25 +10,28 @@ from itertools import takewhile
 
 
 class Exports(ABC):
-    """A sorted table that is read only when asked, since most checks need none of it.
+    """A sorted table of exported symbols. It is read only when asked for, since most checks do not need it.
 
-    Its rows are `symbol TAB the libraries that export it`, and `@library TAB the libraries that it needs`.
+    It has two kinds of row: `symbol TAB the libraries that export it`, and `@library TAB the libraries that it needs`.
     """
 
     @abstractmethod
     def rows(self, prefix: str = "") -> Iterator[str]:
-        """The rows that start with `prefix`."""
+        """The rows that start with `prefix`, in sorted order."""
 
     def exporters(self, symbol: str) -> list[str]:
+        """The libraries that export this symbol."""
         return [library for row in self.rows(f"{symbol}\t") for library in row.split("\t")[1].split()]
 
     @cached_property
     def libraries(self) -> dict[str, list[str]]:
-        """Each library, with those that it needs."""
+        """Maps each library to the libraries that it needs."""
         return {name[1:]: needed.split() for name, _, needed in (row.partition("\t") for row in self.rows("@"))}
 
 
 class ListedExports(Exports):
+    """Exports whose rows are all in one list."""
+
     @property
     @abstractmethod
     def table(self) -> Sequence[str]: ...
@@ -38,16 +41,17 @@ class ListedExports(Exports):
 
 
 class JoinedExports(Exports):
-    """A runtime's own, and those of the user's libraries."""
+    """Several tables read as one, such as torch's and that of the user's library."""
 
     def __init__(self, parts: Iterable[Exports]) -> None:
         self._parts = tuple(parts)
 
     def rows(self, prefix: str = "") -> Iterator[str]:
-        return (row for part in self._parts for row in part.rows(prefix))
+        return iter(sorted(row for part in self._parts for row in part.rows(prefix)))
 
 
 def starting_with(table: Sequence[str], prefix: str, key: Callable[[str], str] = str) -> Iterator[str]:
     """The rows whose key starts with `prefix`, in a table that is sorted by that key."""
-    rest = map(table.__getitem__, range(bisect_left(table, prefix, key=key), len(table)))
+    start = bisect_left(table, prefix, key=key)
+    rest = map(table.__getitem__, range(start, len(table)))  # a slice would copy the table for each symbol
     return takewhile(lambda row: key(row).startswith(prefix), rest)

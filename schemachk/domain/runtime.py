@@ -1,4 +1,7 @@
-"""What a runtime offers to a model."""
+"""What a runtime offers to a model.
+
+Every field here is saved in snapshots, by its annotation. A new field needs a default, so that old snapshots open.
+"""
 
 from __future__ import annotations
 
@@ -18,6 +21,7 @@ class Build(NamedTuple):
     platform: str
     accelerator: str | None = None
     cxx11_abi: bool | None = None
+    # The user's modules and libraries that were loaded into it.
     imports: tuple[str, ...] = ()
     libraries: tuple[str, ...] = ()
 
@@ -26,7 +30,7 @@ class Build(NamedTuple):
 
 
 class Versions(NamedTuple):
-    """The versions that a loader takes. An end that it does not check is None."""
+    """The range of versions that a loader accepts. A bound that it does not check is None."""
 
     lowest: int | None
     highest: int | None
@@ -43,70 +47,72 @@ class Versions(NamedTuple):
 
 
 class Upgrader(NamedTuple):
-    """Stands in for `old.name`, with its old schema, in files whose operator version is below `below_version`."""
+    """An old schema that torch still accepts from files whose operator version is below `below_version`."""
 
     old: Operator
     below_version: int
+    # Whether the lite interpreter has this upgrader too.
     serves_lite: bool
 
 
 class ExportLoader(NamedTuple):
-    """What `torch.export.load` knows in a fresh process.
-
-    `schemas` are the operators that importing it registers, and `functions` the Python functions that a node may call.
-    A field reads `Record.field`, and the member of an enumeration `Enumeration.number`. `module_path_nesting` is how
-    deep in parentheses it reads a comma in the path of a module, where 2 stands for any depth.
-    """
+    """What `torch.export.load` knows in a fresh process."""
 
     higher_order: tuple[str, ...]
+    # The operators that importing the loader registers.
     schemas: tuple[str, ...]
+    # The Python functions that a node may call.
     functions: tuple[str, ...]
     dialects: tuple[str, ...]
+    # The parts of its JSON format: `Record.field`, or `Enumeration.number`.
     fields: tuple[str, ...]
     required_fields: tuple[str, ...]
     ignores_unknown_fields: bool
+    # How many levels of parentheses may surround a comma in the path of a module. 2 means any number.
     module_path_nesting: int | None = None
 
 
 class KernelRegistry(NamedTuple):
-    """What an ExecuTorch runtime has besides its operators. None marks what is not known.
+    """What an ExecuTorch runtime has besides its operators. None means that a fact is not known."""
 
-    `primitives` are built in, and have no schema. `backends` says whether each registered one is available. `torch` is
-    the minor release that its kernels were generated from. `kernel_keys` holds the operators with no fallback kernel,
-    and `selected_keys` those that a selective build chose for certain keys only. `xnnpack_nodes` is how many kinds
-    of node its XNNPACK backend knows.
-    """
-
+    # Built-in operators, which have no schema.
     primitives: tuple[str, ...]
+    # Whether each registered backend is available.
     backends: Mapping[str, bool] | None
+    # The minor release of torch that the kernels were generated from.
     torch: str | None
     checks_argument_counts: bool | None
+    # The keys (dtypes and dim orders) of each operator that has no fallback kernel.
     kernel_keys: Mapping[str, Sequence[str]] | None = None
+    # The keys of each operator that a selective build includes for some keys only.
     selected_keys: Mapping[str, Sequence[str]] | None = None
+    # How many kinds of node the XNNPACK backend knows.
     xnnpack_nodes: int | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Runtime:
     """What any SOURCE is read into. A bare list of schemas has no build, and does not know its loaders.
 
-    `loaders` maps a model format to the versions that load, by kind of version. It holds None for a format that
-    was tried and does not load, and nothing for one that was not tried. `methods` holds those of custom classes,
-    each as `class.method`. `lite_types` and `script_types` say whether that loader reads each word in a type.
-    `unlisted_classes` holds the namespaces that were added from a source which does not list its classes.
+    To compare two of them, use `schemachk.runtimes.equality`.
     """
 
     operators: OperatorSet
-    loaders: Mapping[str, Mapping[str, Versions] | None]
+    # For each model format, the range of each kind of version that loads. The value is None for a format that was
+    # tried and does not load. A format that was not tried has no entry.
+    loaders: Mapping[str, Mapping[str, Versions] | None] = field(default_factory=dict)
     build: Build | None = None
     upgraders: tuple[Upgrader, ...] = ()
+    # The methods of custom classes, each as `class.method`.
     methods: frozenset[str] | None = None
+    # Whether the lite and TorchScript loaders can read each word of a type, such as `Future`.
     lite_types: Mapping[str, bool] = field(default_factory=dict)
     script_types: Mapping[str, bool] = field(default_factory=dict)
     export: ExportLoader | None = None
     executorch: KernelRegistry | None = None
+    # The namespaces that were added from a source that does not list its custom classes.
     unlisted_classes: frozenset[str] = frozenset()
-    exports: Exports | None = field(default=None, compare=False)
+    exports: Exports | None = None
 
     @property
     def package(self) -> str | None:
@@ -114,4 +120,4 @@ class Runtime:
 
     @classmethod
     def bare(cls, operators: OperatorSet) -> Runtime:
-        return cls(operators, loaders={})
+        return cls(operators)

@@ -1,6 +1,7 @@
-"""An ExecuTorch runtime that is known by its build files: kernel YAML, or a selective build's list of operators.
+"""An ExecuTorch runtime that is described by its build files: kernel YAML, or a selective build's operator list.
 
-They give names only. Schemas and primitives come from the newest bundled ExecuTorch, and the torch that it pins.
+These files give only the names of operators. Schemas and primitives come from the newest bundled ExecuTorch,
+and from the torch that it pins.
 """
 
 from __future__ import annotations
@@ -23,7 +24,11 @@ _SELECTION_KEYS = {"include_all_operators", "operators", "et_kernel_metadata"}
 
 
 def read_build(data: object, path: str, is_named: bool) -> Runtime | None:
-    """None for YAML of another kind. A list of `func:` entries alone counts only if the file `is_named` as one."""
+    """The runtime that a YAML file describes, or None for YAML of another kind.
+
+    torch's own YAML has `func:` entries too. So a file with nothing else counts only if `is_named` is true, which means
+    that it has one of ExecuTorch's file names.
+    """
     if isinstance(data, dict) and not _SELECTION_KEYS.isdisjoint(data):
         return _read_selection(data, path)
     entries = [entry for entry in data if isinstance(entry, dict)] if isinstance(data, list) else []
@@ -33,21 +38,21 @@ def read_build(data: object, path: str, is_named: bool) -> Runtime | None:
 
 
 def _read_selection(data: dict[str, Any], path: str) -> Runtime:
-    """`selected_operators.yaml`."""
-    stock, registry = _newest()
+    """Read `selected_operators.yaml`."""
+    bundled, registry = _newest_release()
     entries, metadata = (data.get(key) or {} for key in ("operators", "et_kernel_metadata"))
     if not (isinstance(entries, dict) and isinstance(metadata, dict)):
         raise InputError("`operators` and `et_kernel_metadata` must be mappings, by operator", Location(path))
     operators: list[Operator] = []
     gaps = []
     if _is_true(data.get("include_all_operators")):
-        operators += stock
+        operators += bundled
         gaps.append(Gap(Location(path), "it selects every operator of its kernel libraries, and does not name them"))
     for name, entry in {**dict.fromkeys(metadata), **entries}.items():
         if isinstance(entry, dict) and _is_true(entry.get("include_all_overloads")) and "." not in name:
-            operators += stock.overloads(name)
+            operators += bundled.overloads(name)
         if name not in registry.primitives:
-            operators.append(_named(name, Location(path, getattr(name, "line", None))))
+            operators.append(_operator_named(name, Location(path, getattr(name, "line", None))))
     if not operators:
         raise InputError("has no operators", Location(path))
     selected = {
@@ -59,29 +64,29 @@ def _read_selection(data: dict[str, Any], path: str) -> Runtime:
 
 
 def _read_kernel_list(entries: list[dict[str, Any]], path: str) -> Runtime:
-    """`functions.yaml` or `custom_ops.yaml`. A name without a namespace is in `aten`."""
+    """Read `functions.yaml` or `custom_ops.yaml`. A name without a namespace is in `aten`."""
     operators, keys, total = [], {}, 0
     for entry in entries:
         text = entry.get("op") or entry.get("func")
         if not isinstance(text, str):
             raise InputError("has an entry with neither `op:` nor `func:`", Location(path))
-        place = Location(path, getattr(text, "line", None))
+        location = Location(path, getattr(text, "line", None))
         text = text.strip() if "::" in text.partition("(")[0] else f"aten::{text.strip()}"
         if "op" in entry:
-            operators.append(_named(text, place))
+            operators.append(_operator_named(text, location))
         else:
-            operators.append(printed_operator(str(Operator("", text, place).schema), place))
+            operators.append(printed_operator(str(Operator("", text, location).schema), location))
         name = operators[-1].name
         try:
             kernels = [kernel.get("arg_meta") for kernel in entry.get("kernels") or ()]
             if kernels and all(isinstance(meta, dict) for meta in kernels):
                 total += sum(prod(map(len, _dtype_choices(entry, meta).values())) for meta in kernels)
                 if total > MAX_KERNEL_KEYS:
-                    raise InputError(f"is over the limit of {MAX_KERNEL_KEYS:,} kernel keys", place)
+                    raise InputError(f"is over the limit of {MAX_KERNEL_KEYS:,} kernel keys", location)
                 keys[name] = [key for meta in kernels for key in _keys(entry, meta)]
         except (LookupError, TypeError, ValueError, AttributeError):
-            raise InputError(f"the kernels of `{name}` are malformed, or use an undefined alias", place) from None
-    return _runtime(OperatorSet(group_by_name(operators)), _newest()[1]._replace(kernel_keys=keys))
+            raise InputError(f"the kernels of `{name}` are malformed, or use an undefined alias", location) from None
+    return _runtime(OperatorSet(group_by_name(operators)), _newest_release()[1]._replace(kernel_keys=keys))
 
 
 def _dtype_choices(entry: dict[str, Any], meta: dict[str, Any]) -> dict[str, list[str]]:
@@ -89,7 +94,7 @@ def _dtype_choices(entry: dict[str, Any], meta: dict[str, Any]) -> dict[str, lis
 
 
 def _keys(entry: dict[str, Any], meta: dict[str, Any]) -> Iterator[str]:
-    """Arguments that share a type alias have one dtype between them."""
+    """Every kernel key that `arg_meta` allows. Arguments that share a type alias always have the same dtype."""
     choices = _dtype_choices(entry, meta)
     for chosen in product(*choices.values()):
         dtypes = dict(zip(choices, map(DTYPES.index, chosen), strict=True))
@@ -102,19 +107,19 @@ def _runtime(operators: OperatorSet, registry: KernelRegistry) -> Runtime:
     return Runtime(operators, loaders, executorch=registry)
 
 
-def _newest() -> tuple[OperatorSet, KernelRegistry]:
+def _newest_release() -> tuple[OperatorSet, KernelRegistry]:
     runtime = releases.load_release("executorch", releases.tables("executorch").releases[-1])
     assert runtime.executorch is not None
     return runtime.operators, runtime.executorch._replace(backends=None, checks_argument_counts=None)
 
 
-def _named(name: str, place: Location) -> Operator:
-    """The operator with its schema where one is known, else as taking anything."""
-    stock, registry = _newest()
-    known = stock.definitions.get(name) or releases.load_release(
-        "torch", str(registry.torch)
-    ).operators.definitions.get(name)
-    return Operator(str(name), known[0].text if known else f"{name}(...) -> ...", place)
+def _operator_named(name: str, location: Location) -> Operator:
+    """The operator with its bundled schema. If there is none, it gets a schema that accepts any arguments."""
+    bundled, registry = _newest_release()
+    known = bundled.definitions.get(name)
+    if not known:
+        known = releases.load_release("torch", str(registry.torch)).operators.definitions.get(name)
+    return Operator(str(name), known[0].text if known else f"{name}(...) -> ...", location)
 
 
 def _is_true(value: object) -> bool:

@@ -1,33 +1,32 @@
-"""Runtimes that are asked directly."""
+"""Describes an installed torch or ExecuTorch by running the probe beside it."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from schemachk.domain.runtime import Runtime
 from schemachk.errors import ProbeError
 from schemachk.probe import describe_failure
 from schemachk.runtimes import releases
 from schemachk.runtimes.exports import LibraryExports
-from schemachk.runtimes.snapshot import from_document
+from schemachk.runtimes.snapshot import Document, from_document
 from schemachk.worker import start_worker
-
-Document = dict[str, Any]
 
 
 def probe_torch(
     python: str | None, imports: Sequence[str] = (), libraries: Sequence[str] = (), with_export: bool = True
 ) -> Runtime:
-    """The torch of `python`, by default this interpreter, in a fresh process. Its export loader takes seconds more."""
+    """The torch of `python` (None means this interpreter), in a fresh process. `with_export` adds some seconds."""
     with start_worker(python) as worker:
         document = worker.call("describe.torch_runtime", imports=imports, libraries=libraries)
-        return _with_exports(_extended(document, worker.call("exported.export_loader")) if with_export else document)
+        if with_export:
+            document = _with_export_loader(document, worker.call("exported.export_loader"))
+    return _runtime_with_symbols(document)
 
 
 def probe_executorch(python: str | None, imports: Sequence[str] = (), libraries: Sequence[str] = ()) -> Runtime:
-    """The ExecuTorch runtime that `python` has through its bindings."""
+    """The ExecuTorch runtime behind the Python bindings that `python` has."""
     with start_worker(python) as worker:
         document = worker.call("edge.executorch_runtime", imports=imports, libraries=libraries)
         installed = releases.minor(worker.call("edge.installed_torch"))
@@ -50,19 +49,22 @@ def probe_this_process() -> Runtime:
     except (ImportError, OSError) as error:
         raise ProbeError(describe_failure(error)) from error
     document = torch_runtime()
-    document = _extended(document, _export_loader_of(document["build"]["version"]))
+    document = _with_export_loader(document, _export_loader_of(document["build"]["version"]))
     if export := document["export"]:
         document["export"] = {**export, "higher_order": sorted({*export["higher_order"], *higher_order_operators()})}
-    return _with_exports(document)
+    return _runtime_with_symbols(document)
 
 
-def _with_exports(document: Document) -> Runtime:
+def _runtime_with_symbols(document: Document) -> Runtime:
     paths = document["library_paths"]
     return replace(from_document(document), exports=paths and LibraryExports(**paths))
 
 
 def _export_loader_of(version: str) -> Document:
-    """Trying the loader would register operators in the caller. All builds of a release have the same one."""
+    """Trying the loader here would register operators in the caller, so use the bundled release or a child process.
+
+    The loader is Python code, so every build of a release has the same one.
+    """
     tables, release = releases.tables("torch"), version.partition("+")[0]
     if release in tables.releases and "export" in (bundled := tables.fields(release)):
         layouts = {format: versions for format, versions in bundled["loaders"].items() if format.startswith("export")}
@@ -71,5 +73,5 @@ def _export_loader_of(version: str) -> Document:
         return dict(worker.call("exported.export_loader"))
 
 
-def _extended(document: Document, export: Document) -> Document:
+def _with_export_loader(document: Document, export: Document) -> Document:
     return {**document, **export, "loaders": {**document["loaders"], **export["loaders"]}}

@@ -9,6 +9,7 @@ from functools import cache, cached_property, lru_cache
 
 from schemachk.domain.exported_symbols import Exports
 from schemachk.domain.operators import Operator, printed_operator
+from schemachk.domain.release_numbers import minor as minor
 from schemachk.domain.runtime import Runtime
 from schemachk.errors import InputError
 from schemachk.runtimes.snapshot import dispatch_keys, from_document
@@ -23,12 +24,8 @@ def tables(package: str) -> Tables:
     return Tables(os.path.join(DATA, package))
 
 
-def minor(version: str) -> str:
-    return ".".join(version.split(".")[:2])
-
-
 def minors(package: str) -> list[str]:
-    """Oldest first."""
+    """The bundled minor releases, oldest first."""
     return [minor(release) for release in tables(package).releases]
 
 
@@ -38,7 +35,7 @@ def bundled_sources(package: str) -> list[str]:
 
 
 def measured_patch(package: str, version: str) -> str | None:
-    """The release that stands for the minor release of `version`."""
+    """The bundled release that has the same minor number as `version`, if there is one."""
     return next((release for release in tables(package).releases if minor(release) == minor(version)), None)
 
 
@@ -63,7 +60,7 @@ def bundled_schemas() -> set[str]:
 
 @cache
 def _release(package: str, release: str) -> Runtime:
-    """Releases share their operators, and read their kernels and symbols only when asked."""
+    """Releases share their `Operator` values. Kernels and symbols are read only when a check asks for them."""
     started, not_ended = tables(package).bounds(release)
     definitions = {
         name: operator for first, last, name, operator in _operators(package) if first in started and last in not_ended
@@ -83,6 +80,8 @@ def _operators(package: str) -> list[tuple[str, str, str, tuple[Operator]]]:
 
 
 class _Kernels(Mapping[str, frozenset[str]]):
+    """The dispatch keys of each operator in one release, read on first use."""
+
     def __init__(self, package: str, release: str) -> None:
         self._package, self._release = package, release
 
@@ -101,6 +100,8 @@ class _Kernels(Mapping[str, frozenset[str]]):
 
 
 class _Exports(Exports):
+    """The symbols of one release of torch."""
+
     def __init__(self, release: str) -> None:
         self._started, self._not_ended = tables("torch").bounds(release)
 
@@ -110,5 +111,5 @@ class _Exports(Exports):
 
 @lru_cache(maxsize=4096)
 def symbol_rows(prefix: str) -> list[Row]:
-    """Remembered, since a library asks each release for the same ones."""
+    """Cached, because checking a library against every release looks up the same symbols each time."""
     return list(tables("torch").search("symbols", prefix))

@@ -1,7 +1,8 @@
 """The tables that hold every bundled release of one package, in `data/PACKAGE/`.
 
-`releases.txt` lists the releases, oldest first. Each other file has rows of `first TAB last TAB fact`, sorted by fact:
-it holds from release `first` to `last`, and `last` is empty while it still holds. So a release adds only its changes.
+`releases.txt` lists the releases, oldest first. Each other file has rows of `first TAB last TAB fact`, sorted by fact.
+The fact is true from release `first` to release `last`; `last` is empty if it is still true in the newest one. So a
+new release adds only its changes.
 """
 
 from __future__ import annotations
@@ -14,6 +15,7 @@ from itertools import groupby
 from typing import Any
 
 from schemachk.domain.exported_symbols import starting_with
+from schemachk.domain.release_numbers import numeric_order
 from schemachk.files import write_atomically
 
 Document = dict[str, Any]
@@ -21,6 +23,8 @@ Row = list[str]  # first, last, fact
 
 
 class Tables:
+    """The tables of one package. Each file is read on first use."""
+
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self._folder = folder
         self._lines: dict[str, list[str]] = {}
@@ -41,11 +45,11 @@ class Tables:
         return (line.split("\t", 2) for line in starting_with(self._read(f"{table}.tsv"), prefix, _fact_of))
 
     def span(self, first: str, last: str) -> list[str]:
-        """The releases in which a row holds."""
+        """The releases from `first` to `last`."""
         return self.releases[self.releases.index(first) : self.releases.index(last) + 1 if last else None]
 
     def bounds(self, release: str) -> tuple[set[str], set[str]]:
-        """A row holds in `release` if its first and its last are in these."""
+        """Two sets. A row applies to `release` if its `first` is in the one and its `last` is in the other."""
         index = self.releases.index(release)
         return set(self.releases[: index + 1]), {"", *self.releases[index:]}
 
@@ -54,7 +58,7 @@ class Tables:
         return [fact for first, last, fact in self.rows(table) if first in started and last in not_ended]
 
     def fields(self, release: str) -> Document:
-        """The snapshot of one release, less its schemas, kernels and symbols."""
+        """The snapshot of one release, without its schemas, kernels and symbols."""
         document: Document = {}
         for fact in self.facts("facts", release):
             field, value = fact.split("\t")
@@ -70,7 +74,7 @@ class Tables:
         return dict(fact.split("\t") for fact in self.facts("kernels", release))
 
     def document(self, release: str) -> Document:
-        """All that `write_tables` was given for it."""
+        """Everything that `write_tables` was given for this release."""
         listed = {table: self.facts(table, release) for table in ("schemas", "symbols")}
         return {**self.fields(release), **listed, "kernels": self.kernels(release)}
 
@@ -87,19 +91,19 @@ def _fact_of(line: str) -> str:
 
 def write_tables(folder: str | os.PathLike[str], documents: Mapping[str, Document]) -> None:
     """Replace the tables in `folder` with these snapshots, keyed by full version. `symbols` lists their exports."""
-    releases = sorted(documents, key=lambda version: [int(number) for number in version.split(".")])
+    releases = sorted(documents, key=numeric_order)
     facts = [_facts_by_table(documents[release]) for release in releases]
     os.makedirs(folder, exist_ok=True)
     for table in facts[0]:
-        rows = _rows(releases, [held[table] for held in facts])
+        rows = _rows(releases, [by_table[table] for by_table in facts])
         write_atomically(os.path.join(folder, f"{table}.tsv"), "".join(rows).encode())
     write_atomically(os.path.join(folder, "releases.txt"), "".join(f"{release}\n" for release in releases).encode())
 
 
-def _rows(releases: Sequence[str], held: Sequence[set[str]]) -> Iterator[str]:
-    for fact in sorted(set().union(*held)):
-        for holds, run in groupby(zip(releases, held, strict=True), key=lambda pair: fact in pair[1]):
-            if holds:
+def _rows(releases: Sequence[str], facts_of_each: Sequence[set[str]]) -> Iterator[str]:
+    for fact in sorted(set().union(*facts_of_each)):
+        for is_true, run in groupby(zip(releases, facts_of_each, strict=True), key=lambda pair: fact in pair[1]):
+            if is_true:
                 span = [release for release, _ in run]
                 yield f"{span[0]}\t{'' if span[-1] == releases[-1] else span[-1]}\t{fact}\n"
 
