@@ -3,8 +3,10 @@
     python scripts/add_release.py torch==2.13.0
     python scripts/add_release.py executorch==1.4.1 torch==2.13.0
 
-Needs `uv`, Linux on x86-64, and about 6 GB of disk for the temporary environment. Name the torch that an ExecuTorch
-was built for, and add that torch first: ExecuTorch's own requirement may admit later ones, on which it fails to import.
+Needs `uv`, `g++`, Linux on x86-64, and about 6 GB of disk for the temporary environment.
+
+For ExecuTorch, name the torch that it was built for, and add that torch first. ExecuTorch's own requirement may allow
+later releases of torch, on which it fails to import.
 """
 
 import argparse
@@ -19,7 +21,9 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 from measure_syntax import measure_syntax
 
 from schemachk.api.runtimes import load_runtime
-from schemachk.runtimes.releases import DATA, minor
+from schemachk.domain.release_numbers import minor, numeric_order
+from schemachk.errors import ProbeError
+from schemachk.runtimes.releases import DATA
 from schemachk.runtimes.snapshot import to_document
 from schemachk.runtimes.tables import Tables, write_tables
 from schemachk.worker import start_worker
@@ -28,7 +32,7 @@ from schemachk.worker import start_worker
 def install(package, version, companions, folder):
     python = str(Path(folder, "bin", "python"))
     # torch does not depend on NumPy, but its export loader does, and before 2.3 it was built for NumPy 1.
-    is_early = package == "torch" and [int(number) for number in minor(version).split(".")] < [2, 3]
+    is_early = package == "torch" and numeric_order(version) < (2, 3)
     requirements = [f"{package}=={version}", *companions, "numpy<2" if is_early else "numpy", "setuptools<80"]
     subprocess.run(["uv", "venv", "--quiet", "--python", "3.11", folder], check=True)
     subprocess.run(["uv", "pip", "install", "--quiet", "--no-cache", "--python", python, *requirements], check=True)
@@ -43,9 +47,38 @@ def measure(package, version, python):
     document = {**to_document(replace(runtime, exports=None)), "symbols": []}
     if package == "torch":
         document["symbols"] = list(runtime.exports.rows())
-        with start_worker(python) as worker:
-            document["package_layouts"] = worker.call("binaries.package_layouts")
+        document |= measure_release_facts(python)
     return document
+
+
+def measure_release_facts(python):
+    """The `ReleaseFacts` of this torch. They are the same in every build of a release."""
+    with start_worker(python) as worker:
+        return {
+            "package_layouts": worker.call("aoti.package_layouts"),
+            "requires_sample_inputs": worker.call("exported.requires_sample_inputs"),
+            "proxy_fills_defaults": proxy_fills_defaults(python),
+        }
+
+
+def proxy_fills_defaults(python):
+    """Whether a compiled call still runs after its operator gains an argument with a default."""
+
+    def runs(model, added_arguments):
+        with start_worker(python) as worker:
+            return worker.call("aoti.run_proxy_call", path=model, added_arguments=added_arguments)
+
+    with tempfile.TemporaryDirectory() as folder:
+        with start_worker(python) as worker:
+            model = worker.call("aoti.compile_proxy_call", folder=folder)
+        if model is None:
+            return None
+        if not runs(model, ""):
+            sys.exit("the trial model gives a wrong result even with its own operator")
+        try:
+            return runs(model, ", int offset=0")
+        except ProbeError:  # it raised an error, or crashed
+            return False
 
 
 def main():

@@ -1,4 +1,4 @@
-"""Has torch write a lite interpreter model as older bytecode."""
+"""Asks torch to rewrite a lite interpreter model with an older bytecode version."""
 
 from __future__ import annotations
 

@@ -48,7 +48,7 @@ def higher_order_operators() -> list[str]:
 
 
 def exact_text(schema: torch.FunctionSchema) -> str:
-    """`str(schema)`, with the defaults that torch prints wrongly put right."""
+    """`str(schema)`, corrected where torch prints a default wrongly."""
     text = str(schema)
     if "=" not in text:
         return text

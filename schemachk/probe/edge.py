@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import struct
 from collections.abc import Sequence
 from importlib import import_module, metadata
 from pathlib import Path
@@ -13,33 +12,18 @@ import torch
 
 from . import Refusal, describe_failure
 from .describe import describe_build, registered_schemas
+from .flatbuffer_models import sine_program
 from .libraries import load
-from .trials import hushed, succeeds, version_range
-
-# A program whose `forward` calls aten::sin.out on one float, with the values 0, 1, 1, 1: one more than it takes.
-_SURPLUS_CALL = bytes.fromhex(
-    "1c0000004554313200000000100018000000140010000c000800040010000000140000002800000034000000340000003400000004ffffff"
-    "0400000001000000000000000000000000000000010000000800000004000400040000000000000000000000010000001c00000000001600"
-    "2800240020001c001800140010000c0008000400160000002400000034000000340000005c000000c4000000c8000000cc0000007c010000"
-    "940100000200000000000000000000002000000000000000000000000100000004000000b4feffff080000000c000000030000006f757400"
-    "090000006174656e3a3a73696e000000010000001000000000000a0010000c00080004000a0000000c000000480000004800000001000000"
-    "0c00000008000c000b0004000800000010000000000000010800080000000400080000000400000004000000000000000100000001000000"
-    "01000000000000000000000001000000010000000100000000000000020000005c00000004000000b4ffffff180000000005120012001100"
-    "00000c0008000000000004001200000014000000180000001c00000000060600080004000600000001000000010000000000000001000000"
-    "0100000008000a00090004000800000018000000000512001400130000000c0008000000000004001200000010000000180000001c000000"
-    "00000006e4ffffff10000000010000000100000000000000010000000100000008000c000800040008000000080000000c00000000000000"
-    "00000000000000000000000007000000666f727761726400"
-)
-_EXACT_CALL = _SURPLUS_CALL.replace(struct.pack("<5i", 4, 0, 1, 1, 1), struct.pack("<5i", 3, 0, 1, 1, 1))
+from .trials import silenced, succeeds, version_range
 
 # Importing these defines the schemas of ExecuTorch's own operators.
-_DEFINERS = ("executorch.exir", "executorch.exir.passes.dim_order_ops_registry")
+_MODULES_WITH_SCHEMAS = ("executorch.exir", "executorch.exir.passes.dim_order_ops_registry")
 
 
 def executorch_runtime(imports: Sequence[str] = (), libraries: Sequence[str] = ()) -> dict[str, Any]:
-    with hushed():
+    with silenced():
         bindings = _bindings()
-        for module in _DEFINERS:
+        for module in _MODULES_WITH_SCHEMAS:
             succeeds(import_module, module)
         load(list(imports), list(libraries))
         names = sorted(set(bindings._get_operator_names()))
@@ -52,7 +36,7 @@ def executorch_runtime(imports: Sequence[str] = (), libraries: Sequence[str] = (
         def run(program: bytes) -> None:
             bindings._load_for_executorch_from_buffer(program).forward([torch.ones(1)])
 
-        versions = version_range(lambda version: run(_EXACT_CALL.replace(b"ET12", b"ET%02d" % version)))
+        versions = version_range(lambda version: run(sine_program(version)))
         return {
             "build": {
                 **describe_build(imports, libraries),
@@ -61,14 +45,14 @@ def executorch_runtime(imports: Sequence[str] = (), libraries: Sequence[str] = (
                 "accelerator": None,
             },
             "schemas": [schemas.get(name, f"{name}(...) -> ...") for name in names if name not in primitives],
-            # A build without the kernel that is tried loads nothing here, and so says nothing.
+            # A build without a kernel for `sin` runs no version of the trial program, so its loader is unknown.
             "loaders": {"executorch": {"program_version": versions}} if versions else {},
             "executorch": {
                 "primitives": primitives,
                 "backends": _backends(bindings),
                 "xnnpack_nodes": _xnnpack_nodes(bindings),
                 "torch": _pinned_torch(),
-                "checks_argument_counts": not succeeds(run, _SURPLUS_CALL) if versions else None,
+                "checks_argument_counts": not succeeds(run, sine_program(surplus_arguments=1)) if versions else None,
             },
         }
 

@@ -16,22 +16,22 @@ from typing import Any
 import torch
 
 from .describe import higher_order_operators, registered_schemas
-from .trials import hushed, succeeds, version_ranges, zipped
+from .trials import silenced, succeeds, version_ranges, zipped
 
-# Paths of a module, with commas inside ever more parentheses. The loaders of some releases split them wrongly.
+# Module paths with commas inside 0, 1 and 2 levels of parentheses. The loaders of some releases split them wrongly.
 _MODULE_PATHS = ("a", "getattr(a, '0')", "getattr(getattr(a, '0').b, '0')")
 _LAYOUTS = ("export-flat", "export-pickled", "export-raw")
 
 
 def export_loader() -> dict[str, Any]:
-    """The snapshot's `export`, and more of its `loaders`. It imports the loader, which registers further operators."""
-    with hushed():
+    """The snapshot's `export`, and the export layouts of its `loaders`. Importing the loader registers operators."""
+    with silenced():
         before = registered_schemas()
         if not succeeds(lambda: import_module("torch.export").load):
             return {"loaders": dict.fromkeys(_LAYOUTS), "export": None}
         schema = import_module("torch._export.serde.schema")
         trial = _Trial(schema)
-        # What counts is what a fresh process has registered when it meets a node, so this load stops at the first.
+        # We need what a fresh process has registered when it reads the first node, so these loads fail at that node.
         for layout in _LAYOUTS:
             succeeds(trial.load, layout, **trial.usual, target="torch.ops.higher_order.absent")
         higher_order = higher_order_operators()
@@ -40,7 +40,7 @@ def export_loader() -> dict[str, Any]:
         schemas = sorted(text for name, text in registered_schemas().items() if name not in before)
         ranges = {layout: version_ranges(partial(trial.load, layout), trial.usual, near=True) for layout in _LAYOUTS}
         working = [layout for layout, versions in ranges.items() if versions]
-        if not working:  # the format has moved on from the program that is tried, so nothing is known
+        if not working:  # the format has changed too much for the trial program, so nothing is known
             return {"loaders": {}, "export": None}
         # Not even the plain path loads on the oldest loader, which has another syntax and counts parentheses.
         depths = [
@@ -58,10 +58,21 @@ def export_loader() -> dict[str, Any]:
                 "dialects": dialects,
                 "fields": sorted([*_fields(records), *_enumerators(schema)]),
                 "required_fields": sorted(_required_fields(records, schema._Union)),
-                "ignores_unknown_fields": succeeds(trial.load, working[-1], **trial.usual, more={"absent": 1}),
+                "ignores_unknown_fields": succeeds(trial.load, working[-1], **trial.usual, extra_fields={"absent": 1}),
                 "module_path_nesting": max(depths, default=len(_MODULE_PATHS) - 1),
             },
         }
+
+
+def requires_sample_inputs() -> bool | None:
+    """Whether a file in the flat layout must have example inputs. None if this torch does not load that layout."""
+    with silenced():
+        if not succeeds(lambda: import_module("torch.export").load):
+            return None
+        trial = _Trial(import_module("torch._export.serde.schema"))
+        if not succeeds(trial.load, "export-flat", **trial.usual):
+            return None
+        return not succeeds(trial.load, "export-flat", **trial.usual, with_sample_inputs=False)
 
 
 def _functions() -> list[str]:
@@ -91,7 +102,7 @@ def _enumerators(schema: Any) -> list[str]:
 
 
 class _Trial:
-    """The program `relu(x)`, with the fields that this release's schema has."""
+    """A trial program, `relu(x)`, written with the fields that this release's schema has."""
 
     def __init__(self, schema: Any) -> None:
         self._schema = schema
@@ -110,19 +121,22 @@ class _Trial:
         archive_version: int,
         target: str = "torch.ops.aten.relu.default",
         module_path: str | None = None,
-        more: dict[str, int] | None = None,
+        extra_fields: dict[str, int] | None = None,
+        with_sample_inputs: bool = True,
     ) -> None:
+        """Save the program in this layout, with these changes, and load it. Raises whatever the loader raises."""
         major = schema_version
         version = {"major": major, "minor": 1} if self._has_minor else major
-        program = json.dumps({**self._program(target, version, operator_version, module_path), **(more or {})})
+        program = json.dumps({**self._program(target, version, operator_version, module_path), **(extra_fields or {})})
         empty, inputs = _pickled({}), _pickled(((torch.ones(1),), {}))
         if layout == "export-flat":
             members = {
                 "version": f"{major}.1" if self._has_minor else str(major),
                 "serialized_exported_program.json": program,
-                "serialized_example_inputs.pt": inputs,
                 **{f"serialized_{part}.{end}": empty for part in ("state_dict", "constants") for end in ("json", "pt")},
             }
+            if with_sample_inputs:
+                members["serialized_example_inputs.pt"] = inputs
             torch.export.load(zipped(members, root=""))
             return
         members = {"archive_format": "pt2", "archive_version": str(archive_version), ".data/version": "6\n"}
@@ -169,14 +183,14 @@ class _Trial:
         return {**{field.name: None for field in unused}, **member}
 
     def _record(self, kind: str, **given: object) -> dict[str, Any]:
-        """Those of the `given` fields that this release has, and an empty value for each other that it requires."""
+        """The `given` fields that this release knows, and an empty value for every other field that it requires."""
         fields = {}
         for field in dataclasses.fields(getattr(self._schema, kind)):
             if field.name in given:
                 fields[field.name] = given[field.name]
             elif field.default is field.default_factory is dataclasses.MISSING:
-                spelled = str(field.type).lower().replace("typing.", "").replace("annotated[", "")
-                fields[field.name] = {"list": [], "dict": {}}.get(spelled[:4])
+                annotation = str(field.type).lower().replace("typing.", "").replace("annotated[", "")
+                fields[field.name] = {"list": [], "dict": {}}.get(annotation[:4])
         return fields
 
 

@@ -10,7 +10,7 @@ _NUMBERS = itertools.count()
 
 
 def definable(signatures: list[str]) -> list[bool]:
-    """Each signature is a schema from its opening parenthesis on."""
+    """Whether torch accepts each signature, which is a schema without its name."""
     library = torch.library.Library(f"schemachk_syntax_{next(_NUMBERS)}", "DEF")
     answers = []
     for index, signature in enumerate(signatures):

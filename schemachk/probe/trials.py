@@ -1,4 +1,4 @@
-"""What the measurements share: they hand a loader a tiny model, and see whether it raises."""
+"""Helpers for measurements that give a loader a tiny model and see whether it raises."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Callable
 
-_TRIED = range(32)
+_ALL_VERSIONS = range(32)
 
 
 def succeeds(attempt: Callable[..., object], *arguments: object, **keywords: object) -> bool:
@@ -21,8 +21,8 @@ def succeeds(attempt: Callable[..., object], *arguments: object, **keywords: obj
     return True
 
 
-def version_range(load: Callable[[int], object], tried: range = _TRIED) -> dict[str, int | None] | None:
-    """The lowest and highest version that load, or None if none does. An end that is not checked is None."""
+def version_range(load: Callable[[int], object], tried: range = _ALL_VERSIONS) -> dict[str, int | None] | None:
+    """The lowest and highest version that load, or None if none does. A bound that is not checked is None."""
     loaded = [version for version in tried if succeeds(load, version)]
     if not loaded:
         return None
@@ -31,10 +31,13 @@ def version_range(load: Callable[[int], object], tried: range = _TRIED) -> dict[
 
 
 def version_ranges(load: Callable[..., object], usual: dict[str, int], near: bool = False) -> dict[str, Any] | None:
-    """The range of each kind of version, with the others at their usual values. `near` tries only their neighbours."""
+    """The range of each kind of version, tried while the other kinds keep their `usual` values.
+
+    With `near`, only the usual version and its two neighbours are tried.
+    """
 
     def measure(kind: str) -> dict[str, int | None] | None:
-        tried = range(usual[kind] - 1, usual[kind] + 2) if near else _TRIED
+        tried = range(usual[kind] - 1, usual[kind] + 2) if near else _ALL_VERSIONS
         return version_range(lambda version: load(**{**usual, kind: version}), tried)
 
     ranges = {kind: measure(kind) for kind in usual}
@@ -51,7 +54,7 @@ def zipped(members: dict[str, Any], root: str = "m/") -> io.BytesIO:
 
 
 @contextmanager
-def hushed() -> Iterator[None]:
+def silenced() -> Iterator[None]:
     """Failures are expected here, and a client that describes itself should not see them logged."""
     level = logging.root.manager.disable
     logging.disable(logging.CRITICAL)
