@@ -1,10 +1,10 @@
-"""A place in a user's file."""
+"""A location in a user's file."""
 
 from typing import NamedTuple
 
 
 class Location(NamedTuple):
-    """Lines and columns count from 1."""
+    """A file, and optionally a line and a column in it. Both count from 1."""
 
     file: str
     line: int | None = None

@@ -5,6 +5,7 @@ from itertools import groupby
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
+    """`1 model`, or `1,200 models`."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
@@ -15,24 +16,25 @@ def listing(items: Iterable[str], last: str = "and") -> str:
 
 
 def quoted(names: Iterable[str], last: str = "and") -> str:
+    """Like `listing`, with each name in backticks."""
     return listing((f"`{name}`" for name in names), last)
 
 
 def some(names: Sequence[str], limit: int = 3) -> str:
-    """`a`, `b`, `c` and 9 more."""
+    """Like `quoted`, but a long list is cut: `a`, `b`, `c` and 9 more."""
     if len(names) <= limit + 1:
         return quoted(names)
     return listing([*(f"`{name}`" for name in names[:limit]), f"{len(names) - limit:,} more"])
 
 
 def ranges(ordered: Iterable[str], chosen: Container[str]) -> str:
-    """`2.1 to 2.4 and 2.9`, for the chosen ones among releases in order."""
+    """The `chosen` releases, with neighbours in `ordered` joined into ranges: `2.1 to 2.4 and 2.9`."""
     runs = (list(run) for is_chosen, run in groupby(ordered, chosen.__contains__) if is_chosen)
     return listing(run[0] if len(run) == 1 else f"{run[0]} to {run[-1]}" for run in runs)
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """A closing question that offers the nearest known name, or nothing if none is near."""
+    """A "; did you mean ...?" for the end of a message, or nothing if no known name is similar."""
     from difflib import get_close_matches
 
     near = get_close_matches(name, list(known), n=1)

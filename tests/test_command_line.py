@@ -1,4 +1,4 @@
-"""What every command does alike: help, errors, streams and start-up."""
+"""What all commands have in common: help, errors, streams and start-up."""
 
 import errno
 import json
@@ -18,7 +18,7 @@ PROGRAM = [sys.executable, "-m", "schemachk"]
 BIG_DIFF = [*PROGRAM, "diff", "torch@1.13", "torch@2.13", "--verbose"]
 MODEL = FIXTURES / "lite/attention.ptl"
 
-posix_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full and signals")
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full and signals")
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -96,7 +96,7 @@ def test_a_snapshot_and_a_configuration_can_be_utf_16(cli, write):
 
 
 @pytest.mark.parametrize("format", ["text", "github", "junit", "markdown"])
-def test_a_users_text_drives_neither_terminal_nor_report(cli, write, monkeypatch, format):
+def test_a_users_text_cannot_control_a_terminal_or_a_report(cli, write, monkeypatch, format):
     monkeypatch.setenv("FORCE_COLOR", "1")
     default = r'"[/bold]\033]0;x\007\n::error::x<b>]]>"'
     old = write("old.txt", 'm::f(str a="") -> ()')
@@ -113,14 +113,14 @@ def test_a_json_run_imports_no_heavy_library(words):
     assert not {b"rich", b"yaml", b"torch", b"lark", b"execnet", b"elftools"} & set(run.stderr.split())
 
 
-@posix_only
+@linux_only
 def test_a_closed_pipe_is_quiet():
     process = subprocess.Popen(BIG_DIFF, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
     process.stdout.close()
     assert (process.stderr.read(), process.wait()) == (b"", 1)
 
 
-@posix_only
+@linux_only
 def test_a_full_disk_is_an_error():
     with open("/dev/full", "w") as full:
         run = subprocess.run(BIG_DIFF, cwd=ROOT, stdout=full, stderr=subprocess.PIPE, text=True)
@@ -140,7 +140,7 @@ def test_a_failed_write_leaves_the_old_file_and_no_other(cli, write, tmp_path, m
     assert (path.read_text(), os.listdir(tmp_path)) == ("before", ["runtime.json"])
 
 
-@posix_only
+@linux_only
 def test_ctrl_c_leaves_no_worker(write, tmp_path):
     os.mkfifo(tmp_path / "pid")
     slow = write(

@@ -1,4 +1,4 @@
-"""`history`: when each overload of an operator came, changed and went."""
+"""`history`: when each overload of an operator was added, changed and removed."""
 
 from __future__ import annotations
 
@@ -10,58 +10,66 @@ from schemachk.runtimes.history import Period, overload_periods, periods
 from schemachk.schema.model import base_name_of
 from schemachk.text import quoted
 
+_PACKAGES = ("torch", "executorch")
+
 
 class History(NamedTuple):
-    """`executorch` holds the periods in which its runtime had a kernel. Both are sorted by overload, then by time."""
+    """The periods in which torch had each schema, and ExecuTorch a kernel. Sorted by overload, then by release."""
 
     torch: list[Period]
     executorch: list[Period]
 
+    def operators(self) -> set[str]:
+        return {period.operator for period in self.torch + self.executorch}
+
+    def only(self, operator: str) -> History:
+        return History(
+            [period for period in self.torch if period.operator == operator],
+            [period for period in self.executorch if period.operator == operator],
+        )
+
 
 def history(operator: str) -> History:
-    """`operator` is spelled as in a schema or in Python. With no overload, it stands for them all."""
-    name = _qualified(operator.strip())
+    """`operator` is spelled as in a schema or in Python. A name with no overload means all of its overloads."""
+    name = _qualified_name(operator.strip())
     base = base_name_of(name)
-    found = History(*(_in_order(package, overload_periods(package, base)) for package in History._fields))
-    if name != base:
-        wanted = name.removesuffix(".default")
-        chosen = History(*([period for period in side if period.operator == wanted] for side in found))
-        if any(chosen):
-            return chosen
-        known = {period.operator for side in found for period in side}
-    elif any(found):
+    all_overloads = History(_sorted_periods("torch", base), _sorted_periods("executorch", base))
+    found = all_overloads if name == base else all_overloads.only(name.removesuffix(".default"))
+    if found.operators():
         return found
-    else:
-        known = set()
-    near = _near(name, known) if known else _near_base_names(base)
-    raise InputError(f"no bundled release has `{name}`" + f"; did you mean {quoted(near, 'or')}?" * bool(near))
+    overloads = all_overloads.operators()
+    similar = _similar_names(name, overloads) if overloads else _similar_base_names(base)
+    hint = f"; did you mean {quoted(similar, 'or')}?" if similar else ""
+    raise InputError(f"no bundled release has `{name}`{hint}")
 
 
-def _qualified(name: str) -> str:
+def _qualified_name(name: str) -> str:
     """`aten::add.out` for `torch.ops.aten.add.out`, `aten.add.out` or `add.out`."""
     name = name.removeprefix("torch.ops.")
     if "::" in name:
         return name
     first, _, rest = name.partition(".")
-    is_namespace = rest and any(next(periods(package, f"{first}::"), None) for package in History._fields)
+    is_namespace = rest and any(next(periods(package, f"{first}::"), None) for package in _PACKAGES)
     return f"{first}::{rest}" if is_namespace else f"aten::{name.removeprefix('torch.')}"
 
 
-def _in_order(package: str, found: list[Period]) -> list[Period]:
+def _sorted_periods(package: str, base: str) -> list[Period]:
     minors = releases.minors(package)
-    return sorted(found, key=lambda period: (period.operator, minors.index(period.first)))
+    return sorted(overload_periods(package, base), key=lambda period: (period.operator, minors.index(period.first)))
 
 
-def _near_base_names(base: str) -> list[str]:
-    """A namespace that many share would make all names look alike, so names are compared without it."""
-    by_name: dict[str, set[str]] = {}
-    for period in (period for package in History._fields for period in periods(package)):
-        known = base_name_of(period.operator)
-        by_name.setdefault(known.rpartition("::")[2], set()).add(known)
-    return [known for name in _near(base.rpartition("::")[2], set(by_name)) for known in sorted(by_name[name])][:3]
+def _similar_base_names(base: str) -> list[str]:
+    """Names are compared without their namespace, because a shared `aten::` would make them all look alike."""
+    by_short_name: dict[str, set[str]] = {}
+    for package in _PACKAGES:
+        for period in periods(package):
+            known = base_name_of(period.operator)
+            by_short_name.setdefault(known.rpartition("::")[2], set()).add(known)
+    short_names = _similar_names(base.rpartition("::")[2], set(by_short_name))
+    return [known for short_name in short_names for known in sorted(by_short_name[short_name])][:3]
 
 
-def _near(name: str, known: set[str]) -> list[str]:
+def _similar_names(name: str, known: set[str]) -> list[str]:
     from difflib import get_close_matches
 
     return get_close_matches(name[:200], sorted(known), n=3, cutoff=0.7)

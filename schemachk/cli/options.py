@@ -10,7 +10,7 @@ def add_library_options(parser: ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="MODULE_OR_FILE",
-        help="import this module or .py file first, for the operators that it defines (repeatable)",
+        help="import this module or .py file first, to register its operators (repeatable)",
     )
     parser.add_argument(
         "--library",

@@ -1,4 +1,4 @@
-"""What a command hands back, and the exit status that follows from it."""
+"""The result of a command, its exit status, and the options that control both."""
 
 from __future__ import annotations
 
@@ -22,12 +22,11 @@ _FORMATS = listing(REPORT_FORMATS, "or")
 
 
 class Outcome(NamedTuple):
-    """`document` is the JSON report, and `lines` makes the one for people.
+    """What a command returns: its results for every report format, and what decides its exit status.
 
-    `findings` are those that decide the exit status. `errors` are the parts of the job that could not be done.
-    `verbatim`, where given, is printed in place of any report.
-
-    The reports for CI show `subjects`, by default one that holds `findings`, then `gaps`, then the line `summary`.
+    `document` is the JSON report, and `lines` makes the text report. `verbatim`, if set, is printed instead of either.
+    `findings`, `has_unknown` and `errors` (parts of the job that could not be done) decide the exit status.
+    The CI reports show `subjects`, `gaps` and `summary`. With no `subjects`, they show `findings`.
     """
 
     document: Mapping[str, object]
@@ -51,15 +50,19 @@ class Outcome(NamedTuple):
 
 
 def add_format_option(parser: ArgumentParser, default: str = "text") -> None:
-    parser.add_argument("--format", choices=("text", "json"), default=default, help=f"default: {default}")
+    parser.add_argument(
+        "--format", choices=("text", "json"), default=default, help=f"output format (default: {default})"
+    )
 
 
 def add_config_option(parser: ArgumentParser) -> None:
-    parser.add_argument("--config", metavar="FILE", help="default: the nearest schemachk.toml or pyproject.toml")
+    parser.add_argument(
+        "--config", metavar="FILE", help="configuration file (default: the nearest schemachk.toml or pyproject.toml)"
+    )
 
 
 def add_finding_options(parser: ArgumentParser) -> None:
-    """The options of every command that reports findings. Its `run` finds a `Policy` in `arguments.policy`."""
+    """Add the options of every command that reports findings. `main` then sets `arguments.policy` for it."""
     parser.add_argument(
         "--format", choices=REPORT_FORMATS, default="text", metavar="FORMAT", help=f"{_FORMATS} (default: text)"
     )
@@ -67,19 +70,19 @@ def add_finding_options(parser: ArgumentParser) -> None:
         "--report",
         dest="reports",
         action="append",
-        type=_report_request,
+        type=_format_and_file,
         default=[],
         metavar="FORMAT=FILE",
-        help="also write this report to a file (repeatable)",
+        help="also write a report in FORMAT to FILE (repeatable)",
     )
     add_config_option(parser)
     parser.add_argument(
         "--fail-on", choices=SEVERITIES, default="error", help="the lowest severity that exits 1 (default: error)"
     )
-    parser.add_argument("--exit-zero", action="store_true", help="exit 0 whatever is found, unless the job fails")
+    parser.add_argument("--exit-zero", action="store_true", help="exit 0 for findings and unknown verdicts")
 
 
-def _report_request(word: str) -> tuple[str, str]:
+def _format_and_file(word: str) -> tuple[str, str]:
     format, _, file = word.partition("=")
     if format not in REPORT_FORMATS or not file:
         raise ArgumentTypeError(f"write FORMAT=FILE, where FORMAT is {_FORMATS}")

@@ -1,4 +1,4 @@
-"""A report for programs."""
+"""The JSON report."""
 
 from __future__ import annotations
 
@@ -12,12 +12,12 @@ _SCALARS = (str, int, float, type(None))
 
 
 def json_report(document: Mapping[str, object]) -> str:
-    # Not indented: only then does the standard library use its fast encoder.
+    # No indentation, because the standard library would then use its slow encoder.
     return json.dumps({"format_version": FORMAT_VERSION, **{key: plain(part) for key, part in document.items()}}) + "\n"
 
 
 def plain(value: object) -> object:
-    """`value` with each dataclass and named tuple as an object of its fields."""
+    """`value` as JSON data. Each dataclass and named tuple becomes a dictionary of its fields."""
     if value is None or isinstance(value, _SCALARS):
         return value
     record: type = type(value)

@@ -1,4 +1,4 @@
-"""JUnit XML. A finding that decides the exit status fails, and what could not be checked is skipped."""
+"""JUnit XML. A finding at or above `--fail-on` is a failure, and what could not be checked is skipped."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from schemachk.location import Location
 from schemachk.report.lines import visible
-from schemachk.report.run import Run, Subject, portable_path, script
+from schemachk.report.run import Run, Subject, portable_path, repro_lines
 from schemachk.results.finding import reaches
 
 _TOTALS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
@@ -31,8 +31,8 @@ def report(run: Run) -> str:
 def _add_subject(suite: Element, subject: Subject, run: Run) -> None:
     for finding in subject.findings:
         name = " ".join(filter(None, (finding.rule, finding.operator)))
-        case = _case(suite, subject.title or run.command, name, subject.place(finding))
-        rows = [_text(row) for row in (*subject.describe(finding), *script(finding))]
+        case = _case(suite, subject.title or run.command, name, subject.location_of(finding))
+        rows = [_xml_text(row) for row in (*subject.describe(finding), *repro_lines(finding))]
         if reaches([finding], run.fail_on):
             SubElement(case, "failure", type=finding.rule, message=rows[0]).text = "\n".join(rows)
         else:
@@ -44,14 +44,14 @@ def _add_subject(suite: Element, subject: Subject, run: Run) -> None:
 
 
 def _case(suite: Element, group: str, name: str, location: Location | None) -> Element:
-    case = SubElement(suite, "testcase", classname=_text(group), name=_text(name))
+    case = SubElement(suite, "testcase", classname=_xml_text(group), name=_xml_text(name))
     if location is not None:
-        case.set("file", _text(portable_path(location.file)))
+        case.set("file", _xml_text(portable_path(location.file)))
         if location.line:
             case.set("line", str(location.line))
     return case
 
 
-def _text(name: str) -> str:
-    """XML cannot hold the surrogates that stand for undecodable bytes in a file's name."""
-    return visible(name).encode(errors="backslashreplace").decode()
+def _xml_text(text: str) -> str:
+    """Escape control characters, and the surrogates that Python uses for undecodable bytes in a file name."""
+    return visible(text).encode(errors="backslashreplace").decode()

@@ -1,4 +1,4 @@
-"""What the reports for CI are made from, whichever command ran."""
+"""The data from which the CI reports (SARIF, GitHub, JUnit and Markdown) are made, for any command."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from schemachk.domain.operators import Gap
 from schemachk.errors import Error
 from schemachk.location import Location
-from schemachk.report.changes import consequences
+from schemachk.report.details import Detail, consequences, is_only_a_note
 from schemachk.report.lines import visible
 from schemachk.results.conform import KernelFinding
 from schemachk.results.diff import ChangeFinding
@@ -18,23 +18,29 @@ from schemachk.rule import Rule
 
 
 class Subject(NamedTuple):
-    """One thing that was judged, such as a model on a runtime. `file` places findings that have no location."""
+    """One thing that was checked, such as a model on a runtime. Findings with no location point at `file`."""
 
     title: str
     findings: Sequence[Finding]
     is_unknown: bool = False
     file: str | None = None
 
-    def place(self, finding: Finding) -> Location | None:
+    def location_of(self, finding: Finding) -> Location | None:
         return finding.location or (Location(self.file) if self.file else None)
 
     def describe(self, finding: Finding) -> list[str]:
         """The finding as lines of plain text: what is wrong, then the details."""
-        names = dict.fromkeys(filter(None, (self.title, finding.operator)))
-        return [visible(row) for row in (": ".join([*names, finding.message]), *details(finding))]
+        heading = ": ".join([*self.names_of(finding), finding.message])
+        return [visible(heading), *(visible(str(detail)) for detail in details(finding))]
+
+    def names_of(self, finding: Finding) -> list[str]:
+        """What the finding is about: this subject, and the operator if that is another name."""
+        return [name for name in dict.fromkeys((self.title, finding.operator)) if name]
 
 
 class Run(NamedTuple):
+    """The results of one command. `gaps` and `errors` are what could not be checked."""
+
     version: str
     command: str
     subjects: Sequence[Subject]
@@ -49,21 +55,23 @@ class Run(NamedTuple):
         return ((subject, finding) for subject in self.subjects for finding in subject.findings)
 
 
-def details(finding: Finding) -> Iterator[str]:
-    if isinstance(finding, KernelFinding):
-        yield f"call: {finding.call}"
-    if not isinstance(finding, ChangeFinding):
-        yield f"fix: {finding.fix}"
+def details(finding: Finding) -> Iterator[Detail]:
+    if finding.original_severity not in (None, finding.severity):
+        yield Detail("severity", text=f"changed from {finding.original_severity} by the configuration")
+    if isinstance(finding, ChangeFinding):
+        if finding.old_schema != finding.new_schema:
+            sides = (("old", finding.old_schema), ("new", finding.new_schema))
+            yield from (Detail(label, code=schema) for label, schema in sides if schema)
+        yield from consequences(finding)
         return
-    if finding.old_schema != finding.new_schema:
-        sides = (("old", finding.old_schema), ("new", finding.new_schema))
-        yield from (f"{label}: {schema}" for label, schema in sides if schema)
-    yield from (str(row).strip() for row in consequences(finding))
+    if isinstance(finding, KernelFinding):
+        yield Detail("call", code=finding.call)
+    yield Detail("fix", text=finding.fix)
 
 
-def script(finding: Finding) -> list[str]:
-    """The lines of a program that shows the defect, where the finding has one."""
-    if not isinstance(finding, KernelFinding) or finding.severity == "info":
+def repro_lines(finding: Finding) -> list[str]:
+    """The lines of a script that shows the defect, if the finding has one."""
+    if not isinstance(finding, KernelFinding) or is_only_a_note(finding):
         return []
     return [visible(row) for row in finding.repro.splitlines()]
 

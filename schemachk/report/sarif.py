@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from schemachk.location import Location
-from schemachk.report.run import Run, Subject, portable_path, script
+from schemachk.report.run import Run, Subject, portable_path, repro_lines
 from schemachk.results.finding import Finding
 from schemachk.rule import Documentation
 
@@ -47,31 +47,35 @@ def _rule(rule: Documentation) -> Json:
 
 
 def _result(subject: Subject, finding: Finding, rule_index: int) -> Json:
-    place = _physical(subject.place(finding))
+    location = _physical_location(subject.location_of(finding))
     if finding.operator:
-        place["logicalLocations"] = [{"fullyQualifiedName": finding.operator, "kind": "function"}]
-    return {
+        location["logicalLocations"] = [{"fullyQualifiedName": finding.operator, "kind": "function"}]
+    result: Json = {
         "ruleId": finding.rule,
         "ruleIndex": rule_index,
         "level": _LEVELS[finding.severity],
         "message": {"text": "\n".join(subject.describe(finding))},
-        "locations": [place] if place else [],
-        **({"properties": {"repro": "\n".join(rows)}} if (rows := script(finding)) else {}),
+        "locations": [location] if location else [],
     }
+    if repro := repro_lines(finding):
+        result["properties"] = {"repro": "\n".join(repro)}
+    return result
 
 
 def _notification(level: str, text: str, location: Location | None) -> Json:
-    return {"level": level, "message": {"text": text}, "locations": [_physical(location)] if location else []}
+    locations = [_physical_location(location)] if location else []
+    return {"level": level, "message": {"text": text}, "locations": locations}
 
 
-def _physical(location: Location | None) -> Json:
+def _physical_location(location: Location | None) -> Json:
     if location is None:
         return {}
     path = Path(location.file)
     uri = path.as_uri() if path.is_absolute() else quote(os.fsencode(portable_path(location.file)))
     physical: Json = {"artifactLocation": {"uri": uri}}
     if location.line:
-        physical["region"] = {"startLine": location.line} | (
-            {"startColumn": location.column} if location.column else {}
-        )
+        region = {"startLine": location.line}
+        if location.column:
+            region["startColumn"] = location.column
+        physical["region"] = region
     return {"physicalLocation": physical}

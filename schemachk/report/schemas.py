@@ -9,14 +9,16 @@ from schemachk.schema.model import Argument, Return, Schema
 from schemachk.schema.types import NamedType, walk
 from schemachk.text import listing
 
+_ELLIPSIS_ROW = ("...", "", "any number of further values")
+
 
 def schema_document(schema: Schema) -> dict[str, object]:
-    def shared(part: Argument | Return) -> dict[str, object]:
+    def common_fields(part: Argument | Return) -> dict[str, object]:
         alias = part.alias and {"before": sorted(part.alias.before), "after": sorted(part.alias.after)}
         return {"name": part.name, "type": str(part.type), "alias": alias, "is_write": part.is_write}
 
     arguments = [
-        shared(argument)
+        common_fields(argument)
         | {
             "has_default": argument.default is not None,
             "default": argument.default and str(argument.default),
@@ -29,7 +31,7 @@ def schema_document(schema: Schema) -> dict[str, object]:
         "name": schema.name,
         "text": str(schema),
         "arguments": arguments,
-        "returns": [shared(result) for result in schema.returns],
+        "returns": [common_fields(result) for result in schema.returns],
         "is_vararg": schema.is_vararg,
         "is_varret": schema.is_varret,
     }
@@ -38,9 +40,12 @@ def schema_document(schema: Schema) -> dict[str, object]:
 def schema_lines(schema: Schema) -> Iterator[Line]:
     arguments = [(argument.name, str(argument.type), _notes(argument)) for argument in schema.arguments]
     results = [(result.name or "-", str(result.type), _notes(result)) for result in schema.returns]
-    arguments += [("...", "", "any number of further values")] * schema.is_vararg
-    results += [("...", "", "any number of further values")] * schema.is_varret
-    name_width, type_width = (max((len(row[column]) for row in arguments + results), default=0) for column in (0, 1))
+    if schema.is_vararg:
+        arguments.append(_ELLIPSIS_ROW)
+    if schema.is_varret:
+        results.append(_ELLIPSIS_ROW)
+    name_width = max((len(name) for name, _, _ in arguments + results), default=0)
+    type_width = max((len(type_) for _, type_, _ in arguments + results), default=0)
     yield line((str(schema), "bold"), hang=4)
     for title, rows in (("arguments", arguments), ("returns", results)):
         yield line((f"{title}:", "dim"), "" if rows else " none", indent=2)
@@ -52,9 +57,14 @@ def schema_lines(schema: Schema) -> Iterator[Line]:
 def _notes(part: Argument | Return) -> str:
     notes = []
     if isinstance(part, Argument):
-        notes += [f"default {part.default}"] * (part.default is not None)
-        notes += ["keyword-only"] * part.kwarg_only + ["out argument"] * part.is_out
-    notes += ["written"] * part.is_write
+        if part.default is not None:
+            notes.append(f"default {part.default}")
+        if part.kwarg_only:
+            notes.append("keyword-only")
+        if part.is_out:
+            notes.append("out argument")
+    if part.is_write:
+        notes.append("written")
     if part.alias and part.alias.before:
         notes.append(f"in alias set {listing(sorted(part.alias.before))}")
         if part.alias.after != part.alias.before:

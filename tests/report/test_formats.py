@@ -1,9 +1,15 @@
+"""The CI reports: each is valid, and keeps users' text as text."""
+
 import json
 from importlib.resources import files
 from xml.etree import ElementTree
 
 import jsonschema
 import pytest
+
+from schemachk.report.run import repro_lines
+from schemachk.results.conform import KernelFinding
+from tests.support import FIXTURES
 
 HOSTILE = "<b>&]]>`x`%0A::error::[a](b)"
 
@@ -58,6 +64,29 @@ def test_markdown_keeps_text_as_text(report):
     html = MarkdownIt().render(report("markdown"))
     assert "<b>" not in html and "<a " not in html
     assert all(heading in html for heading in ("<h3>Errors", "<h3>Notes", "<h3>Not checked"))
+
+
+def test_markdown_shows_only_schemas_and_calls_as_code(cli, write):
+    old, new = write("old.txt", "demo::f(int a=1) -> ()"), write("new.txt", "demo::f(int a=2) -> ()")
+    (finding,) = cli("diff", old, new, "--format", "json").json["findings"]
+    rows = cli("diff", old, new, "--format", "markdown").out.splitlines()
+    assert "  - old: `demo::f(int a=1) -> ()`" in rows
+    assert f"  - call: `{finding['witness']}` {finding['effect']}" in rows
+
+
+@pytest.mark.parametrize("format", ["sarif", "github", "junit", "markdown"])
+def test_a_failure_that_was_lowered_to_a_note_says_so(cli, write, format):
+    configuration = write("schemachk.toml", 'rules = { missing-operator = "info" }')
+    words = ("check", FIXTURES / "lite/attention.ptl", "--runtime", "torch@1.13", "--format", format)
+    assert "by the configuration" not in cli(*words).out
+    assert "severity: changed from error by the configuration" in cli(*words, "--config", configuration).out
+
+
+@pytest.mark.parametrize(("original", "has_script"), [(None, False), ("error", True)])
+def test_a_defect_keeps_its_script_at_any_severity(original, has_script):
+    text = dict.fromkeys(("rule", "operator", "message", "fix", "schema", "device", "call"), "")
+    finding = KernelFinding(severity="info", original_severity=original, repro="f()", **text)
+    assert repro_lines(finding) == (["f()"] if has_script else [])
 
 
 def test_one_run_gives_text_and_files(report, tmp_path):

@@ -27,7 +27,7 @@ def run(arguments: Namespace) -> Outcome:
 
 
 def _complete_files(parser: ArgumentParser, files: object) -> None:
-    """Nearly every value that is not one of a few choices can be a path."""
+    """Complete file names for every argument that has no fixed choices, as nearly all of them can be paths."""
     for action in parser._actions:
         if isinstance(action.choices, dict):
             for command in action.choices.values():

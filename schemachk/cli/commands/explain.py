@@ -1,4 +1,4 @@
-"""Say why a rule exists, with an example; or list the rules.
+"""Explain a rule with an example, or list all rules.
 
 example:
   schemachk explain default-changed
@@ -17,7 +17,7 @@ from schemachk.rule import Documentation
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("rule", nargs="?", metavar="RULE")
+    parser.add_argument("rule", nargs="?", metavar="RULE", help="a rule id (default: list all rules)")
     add_format_option(parser)
 
 
@@ -35,7 +35,7 @@ def _index(rules: list[Documentation]) -> Iterator[Line]:
         yield line((command, "bold"))
         yield from (line((f"{rule.id:{width}}", "cyan"), rule.summary, indent=2, hang=width) for rule in group)
         yield BLANK
-    yield line("`schemachk explain RULE` gives the reason for one, and an example.")
+    yield line("`schemachk explain RULE` gives the reason for a rule, and an example.")
 
 
 def _page(rule: Documentation) -> Iterator[Line]:

@@ -1,4 +1,4 @@
-"""Show when each overload of an operator came, changed and went.
+"""Show when each overload of an operator was added, changed and removed.
 
 example:
   schemachk history aten::scaled_dot_product_attention
@@ -31,30 +31,43 @@ def run(arguments: Namespace) -> Outcome:
 
 
 def _lines(found: History) -> Iterator[Line]:
-    torch, edge = minors("torch"), minors("executorch")
+    torch_releases, executorch_releases = minors("torch"), minors("executorch")
     overloads = {name: list(group) for name, group in groupby(found.torch, key=lambda period: period.operator)}
-    names = sorted({period.operator for side in found for period in side})
+    names = sorted(found.operators())
     for name in names:
         yield line((name, "bold"))
-        for release, event, schema in _events(overloads.get(name, []), torch):
+        for release, event, schema in _events(overloads.get(name, []), torch_releases):
             yield line((f"{release:5} {event:7}", _STYLES[event]), schema.replace(name, " ", 1), indent=2, hang=14)
-        kernels = {minor for period in found.executorch if period.operator == name for minor in _span(period, edge)}
-        if kernels:
-            yield detail("ExecuTorch kernel", ranges(edge, kernels))
+        with_kernel: set[str] = set()
+        for period in found.executorch:
+            if period.operator == name:
+                with_kernel.update(_releases_in(period, executorch_releases))
+        if with_kernel:
+            yield detail("ExecuTorch kernel", ranges(executorch_releases, with_kernel))
         yield BLANK
-    yield line(f"{count(len(names), 'overload')}, in the wheels of torch {torch[0]} to {torch[-1]}")
+    yield line(f"{count(len(names), 'overload')}, in the wheels of torch {torch_releases[0]} to {torch_releases[-1]}")
 
 
 def _events(periods: Sequence[Period], releases: list[str]) -> Iterator[tuple[str, str, str]]:
-    """The oldest release cannot say when what it has came."""
-    schemas = {release: period.schema for period in periods for release in _span(period, releases)}
-    before = ""
+    """Each release in which the overload changed, with what happened and the new schema."""
+    schemas = {release: period.schema for period in periods for release in _releases_in(period, releases)}
+    previous = ""
     for release in releases:
-        if (now := schemas.get(release, "")) != before:
-            arrival = "present" if release == releases[0] else "added"
-            yield release, "removed" if not now else "changed" if before else arrival, now
-            before = now
+        schema = schemas.get(release, "")
+        if schema == previous:
+            continue
+        if not schema:
+            event = "removed"
+        elif previous:
+            event = "changed"
+        elif release == releases[0]:
+            event = "present"  # it may have been added long before the oldest bundled release
+        else:
+            event = "added"
+        yield release, event, schema
+        previous = schema
 
 
-def _span(period: Period, releases: list[str]) -> list[str]:
-    return releases[releases.index(period.first) : releases.index(period.last) + 1 if period.last else None]
+def _releases_in(period: Period, releases: list[str]) -> list[str]:
+    end = releases.index(period.last) + 1 if period.last else None
+    return releases[releases.index(period.first) : end]

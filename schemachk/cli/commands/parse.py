@@ -16,7 +16,7 @@ from schemachk.schema.parser import parse_schema
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("schemas", nargs="+", metavar="SCHEMA")
+    parser.add_argument("schemas", nargs="+", metavar="SCHEMA", help="an operator schema, in quotes")
     add_format_option(parser)
 
 
@@ -25,7 +25,8 @@ def run(arguments: Namespace) -> Outcome:
 
     def lines() -> Iterator[Line]:
         for number, schema in enumerate(schemas):
-            yield from [BLANK] * bool(number)
+            if number > 0:
+                yield BLANK
             yield from schema_lines(schema)
 
     return Outcome({"schemas": [schema_document(schema) for schema in schemas]}, lines)

@@ -20,8 +20,8 @@ from schemachk.text import count
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("source", metavar="SOURCE")
-    parser.add_argument("-o", "--output", metavar="FILE", help="write here, not to standard output")
+    parser.add_argument("source", metavar="SOURCE", help="such as torch@installed, csrc/ or git:v1.0")
+    parser.add_argument("-o", "--output", metavar="FILE", help="write to this file instead of standard output")
     add_library_options(parser)
     add_config_option(parser)
     add_format_option(parser, default="json")
