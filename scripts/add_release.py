@@ -20,7 +20,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 
 from measure_syntax import measure_syntax
 
-from schemachk.api.runtimes import load_runtime
+from schemachk.api.sources import load_runtime
 from schemachk.domain.release_numbers import minor, numeric_order
 from schemachk.errors import ProbeError
 from schemachk.runtimes.releases import DATA

@@ -13,6 +13,10 @@ ENVIRONMENT = {
     },
 }
 
+CROP = "crop(Tensor x, int size=224) -> Tensor"
+CHANGED = "crop(Tensor x, int size=256) -> Tensor"
+PAD = "pad(Tensor x) -> Tensor"
+
 
 def library(*schemas):
     return "TORCH_LIBRARY_FRAGMENT(demo, m) {\n" + "".join(f'  m.def("{schema}");\n' for schema in schemas) + "}\n"

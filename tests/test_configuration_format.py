@@ -10,7 +10,7 @@ def test_format_1_opens_whole():
     settings = read_settings(str(STORED))
     assert (settings.sources, settings.exclude) == (("csrc", "mylib"), ("tests/**",))
     assert (settings.consumers, settings.direction) == (("python", "export"), "both")
-    assert (settings.against, settings.target) == ("git:v1.2.0", "torch@2.5")
+    assert (settings.against, settings.targets) == ("git:v1.2.0", ("torch@2.5",))
     assert settings.defines == {"TORCH_EXTENSION_NAME": "_C", "WITH_CUDA": "1"}
     assert settings.levels == {"default-changed": "warning", "operator-added": "off"}
     assert [wrapper["function"] for wrapper in settings.wrappers] == ["toolkit.add_operator"]

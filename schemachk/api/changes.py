@@ -7,17 +7,25 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
-from schemachk.api.sources import Loaded, Source, load_sources, require_operators, with_aten_operators
+from schemachk.api.sources import SourceText
 from schemachk.config.settings import NO_SETTINGS, Settings
+from schemachk.domain.operators import OperatorSet
 from schemachk.domain.runtime import Runtime
 from schemachk.errors import InputError
+from schemachk.loading.load import LoadedSource, load_together, require_operators
+from schemachk.loading.parse import parse_pair
+from schemachk.loading.source import Source
 from schemachk.results.diff import CONSUMERS, DEFAULT_CONSUMERS, DIRECTIONS, ChangeFinding
+from schemachk.results.finding import most_severe_first
 from schemachk.rules.changes.compare import Scope, compare
-from schemachk.rules.changes.unresolved import with_bare_names
+from schemachk.rules.changes.unread_code import unread_code_changed, unread_code_findings
+from schemachk.rules.changes.unresolved import operator_unresolved, with_bare_names
 from schemachk.text import listing
 
 
 class Comparison(NamedTuple):
+    """Two sets of operators, and the findings about their differences."""
+
     old: Runtime
     new: Runtime
     scope: Scope
@@ -30,46 +38,66 @@ class Comparison(NamedTuple):
 
 
 def diff(
-    old: Source, new: Source, *, direction: str = "backward", consumers: Iterable[str] | None = None
+    old: SourceText, new: SourceText, *, direction: str = "backward", consumers: Iterable[str] | None = None
 ) -> list[ChangeFinding]:
     """Every difference between two SOURCEs, most severe first.
 
     A finding is an error if it breaks one of `consumers` in `direction`: `backward`, `forward` or `both`.
     """
-    return compare_sources(old, new, direction, consumers).findings
+    return compare_sources(*parse_pair(os.fspath(old), os.fspath(new)), direction, consumers).findings
 
 
 def compare_sources(
     old: Source, new: Source, direction: str, consumers: Iterable[str] | None, settings: Settings = NO_SETTINGS
 ) -> Comparison:
     scope = choose_scope(direction, consumers)
-    names = os.fspath(old), os.fspath(new)
-    before, after = load_sources(names, settings)
-    require_operators(before.runtime, names[0])
+    before, after = load_together([old, new], settings)
+    if not before.runtime.operators.gaps or not after.runtime.operators:
+        require_operators(before.runtime, old)
     if not after.runtime.operators.gaps:
-        require_operators(after.runtime, names[1])
-    return compare_loaded(before, after, scope, is_default=consumers is None)
+        require_operators(after.runtime, new)
+    comparison = compare_loaded(before, after, scope, has_default_consumers=consumers is None)
+    if _records_unread_code(before) and _records_unread_code(after):
+        comparison = with_unread_changes(comparison, before.runtime.operators)
+    return comparison
 
 
-def compare_loaded(old: Loaded, new: Loaded, scope: Scope, is_default: bool) -> Comparison:
-    """With the default consumers, ExecuTorch counts for the operators that its YAML mentions."""
-    before, after = (_with_own_bindings(side, other) for side, other in ((old, new), (new, old)))
-    if new.found is not None or after.build is not None:  # a list made from source lacks such names, removed or not
+def compare_loaded(old: LoadedSource, new: LoadedSource, scope: Scope, has_default_consumers: bool) -> Comparison:
+    """With the default consumers, `executorch` counts too for the operators that ExecuTorch YAML mentions."""
+    before, after = _with_own_aten_operators(old, new), _with_own_aten_operators(new, old)
+    # A plain list never has an operator whose schema could not be read, so there its absence proves nothing.
+    if new.scan is not None or after.build is not None:
         before = replace(before, operators=with_bare_names(before.operators, after.operators))
-    if is_default:
-        scope = scope._replace(
-            executorch=frozenset().union(*(side.found.executorch for side in (old, new) if side.found))
-        )
+    if has_default_consumers:
+        mentioned = [name for side in (old, new) if side.scan for name in side.scan.executorch]
+        scope = scope._replace(executorch=frozenset(mentioned))
     return Comparison(before, after, scope, compare(before, after, scope))
 
 
-def _with_own_bindings(side: Loaded, other: Loaded) -> Runtime:
-    """Between two projects, an `op:` entry that only one has is an operator that came or went."""
-    if side.found is None or other.found is None:
+def with_unread_changes(comparison: Comparison, old: OperatorSet) -> Comparison:
+    """Adds a finding for each file whose unread code is not the same as in `old`."""
+    unread = unread_code_findings(old, comparison.new.operators, comparison.findings)
+    return comparison._replace(findings=sorted([*comparison.findings, *unread], key=most_severe_first))
+
+
+def is_undecided(finding: ChangeFinding) -> bool:
+    """Whether the finding says that something could not be compared. Any such finding makes the exit status 3."""
+    return operator_unresolved.made(finding) or unread_code_changed.made(finding)
+
+
+def _records_unread_code(side: LoadedSource) -> bool:
+    """Code does, and so does a snapshot of code with gaps. A build or a list has nothing to compare such code with."""
+    return side.scan is not None or any(spot.fingerprint for spot in side.runtime.operators.blind_spots.values())
+
+
+def _with_own_aten_operators(side: LoadedSource, other: LoadedSource) -> Runtime:
+    """Between two projects, an ExecuTorch `op:` entry that only one of them has is an added or removed operator."""
+    if side.scan is None or other.scan is None:
         return side.runtime
-    operators = side.runtime.operators
-    own = {name: place for name, place in side.found.bindings.items() if name not in other.found.bindings}
-    return replace(side.runtime, operators=with_aten_operators(operators, own))
+    from schemachk.loading.aten import with_aten_operators
+
+    own = {name: location for name, location in side.scan.bindings.items() if name not in other.scan.bindings}
+    return replace(side.runtime, operators=with_aten_operators(side.runtime.operators, own))
 
 
 def choose_scope(direction: str, consumers: Iterable[str] | None) -> Scope:
@@ -83,5 +111,5 @@ def choose_scope(direction: str, consumers: Iterable[str] | None) -> Scope:
             raise InputError(f"`{name}` is not a consumer; choose from {listing(CONSUMERS)}")
     return Scope(
         tuple(consumer for consumer in CONSUMERS if consumer in names),
-        tuple(way for way in DIRECTIONS if direction in (way, "both")),
+        tuple(known for known in DIRECTIONS if direction in (known, "both")),
     )

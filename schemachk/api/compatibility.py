@@ -5,8 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 
-from schemachk.api.sources import Source
-from schemachk.api.targets import load_target
+from schemachk.api.sources import SourceText, load_runtime
 from schemachk.domain.requirements import OperatorUse, Requirements
 from schemachk.domain.runtime import Build, Runtime
 from schemachk.errors import InputError
@@ -23,10 +22,10 @@ class RuntimeCompatibilityInfo:
     runtime: Runtime = field(repr=False)
 
     @classmethod
-    def get(cls, source: Source | None = None) -> RuntimeCompatibilityInfo:
+    def get(cls, source: SourceText | None = None) -> RuntimeCompatibilityInfo:
         """Describe any SOURCE; or, with none, the calling process, with the operators that it has loaded."""
         if source is not None:
-            return cls(load_target(source))
+            return cls(load_runtime(source))
         from schemachk.runtimes.live import probe_this_process
 
         return cls(probe_this_process())

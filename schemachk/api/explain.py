@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import get_args
+from typing import Literal, get_args
 
 from schemachk.errors import InputError
 from schemachk.rule import Command, Rule, defined_rules, import_modules
@@ -26,6 +26,12 @@ def all_rules() -> list[Rule]:
         import_modules(package)
     commands = get_args(Command)
     return sorted(defined_rules().values(), key=lambda rule: (commands.index(rule.command), rule.id))
+
+
+def rules_of(command: Literal["diff", "lint"]) -> list[Rule]:
+    """The rules of one command, without importing the others."""
+    import_modules({"diff": "schemachk.rules.changes", "lint": "schemachk.rules.lint"}[command])
+    return [rule for rule in defined_rules().values() if rule.command == command]
 
 
 def find_rule(id: str) -> Rule:

@@ -1,4 +1,4 @@
-"""`hook`: what a commit breaks, and the lint findings that it brings."""
+"""`hook`: what a commit breaks, and the lint findings that it adds."""
 
 from __future__ import annotations
 
@@ -6,24 +6,26 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
-from schemachk.api.changes import Comparison, choose_scope, compare_loaded
-from schemachk.api.commits import Commit
-from schemachk.api.lint import choose_target, lint_found
-from schemachk.api.projects import Selection, Workspace
-from schemachk.api.sources import Loaded, load_in, require_operators
+from schemachk.api.changes import Comparison, choose_scope, compare_loaded, with_unread_changes
+from schemachk.api.lint import lint_scan
 from schemachk.domain.declarations import Target
 from schemachk.domain.operators import Gap
 from schemachk.domain.runtime import Runtime
 from schemachk.errors import InputError
+from schemachk.loading.load import LoadedSource, load_in, require_operators
+from schemachk.loading.pending_commit import PendingCommit
+from schemachk.loading.source import Source
+from schemachk.loading.workspace import Workspace
 from schemachk.results.finding import Finding
 from schemachk.results.lint import LintFinding
 from schemachk.sources.scan_result import ScanResult
+from schemachk.sources.selection import Selection
 
 AnyFinding = TypeVar("AnyFinding", bound=Finding)
 
 
 class CommitReview(NamedTuple):
-    """`lint` and `gaps` hold only what the baseline does not have."""
+    """The result of `hook`. `lint` and `gaps` have only what the baseline does not have."""
 
     comparison: Comparison
     lint: list[LintFinding]
@@ -31,54 +33,84 @@ class CommitReview(NamedTuple):
 
 
 def review_commit(
-    workspace: Workspace, commit: Commit, direction: str, consumers: Iterable[str] | None, target: str | None
+    workspace: Workspace,
+    commit: PendingCommit,
+    direction: str,
+    consumers: Iterable[str] | None,
+    targets: Sequence[Target],
 ) -> CommitReview:
-    scope, release = choose_scope(direction, consumers), choose_target(target)
+    scope = choose_scope(direction, consumers)
     new = workspace.scan(commit.new)
-    comparisons, mistakes, gaps = [], [], []
+    reviews = []
     for baseline in commit.baselines:
-        if isinstance(baseline, Selection):
-            old = workspace.scan(baseline)
-            touched = new.names_that_differ(old)
-            before, after = (Loaded(Runtime.bare(side.operator_set(touched)), side) for side in (old, new))
-        else:
-            before, after = load_in(workspace, baseline), Loaded(Runtime.bare(new.operator_set()), new)
-            require_operators(before.runtime, baseline)
-            # A snapshot does not show what lint would have said, so the last commit answers for that.
-            old = before.found or workspace.scan(
-                workspace.whole(workspace.repository.tree(workspace.repository.find_commit("HEAD")))
-            )
-        comparisons.append(compare_loaded(before, after, scope, is_default=consumers is None))
-        mistakes.append(_new_mistakes(old, new, release))
-        reasons = {gap.reason for gap in old.gaps}
-        gaps.append([gap for gap in new.sorted_gaps() if gap.reason not in reasons])
-    if not any(side.declarations or side.bindings for side in (new, old)) and not comparisons[0].checked:
-        cause = "".join(f"; {gap.location}: {gap.reason}" for gap in new.sorted_gaps()[:1])
-        raise InputError(f"found no operators in {commit.new_label}, so nothing was checked{cause or _ADVICE}")
-    comparison = comparisons[0]._replace(findings=_in_all([each.findings for each in comparisons]))
-    return CommitReview(
-        comparison, _in_all(mistakes), [gap for gap in gaps[0] if all(gap in others for others in gaps[1:])]
-    )
+        before, after = _load_sides(workspace, baseline, new)
+        comparison = compare_loaded(before, after, scope, has_default_consumers=consumers is None)
+        # A snapshot does not say which lint findings and unread code there were, so the last commit is used for those.
+        old = before.scan or _scan_head(workspace)
+        old_operators = before.runtime.operators if before.scan else old.operator_set()
+        old_reasons = {gap.reason for gap in old.gaps}
+        new_gaps = [gap for gap in new.sorted_gaps() if gap.reason not in old_reasons]
+        reviews.append(
+            CommitReview(with_unread_changes(comparison, old_operators), _new_lint(old, new, targets), new_gaps)
+        )
+    review = _common_to_all(reviews)
+    has_operators = review.comparison.checked or any(side.declarations or side.bindings for side in (new, old))
+    if not has_operators and not review.comparison.findings:
+        gaps = new.sorted_gaps()
+        advice = "see `sources`, `exclude` and `wrappers` in the configuration"
+        cause = f"{gaps[0].location}: {gaps[0].reason}" if gaps else advice
+        raise InputError(f"found no operators in {commit.new_label}, so nothing was checked; {cause}")
+    return review
 
 
-_ADVICE = "; see `sources`, `exclude` and `wrappers` in the configuration"
+def _load_sides(
+    workspace: Workspace, baseline: Selection | Source, new: ScanResult
+) -> tuple[LoadedSource, LoadedSource]:
+    if isinstance(baseline, Selection):
+        old = workspace.scan(baseline)
+        changed = new.names_that_differ(old)  # only these schemas need to be parsed
+        return _as_loaded(old, changed), _as_loaded(new, changed)
+    before = load_in(workspace, baseline)
+    require_operators(before.runtime, baseline)
+    return before, _as_loaded(new, None)
 
 
-def _new_mistakes(old: ScanResult, new: ScanResult, target: Target) -> list[LintFinding]:
-    """Findings are counted by rule and operator, so one that merely moved is not new."""
-    touched = new.names_that_differ(old)
-    before, after = (lint_found(side, target, touched) for side in (old, new))
-    unchanged = {(finding.rule, finding.operator, finding.message) for finding in before}
-    spare = Counter((finding.rule, finding.operator) for finding in before)
-    fresh = []
-    for finding in sorted(after, key=lambda each: (each.rule, each.operator, each.message) not in unchanged):
-        spare[finding.rule, finding.operator] -= 1
-        if spare[finding.rule, finding.operator] < 0:
-            fresh.append(finding)
-    return fresh
+def _as_loaded(scan: ScanResult, only: set[str] | None) -> LoadedSource:
+    return LoadedSource(Runtime.bare(scan.operator_set(only)), scan)
 
 
-def _in_all(lists: Sequence[list[AnyFinding]]) -> list[AnyFinding]:
-    """A merge answers only for what is wrong against each of its parents."""
-    in_all = set.intersection(*({(finding.rule, finding.operator) for finding in findings} for findings in lists))
-    return [finding for finding in lists[0] if (finding.rule, finding.operator) in in_all]
+def _scan_head(workspace: Workspace) -> ScanResult:
+    return workspace.scan(workspace.project(workspace.commit_tree(workspace.repository.find_commit("HEAD"))))
+
+
+def _new_lint(old: ScanResult, new: ScanResult, targets: Sequence[Target]) -> list[LintFinding]:
+    """Findings are counted by rule and operator, so one that only moved is not new."""
+    changed = new.names_that_differ(old)
+    findings = []
+    for target in targets:
+        before, after = lint_scan(old, [target], changed), lint_scan(new, [target], changed)
+        known = {(finding.rule, finding.operator, finding.detail) for finding in before}
+        unmatched = Counter((finding.rule, finding.operator) for finding in before)
+        # Known findings are matched first, so that the ones left over are really the new ones.
+        for finding in sorted(after, key=lambda each: (each.rule, each.operator, each.detail) not in known):
+            unmatched[finding.rule, finding.operator] -= 1
+            if unmatched[finding.rule, finding.operator] < 0:
+                findings.append(finding)
+    return list(dict.fromkeys(findings))
+
+
+def _common_to_all(reviews: Sequence[CommitReview]) -> CommitReview:
+    """A merge is only responsible for what is wrong against each of its parents."""
+    first, *others = reviews
+    changes = _common_findings([review.comparison.findings for review in reviews])
+    gaps = [gap for gap in first.gaps if all(gap in other.gaps for other in others)]
+    lint = _common_findings([review.lint for review in reviews])
+    return CommitReview(first.comparison._replace(findings=changes), lint, gaps)
+
+
+def _common_findings(lists: Sequence[list[AnyFinding]]) -> list[AnyFinding]:
+    def identity(finding: Finding) -> object:
+        return finding.rule, finding.operator or (finding.location and finding.location.file)
+
+    common = set.intersection(*(set(map(identity, findings)) for findings in lists))
+    return [finding for finding in lists[0] if identity(finding) in common]

@@ -7,13 +7,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from schemachk.api.compatibility import ModelCompatibilityInfo, RuntimeCompatibilityInfo, is_compatible
-from schemachk.api.sources import is_library, load_addition
-from schemachk.api.targets import executorch_build, load_target
+from schemachk.api.sources import load_addition, load_runtime
 from schemachk.config.policy import Policy
 from schemachk.config.settings import Settings
 from schemachk.errors import Error, InputError
 from schemachk.files import errors_naming
 from schemachk.formats.recognise import NoOperators, NotAModel
+from schemachk.loading.parse import is_library
 from schemachk.location import Location
 from schemachk.overwrite_guard import forget_read
 from schemachk.results.check import CheckResult, verdict_of
@@ -96,10 +96,8 @@ def load_runtimes(
     sources: Sequence[str], additions: Sequence[str], settings: Settings, with_export: bool = False
 ) -> dict[str, RuntimeCompatibilityInfo]:
     """Each source, with the operators of every one of `additions`."""
-    extras = [
-        RuntimeCompatibilityInfo(executorch_build(source) or load_addition(source, settings)) for source in additions
-    ]
-    runtimes = {source: load_target(source, settings=settings, with_export=with_export) for source in sources}
+    extras = [RuntimeCompatibilityInfo(load_addition(source, settings)) for source in additions]
+    runtimes = {source: load_runtime(source, settings=settings, with_export=with_export) for source in sources}
     return {source: RuntimeCompatibilityInfo(runtime).adding(*extras) for source, runtime in runtimes.items()}
 
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from schemachk.api.changes import Comparison
     from schemachk.domain.operators import Gap
 
-# After a failed `git commit -a`, nothing is staged.
+# It says to stage the break, because after a failed `git commit -a` nothing is staged.
 _HOW_TO_ACCEPT = (
     'If a break is intended, stage it, run `schemachk hook --accept "REASON"`, and stage the file that this writes.'
 )
@@ -46,10 +46,6 @@ def add_change_options(parser: ArgumentParser) -> None:
     add_finding_options(parser)
 
 
-def add_target_option(parser: ArgumentParser) -> None:
-    parser.add_argument("--target", metavar="RELEASE", help="such as torch@2.5 (default: the newest bundled release)")
-
-
 def _reason(text: str) -> str:
     if not text.strip():
         raise ArgumentTypeError("give a reason")
@@ -65,46 +61,32 @@ def chosen_scope(arguments: Namespace) -> tuple[str, Sequence[str] | None]:
 
 def change_outcome(
     comparison: Comparison,
-    others: Sequence[Finding],
+    lint_findings: Sequence[Finding],
     shown_gaps: Sequence[Gap],
     notes: Sequence[Line],
     arguments: Namespace,
-    ending: str = "",
+    compared: str = "",
 ) -> Outcome:
-    """`others` are findings of lint. `notes` come before the last line, and `ending` ends it."""
-    from schemachk.rules.changes.catalogue import RULES
-    from schemachk.rules.changes.unresolved import UNRESOLVED
+    """`notes` are printed above the summary line. `compared` is the part of that line that names the two sides."""
+    from schemachk.api.changes import is_undecided
 
     policy: Policy = arguments.policy
-    findings = sorted(policy.apply([*comparison.findings, *others]), key=most_severe_first)
-    policy.notice_stale([None, *RULES], comparison.new.operators.definitions)
+    findings = sorted(policy.apply([*comparison.findings, *lint_findings]), key=most_severe_first)
+    _notice_stale_entries(policy, comparison)
     if arguments.accept:
-        blocking = [
-            f
-            for f in findings
-            if isinstance(f, ChangeFinding) and (f.rule == UNRESOLVED or reaches([f], arguments.fail_on))
-        ]
-        _accept(blocking, arguments.accept, policy)
-        accepted = set(blocking)
-        findings = [finding for finding in findings if finding not in accepted]
+        findings = _accept_breaks(findings, arguments)
+    changes = [finding for finding in findings if isinstance(finding, ChangeFinding)]
+    mistakes = [finding for finding in findings if not isinstance(finding, ChangeFinding)]
     gaps = comparison.new.operators.gaps
-    scope = comparison.scope
-    consumers = listing(scope.consumers) + " (and executorch, for its YAML)" * bool(scope.executorch)
-    checked = f"{count(comparison.checked, 'operator')} checked{ending}, {listing(scope.directions)}, for {consumers}"
+    checked = f"{count(comparison.checked, 'operator')} checked{compared}, {_describe_scope(comparison)}"
     totals = tally(findings, len(gaps))
 
     def lines() -> Iterator[Line]:
-        yield from change_lines(
-            [finding for finding in findings if isinstance(finding, ChangeFinding)], arguments.verbose
-        )
-        yield from lint_lines(
-            [finding for finding in findings if not isinstance(finding, ChangeFinding)], arguments.verbose
-        )
+        yield from change_lines(changes, arguments.verbose)
+        yield from lint_lines(mistakes, arguments.verbose)
         yield from gap_lines(shown_gaps)
         yield from notes
-        if arguments.command == "hook" and any(
-            isinstance(f, ChangeFinding) and f.severity == "error" for f in findings
-        ):
+        if arguments.command == "hook" and reaches(changes, "error"):
             yield line(_HOW_TO_ACCEPT)
         yield line(f"{checked}: ", (totals, "bold"))
 
@@ -112,19 +94,39 @@ def change_outcome(
         {"findings": findings, "checked": comparison.checked, "unresolved": gaps},
         lines,
         findings,
-        has_unknown=any(finding.rule == UNRESOLVED for finding in findings),
+        has_unknown=any(map(is_undecided, changes)),
         gaps=shown_gaps,
         summary=f"{checked}: {totals}",
     )
 
 
-def _accept(findings: Sequence[Finding], reason: str, policy: Policy) -> None:
-    if not findings:
-        show([line("there is no break to accept")], sys.stderr)
-        return
+def _describe_scope(comparison: Comparison) -> str:
+    scope = comparison.scope
+    description = f"{listing(scope.directions)}, for {listing(scope.consumers)}"
+    return f"{description} (and executorch, for its YAML)" if scope.executorch else description
+
+
+def _notice_stale_entries(policy: Policy, comparison: Comparison) -> None:
+    if policy.settings.allow:
+        from schemachk.api.explain import rules_of
+
+        policy.notice_stale([None, *(rule.id for rule in rules_of("diff"))], comparison.new.operators.definitions)
+
+
+def _accept_breaks(findings: Sequence[Finding], arguments: Namespace) -> list[Finding]:
+    """Writes an allow entry for each change that would fail the run. Returns the other findings."""
+    from schemachk.api.changes import is_undecided
     from schemachk.config.accept import accept
 
-    path = accept(findings, reason, policy.settings)
+    policy: Policy = arguments.policy
+    changes = [finding for finding in findings if isinstance(finding, ChangeFinding)]
+    breaks = [finding for finding in changes if is_undecided(finding) or reaches([finding], arguments.fail_on)]
+    if not breaks:
+        show([line("there is no break to accept")], sys.stderr)
+        return list(findings)
+    path = accept(breaks, arguments.accept, policy.settings)
     policy.settings = policy.settings._replace(file=path)
-    policy.allowed += [Allowed(finding, reason) for finding in findings]
-    show([line(f"accepted {count(len(findings), 'break')} in {path}")], sys.stderr)
+    policy.allowed += [Allowed(finding, arguments.accept) for finding in breaks]
+    show([line(f"accepted {count(len(breaks), 'break')} in {path}")], sys.stderr)
+    accepted = set(breaks)
+    return [finding for finding in findings if finding not in accepted]

@@ -25,7 +25,8 @@ Keys = Mapping[str, tuple[Any, str]]  # the shape of each key's value, and that 
 _TEXT, _TEXTS, _TABLES = (str, "a string"), ([str], "a list of strings"), ([dict], "a list of tables")
 _KEYS: Keys = {
     **dict.fromkeys(("sources", "for", "exclude"), _TEXTS),
-    **dict.fromkeys(("against", "direction", "target"), _TEXT),
+    **dict.fromkeys(("against", "direction"), _TEXT),
+    "target": ((str, [str]), "a string, or a list of strings"),
     **dict.fromkeys(("allow", "wrappers"), _TABLES),
     "defines": ({str: (str, int)}, "a table of strings and integers"),
     "rules": ({str: str}, "a table of strings"),
@@ -50,7 +51,11 @@ class Allowance(NamedTuple):
 
 
 class Settings(NamedTuple):
-    """`file` is None where nothing is configured. `sources` and `exclude` are relative to its folder."""
+    """A project's configuration.
+
+    `file` is None if nothing is configured. `sources` and `exclude` are relative to its folder. `was_found` means that
+    the user did not name the file, so it is trusted no more than the rest of the repository.
+    """
 
     file: str | None = None
     sources: tuple[str, ...] = ()
@@ -60,32 +65,27 @@ class Settings(NamedTuple):
     against: str | None = None
     consumers: tuple[str, ...] | None = None
     direction: str = "backward"
-    target: str | None = None
+    targets: tuple[str, ...] = ()
     levels: Mapping[str, Level] = {}
     allow: tuple[Allowance, ...] = ()
+    was_found: bool = False
 
     @property
     def folder(self) -> str:
         return os.path.dirname(self.file or "") or os.curdir
-
-    @property
-    def baseline(self) -> str | None:
-        """`against`, with a path taken from the folder of the configuration."""
-        path = self.against and os.path.normpath(os.path.join(self.folder, self.against))
-        return path if path and os.path.exists(path) else self.against
 
 
 NO_SETTINGS = Settings()
 
 
 def find_settings() -> Settings:
-    """Those of the nearest folder that has any, from the current one up to the top of its repository."""
+    """The nearest configuration, from the current one up to the top of its repository."""
     folder = os.curdir
     while True:
         for name in (OWN_FILE, PROJECT_FILE):
             path = os.path.normpath(os.path.join(folder, name))
             if os.path.isfile(path) and (table := _table(path)) is not None:
-                return table.settings()
+                return table.settings()._replace(was_found=True)
         parent = os.path.join(folder, os.pardir)
         if os.path.exists(os.path.join(folder, ".git")) or os.path.samefile(folder, parent):
             return NO_SETTINGS
@@ -98,7 +98,7 @@ def read_settings(path: str) -> Settings:
 
 
 def is_project_file(path: str) -> bool:
-    """Whether the keys stand under `[tool.schemachk]` there, and not at the top."""
+    """Whether the keys are under `[tool.schemachk]` in this file, and not at its top level."""
     return os.path.basename(path) == PROJECT_FILE
 
 
@@ -121,6 +121,8 @@ def _table(path: str) -> _Table | None:
 
 
 class _Table(NamedTuple):
+    """Our part of a TOML file, before it is checked."""
+
     path: str
     text: str
     content: Any
@@ -128,15 +130,16 @@ class _Table(NamedTuple):
     def settings(self) -> Settings:
         content = self.content
         if not isinstance(content, dict):
-            raise self._refusal("schemachk", "`tool.schemachk` must be a table")
+            raise self._error_at("schemachk", "`tool.schemachk` must be a table")
         self._check(content, _KEYS)
-        self._choose("consumer", content.get("for", ()), CONSUMERS)
-        self._choose("direction", [content.get("direction", "both")], (*DIRECTIONS, "both"))
-        self._choose("level", content.get("rules", {}).values(), (*SEVERITIES, "off"))
+        self._require_known("consumer", content.get("for", ()), CONSUMERS)
+        self._require_known("direction", [content.get("direction", "both")], (*DIRECTIONS, "both"))
+        self._require_known("level", content.get("rules", {}).values(), (*SEVERITIES, "off"))
         if content.get("for") == []:
-            raise self._refusal("for", "`for` is empty, so no break would count")
+            raise self._error_at("for", "`for` is empty, so no break would count")
         for wrapper in content.get("wrappers", ()):
             self._check(wrapper, _WRAPPER_KEYS, "wrappers", ("function",))
+        target = content.get("target", ())
         return Settings(
             self.path,
             sources=tuple(content.get("sources", ())),
@@ -146,7 +149,7 @@ class _Table(NamedTuple):
             against=content.get("against"),
             consumers=tuple(content["for"]) if "for" in content else None,
             direction=content.get("direction", "backward"),
-            target=content.get("target"),
+            targets=(target,) if isinstance(target, str) else tuple(target),
             levels=content.get("rules", {}),
             allow=self._allowances(content.get("allow", [])),
         )
@@ -165,21 +168,22 @@ class _Table(NamedTuple):
         for key, value in table.items():
             if key not in keys:
                 advice = suggestion(key, keys) or f"; the keys are {quoted(sorted(keys))}"
-                raise self._refusal(key, f"unknown key `{key}`{f' in `{within}`' * bool(within)}{advice}")
+                where = f" in `{within}`" if within else ""
+                raise self._error_at(key, f"unknown key `{key}`{where}{advice}")
             shape, description = keys[key]
             if find_mismatch(value, shape) is not None:
-                raise self._refusal(key, f"`{key}` must be {description}")
+                raise self._error_at(key, f"`{key}` must be {description}")
         for key in required:
             if not table.get(key, "").strip():
-                raise self._refusal(within, f"every entry of `{within}` needs `{key}`")
+                raise self._error_at(within, f"every entry of `{within}` needs `{key}`")
 
-    def _choose(self, kind: str, words: Any, known: tuple[str, ...]) -> None:
+    def _require_known(self, kind: str, words: Any, known: tuple[str, ...]) -> None:
         for word in words:
             if word not in known:
-                raise self._refusal(word or '""', f"`{word}` is not a {kind}; choose {quoted(known, 'or')}")
+                raise self._error_at(word or '""', f"`{word}` is not a {kind}; choose {quoted(known, 'or')}")
 
-    def _refusal(self, word: str, message: str) -> InputError:
-        """Placed where `word` first stands in our part of the file: tomllib keeps no positions."""
+    def _error_at(self, word: str, message: str) -> InputError:
+        """An error at the first line of our part of the file that has `word`. tomllib keeps no positions."""
         start = max(0, self.text.find("tool.schemachk"))
         found = re.compile(rf"^[^#\n]*?(?<![\w-]){re.escape(word)}(?![\w-])", re.MULTILINE).search(
             self.text, self.text.rfind("\n", 0, start) + 1

@@ -1,15 +1,13 @@
-"""A tree of files, on disk or in git, and the choice of those to scan."""
+"""A tree of files, on disk or in git, and the kinds of file that are scanned."""
 
 from __future__ import annotations
 
 import os
 import posixpath
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache
-
-from schemachk.files import errors_naming
+from typing import NamedTuple
 
 
 def _suffixes(names: str) -> tuple[str, ...]:
@@ -21,7 +19,7 @@ CPP = (*_suffixes("cpp cc cxx c++ cu hip mm sycl"), *HEADERS)
 PYTHON = _suffixes("py")
 YAML = _suffixes("yaml yml")
 CODE = (*CPP, *PYTHON, *YAML)
-# `#include` takes a file of any name. These are known to be something else.
+# `#include` takes a file of any name. Files with these endings are known to be something else.
 NOT_CPP = (
     *PYTHON,
     *YAML,
@@ -33,38 +31,61 @@ NOT_CPP = (
 MAX_SOURCE_BYTES = 8 << 20
 
 _INSTALLED = {"__pycache__", "node_modules", "site-packages"}
-_NOT_OURS = {".git", "pyvenv.cfg", "conda-meta"}  # what marks another repository, or an environment
 
 
 class Tree(ABC):
-    """Paths are as reports show them: from the current folder, with forward slashes.
+    """Files that can be read by path. Paths are as reports show them: from the current folder, with forward slashes.
 
-    `paths` are the files that can be listed. A header or a module outside them may still be read.
+    `paths` are the files that can be listed. A header or a module that is not among them may still be readable.
     """
 
     paths: Collection[str]
 
     @abstractmethod
     def read(self, path: str) -> bytes | None:
-        """None where there is no such file. One that is over `MAX_SOURCE_BYTES` is cut a byte after that."""
+        """None if there is no such file. A file over `MAX_SOURCE_BYTES` is cut one byte after that limit."""
 
     def read_all(self, paths: Iterable[str]) -> dict[str, bytes]:
         return {path: data for path in paths if (data := self.read(path)) is not None}
 
     def version(self, counts: Callable[[str], bool]) -> object:
-        """Equal for two trees only if all their files that count are."""
+        """A value that is equal for two trees only if all their files for which `counts` is true are equal."""
         return object()
 
 
-class DiskTree(Tree):
-    def __init__(self, paths: Collection[str]) -> None:
-        self.paths = paths
+class UnreadPath(NamedTuple):
+    """A link, submodule or folder whose files cannot be read. `identity` changes when they are known to change."""
 
-    def read(self, path: str) -> bytes | None:
-        if not os.path.isfile(path):
-            return None
-        with errors_naming(path), open(path, "rb") as file:
-            return file.read(min(os.fstat(file.fileno()).st_size, MAX_SOURCE_BYTES) + 1)
+    path: str
+    reason: str
+    identity: str | None
+
+
+class ProjectTree(Tree):
+    """A tree that has symbolic links and submodules. The files behind one are listed only after `follow`."""
+
+    links: list[str]
+
+    @abstractmethod
+    def real_path(self, path: str) -> str | None:
+        """`path` with its links resolved, or None if it leads out of the project."""
+
+    @abstractmethod
+    def is_in_submodule(self, path: str) -> bool:
+        """Whether this real path belongs to another repository."""
+
+    @abstractmethod
+    def follow(self, path: str) -> UnreadPath | None:
+        """List the files behind the link or submodule at `path`, under that path, or say why they cannot be read."""
+
+
+def outside_link(path: str, target: str) -> UnreadPath:
+    return UnreadPath(path, f"this link is not followed, because `{target}` is outside the project", target)
+
+
+def unread_submodule(path: str, commit: str) -> UnreadPath:
+    advice = "run `git submodule update --init`, with its full history"
+    return UnreadPath(path, f"commit {commit[:7]} of this submodule is not available; {advice}", commit)
 
 
 def tidy(path: str) -> str:
@@ -75,57 +96,12 @@ def beside(file: str, name: str) -> str:
     return posixpath.normpath(posixpath.join(posixpath.dirname(file), name))
 
 
-def code_files(root: str, ignored: Collection[str] = ()) -> Iterator[str]:
-    """Those under the folder `root` that git could hold: no links, nested repositories or environments."""
-    pending = [root]
-    while pending:
-        folder = pending.pop()
-        with errors_naming(folder):
-            entries = list(os.scandir(folder))
-        if folder != root and not _NOT_OURS.isdisjoint(entry.name for entry in entries):
-            continue
-        for entry in entries:
-            path = entry.name if folder == os.curdir else posixpath.join(folder, entry.name)
-            if entry.is_symlink() or path in ignored:
-                continue
-            if entry.is_dir():
-                pending += [path] * _is_searched(entry.name)
-            elif entry.name.endswith(CODE):
-                yield path
+def is_within(path: str, folder: str) -> bool:
+    """Whether `path` is `folder` or is below it. Both are tidy, and start from the same folder."""
+    return folder in (path, ".") or path.startswith(f"{folder}/")
 
 
 @lru_cache(maxsize=4096)
-def _is_searched(folders: str) -> bool:
+def is_searched(folders: str) -> bool:
+    """Whether a scan enters these nested folders. It skips hidden folders and installed packages."""
     return not any(name.startswith(".") or name in _INSTALLED for name in folders.split("/"))
-
-
-def choose(paths: Iterable[str], roots: Sequence[str], exclude: Sequence[str], project: str) -> list[str]:
-    """The roots that are files, and the code under those that are folders.
-
-    `exclude` is tried from the `project` folder and from each root, so that it serves two copies of a project alike.
-    """
-    here = os.getcwd()
-    bases = [_prefix(here, root) for root in roots]
-    home = _prefix(here, project)
-    inside = _prefix(here, os.curdir)
-    chosen = []
-    for path in paths:
-        whole = _prefix(here, path)[:-1] if path.startswith("..") or os.path.isabs(path) else inside + path
-        below = [whole.removeprefix(base) for base in bases if whole.startswith(base)]
-        is_found = path.endswith(CODE) and any(_is_searched(rest.rpartition("/")[0]) for rest in below)
-        if is_found or f"{whole}/" in bases:
-            views = [*below, *[whole.removeprefix(home)] * whole.startswith(home)]
-            if not any(_is_excluded(view, pattern) for pattern in exclude for view in views):
-                chosen.append(path)
-    return sorted(chosen)
-
-
-def _prefix(here: str, path: str) -> str:
-    return tidy(os.path.join(here, path)).rstrip("/") + "/"
-
-
-def _is_excluded(path: str, pattern: str) -> bool:
-    """A pattern takes a folder with all in it, and one without a slash matches at any depth."""
-    pattern = pattern.removeprefix("./").rstrip("/")
-    forms = {pattern, pattern.replace("**/", ""), *[f"*/{pattern}"] * ("/" not in pattern)}
-    return any(fnmatchcase(path, form) or fnmatchcase(path, f"{form}/*") for form in forms)

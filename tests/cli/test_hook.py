@@ -1,34 +1,9 @@
-import os
-
 import pytest
 
-from tests.repositories import ENVIRONMENT, Checkout, library
-
-CROP, CHANGED, PAD = "crop(Tensor x, int size=224) -> ()", "crop(Tensor x, int size=256) -> ()", "pad(Tensor x) -> ()"
+from tests.repositories import CHANGED, CROP, PAD, Checkout, library
 
 
-@pytest.fixture
-def project(tmp_path, monkeypatch):
-    for name in [name for name in os.environ if name.startswith(("GIT_", "PRE_COMMIT"))]:
-        monkeypatch.delenv(name)
-    for name, value in ENVIRONMENT.items():
-        monkeypatch.setenv(name, value)
-    checkout = Checkout.create(tmp_path / "a project")
-    checkout.commit({"csrc/é.cpp": library(CROP, PAD), "README.md": ""})
-    monkeypatch.chdir(checkout.path)
-    return checkout
-
-
-@pytest.fixture
-def run(cli):
-    def rules(*words):
-        result = cli(*words, "--format", "json")
-        return result.status, [finding["rule"] for finding in result.json["findings"] if finding["severity"] != "info"]
-
-    return rules
-
-
-def test_a_break_is_shown_with_its_place_and_nothing_is_written(project, cli):
+def test_a_break_is_shown_with_its_location_and_nothing_is_written(project, cli):
     project.stage({"csrc/é.cpp": library(CHANGED, PAD)})
     before = {path: path.stat().st_mtime_ns for path in (project.path / ".git").rglob("*")}
     result = cli("hook")
@@ -76,14 +51,14 @@ OPENS = '#define open(m) TORCH_LIBRARY(other, m)\n#define op(n) m.def(#n "() -> 
         (".generated/table.cpp", "  op(NAME)"),
     ],
 )
-def test_no_edit_that_removes_an_operator_is_passed_over(project, run, name, text):
-    includer = f'#include "ops.h"\nopen(m) {{\n#include "{name}"\n}}' * ("table" in name)
+def test_no_edit_that_removes_an_operator_is_skipped(project, run, name, text):
+    includer = f'#include "ops.h"\nopen(m) {{\n#include "{name}"\n}}' if "table" in name else ""
     project.commit({"ops.h": OPENS, "main.cpp": includer, name: text.replace("NAME", "blur")})
     project.stage({name: text.replace("NAME", "flip")})
     assert run("hook")[0] == run("diff", "git:HEAD", "git::")[0] == 1
 
 
-def test_a_merge_of_three_answers_only_for_its_own_breaks(project, run):
+def test_a_merge_of_three_reports_only_its_own_breaks(project, run):
     for branch, change in {"one": {"a.py": ""}, "two": {"csrc/é.cpp": library(CHANGED, PAD)}}.items():
         project.git("checkout", "-qb", branch, "main")
         project.commit(change)
@@ -208,7 +183,7 @@ def test_what_git_ignores_is_not_scanned(project, run):
         ("git:nope", "not a revision"),
         ("git:--help", "not a revision"),
         ("git:^HEAD", "not a revision"),
-        ("git:HEAD..HEAD", "not a revision"),
+        ("git:HEAD..HEAD", "is a range, not a revision"),
         ("git:HEAD:src", "is not in"),
         ("git:", "no revision"),
     ],

@@ -2,8 +2,9 @@ import textwrap
 
 import pytest
 
-from schemachk.api.sources import load_sources
 from schemachk.config.settings import NO_SETTINGS
+from schemachk.loading.load import load_together
+from schemachk.loading.source import CodeOnDisk
 
 
 @pytest.fixture
@@ -14,6 +15,6 @@ def scan(write, tmp_path, monkeypatch):
     def run(files, **settings):
         for name, content in files.items():
             write(name, textwrap.dedent(content).lstrip("\n") if isinstance(content, str) else content)
-        return load_sources(["."], NO_SETTINGS._replace(**settings))[0].runtime.operators
+        return load_together([CodeOnDisk(".")], NO_SETTINGS._replace(**settings))[0].runtime.operators
 
     return run

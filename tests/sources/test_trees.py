@@ -55,6 +55,7 @@ PYTHON = 'import torch\ntorch.library.define("demo::pad", "( Tensor x )->(Tensor
 UNUSED_WRAPPER = "import torch\ndef add(name, schema):\n    torch.library.define(name, schema)"
 BRANCHES = '#ifdef A\nm.def("f(int a) -> ()");\n#else\n{}\n#endif'
 UNRESOLVED, REMOVED = (3, ["operator-unresolved"]), (1, ["operator-removed"])
+REMOVED_AND_UNREAD = (1, ["operator-removed", "unread-code-changed"])
 
 
 @pytest.mark.parametrize(
@@ -68,7 +69,7 @@ UNRESOLVED, REMOVED = (3, ["operator-unresolved"]), (1, ["operator-removed"])
         (library(CROP, PAD), {"a.cpp": library(CROP), "b.py": PYTHON + "def ("}, UNRESOLVED),
         (library(BRANCHES.format('m.def("f() -> ()");')), {"a.cpp": library(BRANCHES.format(COMPUTED))}, UNRESOLVED),
         (library(CROP, PAD, COMPUTED), {"a.cpp": library(COMPUTED, CROP)}, REMOVED),
-        (library(CROP, PAD), {"a.cpp": library(CROP), "b.py": "import torch.library\ndef ("}, REMOVED),
+        (library(CROP, PAD), {"a.cpp": library(CROP), "b.py": "import torch.library\ndef ("}, REMOVED_AND_UNREAD),
         (library(CROP, 'm.def("pad", &pad);'), {"a.cpp": library(CROP)}, REMOVED),
         (library(CROP, PAD), {"a.cpp": library(CROP), "b.py": UNUSED_WRAPPER}, REMOVED),
         (library(CROP, 'm.def("pad", &pad);'), {"a.cpp": library(CROP, 'm.def("pad", &pad2);')}, (0, [])),

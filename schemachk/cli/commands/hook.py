@@ -12,10 +12,14 @@ from __future__ import annotations
 import gc
 from argparse import ArgumentParser, Namespace
 
-from schemachk.api.commits import find_commit
-from schemachk.api.projects import Workspace
-from schemachk.cli.changes import add_change_options, add_target_option, change_outcome, chosen_scope
+from schemachk.cli.changes import add_change_options, change_outcome, chosen_scope
 from schemachk.cli.outcome import Outcome
+from schemachk.cli.targets import add_target_option, chosen_targets
+from schemachk.config.policy import Policy
+from schemachk.loading.pending_commit import PendingCommit, find_pending_commit
+from schemachk.loading.source import Source
+from schemachk.loading.workspace import Workspace
+from schemachk.location import Location
 from schemachk.report.lines import line
 
 
@@ -26,21 +30,40 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> Outcome:
-    settings = arguments.policy.settings
-    with Workspace(settings) as workspace:
-        commit = find_commit(workspace, arguments.against or settings.baseline)
-        if not commit.can_matter:
-            summary = f"no change that can affect an operator between {commit.new_label} and {commit.label}"
+    policy: Policy = arguments.policy
+    with Workspace(policy.settings) as workspace:
+        commit = find_pending_commit(workspace, _chosen_baseline(arguments))
+        if not commit.needs_review:
+            summary = f"no change that can affect an operator between {commit.new_label} and {commit.baseline_label}"
             return Outcome({"findings": [], "checked": 0, "unresolved": []}, lambda: [line(summary)], summary=summary)
         from schemachk.api.hook import review_commit
 
-        review = review_commit(workspace, commit, *chosen_scope(arguments), arguments.target or settings.target)
+        review = review_commit(workspace, commit, *chosen_scope(arguments), chosen_targets(arguments))
         gc.freeze()  # the process ends soon, and collecting the syntax trees first would take a seventh of the run
-        if commit.is_empty:
-            advice = "; in CI, pass `--against git:origin/main...`, with `fetch-depth: 0`"
-            arguments.policy.warn(
-                f"nothing differs between {commit.new_label} and {commit.label}, so no change was checked{advice}"
-            )
-    return change_outcome(
-        review.comparison, review.lint, review.gaps, (), arguments, f" in {commit.new_label} against {commit.label}"
-    )
+    _warn_of_what_was_not_checked(commit, policy)
+    compared = f" in {commit.new_label} against {commit.baseline_label}"
+    return change_outcome(review.comparison, review.lint, review.gaps, (), arguments, compared)
+
+
+def _chosen_baseline(arguments: Namespace) -> Source | None:
+    """The flag wins over the configuration. Most commits have neither, and need not import the parser."""
+    settings = arguments.policy.settings
+    if arguments.against:
+        from schemachk.loading.parse import parse_baseline
+
+        return parse_baseline(arguments.against)
+    if settings.against:
+        from schemachk.loading.configured import configured_baseline
+
+        return configured_baseline(settings)
+    return None
+
+
+def _warn_of_what_was_not_checked(commit: PendingCommit, policy: Policy) -> None:
+    for path, reason, _ in commit.new.unread:
+        if path in commit.new.roots:
+            policy.warn(f"this source was not checked: {reason}", Location(path))
+    if commit.is_empty:
+        advice = "in CI, pass `--against git:origin/main...`, with `fetch-depth: 0`"
+        sides = f"{commit.new_label} and {commit.baseline_label}"
+        policy.warn(f"nothing differs between {sides}, so no change was checked; {advice}")

@@ -9,15 +9,16 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
+from schemachk.api.explain import rules_of
 from schemachk.api.lint import lint
-from schemachk.cli.changes import add_target_option
 from schemachk.cli.outcome import Outcome, add_finding_options
+from schemachk.cli.targets import add_target_option, chosen_targets
 from schemachk.config.policy import Policy
 from schemachk.errors import Error
+from schemachk.loading.parse import parse_source
 from schemachk.report.lines import Line, gap_lines, line, tally
 from schemachk.report.lint import lint_lines
-from schemachk.rules.lint.catalogue import RULES
-from schemachk.text import count
+from schemachk.text import count, listing
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -32,16 +33,17 @@ def run(arguments: Namespace) -> Outcome:
     settings = policy.settings
     if not arguments.sources and not settings.sources:
         raise Error("give a SOURCE, such as `.`, or set `sources` in the configuration")
-    review = lint(arguments.sources or [settings.folder], arguments.target or settings.target, settings)
-    findings = policy.apply(review.findings)
-    policy.notice_stale(RULES, ())
-    checked = f"{count(review.checked, 'operator')} checked for {review.target.name}"
-    totals = tally(findings, len(review.gaps))
+    targets = chosen_targets(arguments)
+    result = lint([parse_source(text) for text in arguments.sources or [settings.folder]], targets, settings)
+    findings = policy.apply(result.findings)
+    policy.notice_stale([rule.id for rule in rules_of("lint")], ())
+    checked = f"{count(result.checked, 'operator')} checked for {listing(target.name for target in targets)}"
+    totals = tally(findings, len(result.gaps))
 
     def lines() -> Iterator[Line]:
         yield from lint_lines(findings, arguments.verbose)
-        yield from gap_lines(review.gaps)
+        yield from gap_lines(result.gaps)
         yield line(f"{checked}: ", (totals, "bold"))
 
-    document = {"findings": findings, "checked": review.checked, "unresolved": review.gaps}
-    return Outcome(document, lines, findings, gaps=review.gaps, summary=f"{checked}: {totals}")
+    document = {"findings": findings, "checked": result.checked, "unresolved": result.gaps}
+    return Outcome(document, lines, findings, gaps=result.gaps, summary=f"{checked}: {totals}")

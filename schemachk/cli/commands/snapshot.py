@@ -9,7 +9,7 @@ from __future__ import annotations
 import sys
 from argparse import ArgumentParser, Namespace
 
-from schemachk.api.targets import load_target
+from schemachk.api.sources import load_runtime
 from schemachk.cli.options import add_library_options
 from schemachk.cli.outcome import Outcome, add_config_option, add_format_option
 from schemachk.cli.output import show
@@ -28,7 +28,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> Outcome:
-    runtime = load_target(arguments.source, arguments.imports, arguments.libraries, arguments.policy.settings)
+    runtime = load_runtime(arguments.source, arguments.imports, arguments.libraries, arguments.policy.settings)
     if arguments.format == "json":
         text = snapshot.dumps(runtime)
     else:

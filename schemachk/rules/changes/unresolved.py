@@ -11,8 +11,6 @@ from schemachk.domain.operators import BlindSpot, Gap, Operator, OperatorSet
 from schemachk.rule import RuleSet
 from schemachk.rules.changes.change import Change
 
-UNRESOLVED = "operator-unresolved"
-
 
 class Lost(NamedTuple):
     """An operator of OLD, and the place of NEW that may define it."""
@@ -24,7 +22,7 @@ class Lost(NamedTuple):
 losses: RuleSet[Lost, Change] = RuleSet("diff")
 
 
-@losses.rule(UNRESOLVED, "error")
+@losses.rule("operator-unresolved", "warning")
 def operator_unresolved(lost: Lost) -> Iterator[Change]:
     """An operator that OLD declares cannot be read in NEW.
 

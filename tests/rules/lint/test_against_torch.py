@@ -8,7 +8,9 @@ import torch
 from hypothesis import given, settings
 
 from schemachk import parse_schema
-from schemachk.api.lint import choose_target, lint_found
+from schemachk.api.lint import lint_scan
+from schemachk.loading.parse import parse_target
+from schemachk.loading.targets import load_targets
 from schemachk.location import Location
 from schemachk.rules.lint.features import features_of
 from schemachk.runtimes.releases import minor
@@ -16,7 +18,7 @@ from schemachk.sources.scan_result import ScanResult
 from tests.schema.strategies import schemas
 from tests.support import ROOT, case_rows, needs_cases
 
-TARGET = choose_target(f"torch@{minor(torch.__version__)}")
+TARGETS = load_targets([parse_target(f"torch@{minor(torch.__version__)}")])
 SAMPLES = runpy.run_path(str(ROOT / "scripts" / "measure_syntax.py"))["SAMPLES"]
 NUMBERS = itertools.count()
 
@@ -24,7 +26,7 @@ NUMBERS = itertools.count()
 def has_error(text, namespace):
     found = ScanResult()
     found.define(namespace, text, Location("ops.py", 1), "Python")
-    return any(finding.severity == "error" for finding in lint_found(found, TARGET))
+    return any(finding.severity == "error" for finding in lint_scan(found, TARGETS))
 
 
 def assert_agrees(text):

@@ -1,25 +1,29 @@
-"""The contents of git's files, from `git cat-file`."""
+"""Reads the contents of files from git, with `git cat-file`."""
 
 from __future__ import annotations
 
 import os
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import IO
 
 from schemachk.errors import InputError
+from schemachk.sources.git.command import Git
 from schemachk.sources.trees import MAX_SOURCE_BYTES
 
-# So few requests fit in any pipe, so writing them all cannot block on the unread answers.
+# This many requests fit in any pipe, so writing them cannot block while the answers are still unread.
 _BATCH = 60
 _MAX_PROCESSES = 4
 
 
 class Blobs:
-    """git inflates one object at a time, so a long list is dealt out to several processes, which are read in turn."""
+    """A reader of the blobs of one repository.
 
-    def __init__(self, environment: Mapping[str, str]) -> None:
-        self._environment = environment
+    git unpacks one object at a time, so a long list is split among several processes.
+    """
+
+    def __init__(self, git: Git) -> None:
+        self._git = git
         self._processes: list[subprocess.Popen[bytes]] = []
         self._contents: dict[str, bytes] = {}
 
@@ -35,10 +39,7 @@ class Blobs:
 
     def _ask(self, number: int, ids: list[str]) -> IO[bytes]:
         if number == len(self._processes):
-            pipe, command = subprocess.PIPE, ["git", "cat-file", "--batch"]
-            self._processes.append(
-                subprocess.Popen(command, env=self._environment, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
-            )
+            self._processes.append(self._git.start("cat-file", "--batch", stderr=subprocess.DEVNULL))
         process = self._processes[number]
         assert process.stdin and process.stdout
         process.stdin.write("".join(f"{id}\n" for id in ids).encode())
@@ -52,7 +53,7 @@ class Blobs:
 
 
 def _content(answers: IO[bytes], id: str) -> bytes:
-    """One that is over `MAX_SOURCE_BYTES` is cut a byte after that."""
+    """The next blob in git's output. A blob over `MAX_SOURCE_BYTES` is cut one byte after that limit."""
     header = answers.readline().split()
     if len(header) != 3:
         raise InputError(f"git has no copy of the object {id}; in a partial clone, fetch it first")

@@ -1,0 +1,1 @@
+"""Reads revisions and the index from git. Nothing is checked out, fetched or written."""
