@@ -17,7 +17,7 @@ from schemachk.loading.parse import parse_pair
 from schemachk.loading.source import Source
 from schemachk.results.diff import CONSUMERS, DEFAULT_CONSUMERS, DIRECTIONS, ChangeFinding
 from schemachk.results.finding import most_severe_first
-from schemachk.rules.changes.compare import Scope, compare
+from schemachk.rules.changes.compare import DiffScope, compare
 from schemachk.rules.changes.unread_code import unread_code_changed, unread_code_findings
 from schemachk.rules.changes.unresolved import operator_unresolved, with_bare_names
 from schemachk.text import listing
@@ -28,7 +28,7 @@ class Comparison(NamedTuple):
 
     old: Runtime
     new: Runtime
-    scope: Scope
+    scope: DiffScope
     findings: list[ChangeFinding]
 
     @property
@@ -62,7 +62,7 @@ def compare_sources(
     return comparison
 
 
-def compare_loaded(old: LoadedSource, new: LoadedSource, scope: Scope, has_default_consumers: bool) -> Comparison:
+def compare_loaded(old: LoadedSource, new: LoadedSource, scope: DiffScope, has_default_consumers: bool) -> Comparison:
     """With the default consumers, `executorch` counts too for the operators that ExecuTorch YAML mentions."""
     before, after = _with_own_aten_operators(old, new), _with_own_aten_operators(new, old)
     # A plain list never has an operator whose schema could not be read, so there its absence proves nothing.
@@ -100,7 +100,7 @@ def _with_own_aten_operators(side: LoadedSource, other: LoadedSource) -> Runtime
     return replace(side.runtime, operators=with_aten_operators(side.runtime.operators, own))
 
 
-def choose_scope(direction: str, consumers: Iterable[str] | None) -> Scope:
+def choose_scope(direction: str, consumers: Iterable[str] | None) -> DiffScope:
     if direction not in (*DIRECTIONS, "both"):
         raise InputError(f"`{direction}` is not a direction; choose backward, forward or both")
     if isinstance(consumers, str):
@@ -109,7 +109,7 @@ def choose_scope(direction: str, consumers: Iterable[str] | None) -> Scope:
     for name in names or [""]:
         if name not in CONSUMERS:
             raise InputError(f"`{name}` is not a consumer; choose from {listing(CONSUMERS)}")
-    return Scope(
+    return DiffScope(
         tuple(consumer for consumer in CONSUMERS if consumer in names),
         tuple(known for known in DIRECTIONS if direction in (known, "both")),
     )

@@ -14,7 +14,7 @@ from schemachk.loading.source import Source
 from schemachk.location import Location
 from schemachk.results.finding import SEVERITIES
 from schemachk.results.lint import LintFinding
-from schemachk.rules.lint.judge import judge
+from schemachk.rules.lint.apply import lint_project
 from schemachk.sources.scan_result import ScanResult
 from schemachk.text import listing
 
@@ -41,7 +41,11 @@ def lint_scan(scan: ScanResult, targets: Sequence[Target], only: Container[str] 
     """With `only`, just the operators with those base names are checked."""
     declarations = scan.sorted_declarations()
     findings = [
-        finding for target in targets for finding in judge(declarations, scan.kernels, scan.gaps.values(), target, only)
+        finding
+        for target in targets
+        for finding in lint_project(
+            declarations, scan.kernels, scan.gaps.values(), scan.imported_packages, target, only
+        )
     ]
     return sorted(dict.fromkeys(findings), key=_by_severity_and_location)
 

@@ -14,7 +14,6 @@ from schemachk.config.settings import OWN_FILE, PROJECT_FILE, Settings, is_proje
 from schemachk.errors import InputError
 from schemachk.files import read_text, write_atomically
 from schemachk.location import Location
-from schemachk.results.diff import ChangeFinding
 from schemachk.results.finding import Finding
 
 
@@ -22,12 +21,10 @@ def accept(findings: Iterable[Finding], reason: str, settings: Settings) -> str:
     """Add an entry that covers each of these findings and no later one. Returns the file's path."""
     path = settings.file or (PROJECT_FILE if os.path.isfile(PROJECT_FILE) else OWN_FILE)
     text = read_text(path) if os.path.exists(path) else ""
-    entries: list[dict[str, str]] = []
-    for finding in findings:
-        if (entry := _entry(finding, reason)) not in entries:
-            entries.append(entry)
+    distinct = dict.fromkeys(tuple(_entry(finding, reason).items()) for finding in findings)
+    keys = ["tool", "schemachk"] if is_project_file(path) else []
     try:
-        edited = _with_entries(text.replace("\r\n", "\n"), ["tool", "schemachk"] * is_project_file(path), entries)
+        edited = _with_entries(text.replace("\r\n", "\n"), keys, [dict(entry) for entry in distinct])
     except TOMLKitError as error:
         raise InputError(f"cannot take new entries: {error}", Location(path)) from None
     write_atomically(path, (edited.replace("\n", "\r\n") if "\r\n" in text else edited).encode(errors="replace"))
@@ -38,13 +35,13 @@ def _entry(finding: Finding, reason: str) -> dict[str, str]:
     entry = {"operator": finding.operator or "*", "rule": finding.rule}
     if finding.present_schema:
         entry["schema"] = finding.present_schema
-    # Where the schema did not change, as when a kernel went, it does not tell this break from the next.
-    if not isinstance(finding, ChangeFinding) or finding.old_schema == finding.new_schema:
-        entry["message"] = finding.message
+    if finding.detail is not None:
+        entry["detail"] = finding.detail
     return {**entry, "reason": reason}
 
 
 def _with_entries(text: str, keys: list[str], entries: list[dict[str, str]]) -> str:
+    """The TOML text with more `allow` entries in the table that `keys` lead to."""
     document = tomlkit.parse(text)
     table: Any = document
     for key in keys:
@@ -56,7 +53,9 @@ def _with_entries(text: str, keys: list[str], entries: list[dict[str, str]]) -> 
             row.update(entry)
             table.setdefault("allow", tomlkit.array()).append(row)
         return tomlkit.dumps(document)
-    # TOML lets an array of tables go on anywhere, and at the end no line above has to move.
+    # An array of tables can continue anywhere in the file. Adding at the end moves no existing line.
     header = f"[[{'.'.join([*keys, 'allow'])}]]\n"
-    blocks = [text.rstrip("\n") + "\n"] * bool(text.strip()) + [header + tomlkit.dumps(entry) for entry in entries]
+    blocks = [header + tomlkit.dumps(entry) for entry in entries]
+    if text.strip():
+        blocks.insert(0, text.rstrip("\n") + "\n")
     return "\n".join(blocks)

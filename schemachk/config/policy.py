@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from dataclasses import replace
-from datetime import date
-from fnmatch import fnmatchcase
 from typing import TypeVar
 
-from schemachk.config.settings import Allowance, Settings
-from schemachk.errors import Error, SchemaError
+from schemachk.config.allow_list import AllowList, EntryGroup
+from schemachk.config.settings import AllowEntry, Settings
+from schemachk.errors import Error
 from schemachk.location import Location
 from schemachk.results.finding import Allowed, Finding, Severity
 
@@ -17,69 +16,64 @@ AnyFinding = TypeVar("AnyFinding", bound=Finding)
 
 
 class Policy:
-    """Serves one run, and remembers what it has let through: `allowed` and `notices` go into the report."""
+    """The configuration as it applies to one run. `allowed` and `notices` collect what the report must mention."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.allowed: list[Allowed] = []
         self.notices: list[Error] = []
-        self._matched: set[Allowance] = set()
+        self._allow_list = AllowList(settings.allow)
+        self._used: set[EntryGroup] = set()
 
     def apply(self, findings: Iterable[AnyFinding]) -> list[AnyFinding]:
         """The findings that count, in their order, each at its configured level."""
         kept = []
         for finding in findings:
             level = self.settings.levels.get(finding.rule, finding.severity)
-            entries = [entry for entry in self.settings.allow if _covers(entry, finding)]
-            current = [entry for entry in entries if entry.until is None or date.today() <= entry.until]
-            for entry in entries:
-                if not current and entry not in self._matched:
-                    self._notice(entry, f"expired on {entry.until}, so its finding is back")
-            self._matched.update(entries)
-            if current:
-                self.allowed.append(Allowed(finding, current[0].reason))
+            if entry := self._allowing(finding):
+                self.allowed.append(Allowed(finding, entry.reason))
             elif level != "off":
                 kept.append(_at_level(finding, level))
         return kept
 
     def notice_stale(self, rules: Collection[str | None], operators: Collection[str]) -> None:
-        """Warn of each entry for one of `rules` that covered nothing.
+        """Warn of each entry for one of `rules` that covered no finding.
 
-        A pattern without a rule marks operators as unstable, and is of use for as long as it matches one.
+        A pattern without a rule declares operators unstable, so it is in use for as long as it matches one of them.
         """
-        for entry in self.settings.allow:
-            if entry.rule in rules and entry not in self._matched and not any(_unstable(entry, operators)):
+        used = {index for group in self._used for index in group.indices}
+        unused = [entry for index, entry in enumerate(self._allow_list.entries) if index not in used]
+        unused = [entry for entry in unused if entry.rule in rules]
+        patterns = self._allow_list.patterns_in_use(operators) if any(map(_declares_unstable, unused)) else set()
+        for entry in unused:
+            if not (_declares_unstable(entry) and entry.operator in patterns):
                 self._notice(entry, "is stale: it covers no finding here")
 
-    def _notice(self, entry: Allowance, state: str) -> None:
+    def _allowing(self, finding: Finding) -> AllowEntry | None:
+        """The first entry that covers the finding and has not expired. If all have expired, each gets one warning."""
+        entries = self._allow_list.entries
+        groups = self._allow_list.covering(finding)
+        newly_used = [group for group in groups if group not in self._used]
+        self._used.update(newly_used)
+        current = [group.first_current for group in groups if group.first_current is not None]
+        if current:
+            return entries[min(current)]
+        for index in sorted(index for group in newly_used for index in group.indices):
+            self._notice(entries[index], f"expired on {entries[index].until}, so its finding is back")
+        return None
+
+    def _notice(self, entry: AllowEntry, state: str) -> None:
         self.warn(f"the allow entry for `{entry.operator}` {state}", entry.location)
 
     def warn(self, message: str, location: Location | None = None) -> None:
         self.notices.append(Error(message, location))
 
 
+def _declares_unstable(entry: AllowEntry) -> bool:
+    return entry.rule is None and entry.schema is None and entry.detail is None
+
+
 def _at_level(finding: AnyFinding, level: Severity) -> AnyFinding:
     if level == finding.severity:
         return finding
     return replace(finding, severity=level, original_severity=finding.severity)
-
-
-def _unstable(entry: Allowance, operators: Iterable[str]) -> Iterator[str]:
-    if entry.rule is None and entry.schema is None:
-        yield from (name for name in operators if name != entry.operator and fnmatchcase(name, entry.operator))
-
-
-def _covers(entry: Allowance, finding: Finding) -> bool:
-    if entry.rule not in (None, finding.rule) or entry.message not in (None, finding.message):
-        return False
-    if not fnmatchcase(finding.operator or "", entry.operator):
-        return False
-    present = finding.present_schema
-    if entry.schema is None or entry.schema == present:
-        return True
-    from schemachk.schema.parser import parse_schema
-
-    try:
-        return present is not None and parse_schema(entry.schema) == parse_schema(present)
-    except SchemaError:
-        return False

@@ -32,13 +32,13 @@ _KEYS: Keys = {
     "rules": ({str: str}, "a table of strings"),
 }
 _ALLOW_KEYS: Keys = {
-    **dict.fromkeys(("operator", "reason", "rule", "schema", "message"), _TEXT),
+    **dict.fromkeys(("operator", "reason", "rule", "schema", "detail", "message"), _TEXT),
     "until": (date, "a date without quotes, such as 2027-03-01"),
 }
 _WRAPPER_KEYS: Keys = {"function": _TEXT, "namespace": _TEXT, "parameters": _TEXTS}
 
 
-class Allowance(NamedTuple):
+class AllowEntry(NamedTuple):
     """An `allow` entry. `operator` is a glob, and each field that is not None narrows what the entry covers."""
 
     operator: str
@@ -46,6 +46,7 @@ class Allowance(NamedTuple):
     rule: str | None = None
     schema: str | None = None
     message: str | None = None
+    detail: str | None = None
     until: date | None = None
     location: Location | None = None
 
@@ -67,7 +68,7 @@ class Settings(NamedTuple):
     direction: str = "backward"
     targets: tuple[str, ...] = ()
     levels: Mapping[str, Level] = {}
-    allow: tuple[Allowance, ...] = ()
+    allow: tuple[AllowEntry, ...] = ()
     was_found: bool = False
 
     @property
@@ -151,16 +152,16 @@ class _Table(NamedTuple):
             direction=content.get("direction", "backward"),
             targets=(target,) if isinstance(target, str) else tuple(target),
             levels=content.get("rules", {}),
-            allow=self._allowances(content.get("allow", [])),
+            allow=self._allow_entries(content.get("allow", [])),
         )
 
-    def _allowances(self, entries: list[Any]) -> tuple[Allowance, ...]:
+    def _allow_entries(self, entries: list[Any]) -> tuple[AllowEntry, ...]:
         header = re.compile(r"\s*\[\[\s*(tool\.schemachk\.)?allow\s*\]\]")
         lines = [number for number, line in enumerate(self.text.split("\n"), start=1) if header.match(line)]
         for entry in entries:
             self._check(entry, _ALLOW_KEYS, "allow", ("operator", "reason"))
         return tuple(
-            Allowance(**entry, location=Location(self.path, lines[index] if len(lines) == len(entries) else None))
+            AllowEntry(**entry, location=Location(self.path, lines[index] if len(lines) == len(entries) else None))
             for index, entry in enumerate(entries)
         )
 

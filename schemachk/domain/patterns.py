@@ -1,20 +1,33 @@
-"""Matches a name against many patterns, without trying each."""
+"""Matches a name against many glob patterns, without trying each of them."""
 
 from __future__ import annotations
 
+import re
+from collections import Counter
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
+# A wildcard, or all the text from the first character class to the last.
+_NOT_LITERAL = re.compile(r"\[.*\]|[*?]", re.DOTALL)
+
 
 class NamePatterns:
-    """In each, `*` stands for a part of an operator's name that is not known."""
+    """A set of globs. Each is filed under its rarest literal part, and tried only on names that contain it."""
 
     def __init__(self, patterns: Iterable[str]) -> None:
-        self._by_start: dict[str, list[str]] = {}
-        for pattern in dict.fromkeys(patterns):
-            self._by_start.setdefault(pattern.partition("*")[0], []).append(pattern)
-        self._lengths = sorted(set(map(len, self._by_start)))
+        literal_parts = {pattern: _NOT_LITERAL.split(pattern) for pattern in patterns}
+        self._exact = {pattern for pattern, parts in literal_parts.items() if len(parts) == 1}
+        frequency = Counter(part for parts in literal_parts.values() for part in set(parts))
+        self._by_part: dict[str, list[str]] = {}
+        for pattern, parts in literal_parts.items():
+            if pattern not in self._exact:
+                rarest = min(filter(None, parts), key=lambda part: (frequency[part], -len(part)), default="")
+                self._by_part.setdefault(rarest, []).append(pattern)
+        self._lengths = sorted(set(map(len, self._by_part)))
 
     def matching(self, name: str) -> list[str]:
-        starts = (name[:length] for length in self._lengths if length <= len(name))
-        return [each for start in starts for each in self._by_start.get(start, ()) if fnmatchcase(name, each)]
+        matches = [name] if name in self._exact else []
+        parts = (name[start : start + length] for length in self._lengths for start in range(len(name) - length + 1))
+        for part in dict.fromkeys(filter(self._by_part.__contains__, parts)):
+            matches += [pattern for pattern in self._by_part[part] if fnmatchcase(name, pattern)]
+        return matches

@@ -108,6 +108,13 @@ def alias_of(type_: Type) -> Alias | None:
     return present.alias
 
 
+def holds_tensors(type_: Type) -> bool:
+    """Whether it is a tensor or a list of tensors, optional or not."""
+    present = required(type_)
+    item = required(present.element) if isinstance(present, ListType) else present
+    return isinstance(item, NamedType) and item.name == "Tensor"
+
+
 def parts(type_: Type) -> tuple[Type, ...]:
     if isinstance(type_, NamedType):
         return ()

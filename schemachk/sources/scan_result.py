@@ -26,6 +26,7 @@ class ScanResult:
 
     `bindings` are the operators that ExecuTorch YAML gives a kernel to (`op:`) without defining them.
     `executorch` has the name of every operator that ExecuTorch YAML mentions.
+    `imported_packages` are the packages from other projects that Python files with registrations import.
     """
 
     def __init__(self) -> None:
@@ -34,6 +35,7 @@ class ScanResult:
         self.gaps: dict[Gap, BlindSpot] = {}
         self.bindings: dict[str, Location] = {}
         self.executorch: set[str] = set()
+        self.imported_packages: set[str] = set()
         # A loop or a macro can put several unread declarations on one line. They share a gap.
         self._fingerprints: dict[Gap, set[str]] = {}
 
@@ -100,6 +102,7 @@ class ScanResult:
         self.kernels |= other.kernels
         self.bindings |= other.bindings
         self.executorch |= other.executorch
+        self.imported_packages |= other.imported_packages
         for gap, spot in other.gaps.items():
             self._merge_gap(gap, spot, other._fingerprints.get(gap, set()))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from schemachk.rules.changes.arguments import default_changed
-from schemachk.rules.changes.pairing import have_one_default
+from schemachk.rules.changes.schema_pairs import have_one_default
 from schemachk.rules.models.calls import RESTORE_SCHEMA
 from schemachk.rules.models.findings import Problem
 from schemachk.rules.models.subjects import ChangedCall, changed_calls

@@ -1,23 +1,22 @@
-"""Rules about write and alias marks. A mark only describes the kernel, so its effects depend on the kernel."""
+"""Rules about alias annotations such as `(a!)`. They only describe the kernel, so what breaks depends on the kernel."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
-from schemachk.rule import RuleSet
-from schemachk.rules.changes.calls import Fault, plainest_call
 from schemachk.rules.changes.change import Change, for_all
-from schemachk.rules.changes.pairing import ArgumentPair, SchemaPair
-from schemachk.rules.changes.results import paired_results
+from schemachk.rules.changes.replay import CallFault, shortest_call
+from schemachk.rules.changes.rule_sets import (
+    argument_rules,
+    schema_rules,
+)
+from schemachk.rules.changes.schema_pairs import ArgumentPair, SchemaPair
 from schemachk.schema.model import Return, Schema
 from schemachk.schema.types import Alias, OptionalType, Type, walk
 from schemachk.text import quoted
 
-marks: RuleSet[ArgumentPair, Change] = RuleSet("diff")
-views: RuleSet[SchemaPair, Change] = RuleSet("diff")
-
 _CAVEAT = "callers break only if the kernel changed with it"
-_FIX = "if this only corrects the mark, accept it; otherwise give the new behaviour its own operator"
+_FIX = "if this only corrects the annotation, accept it; otherwise give the new behaviour its own operator"
 
 
 def _aliases(type_: Type) -> list[Alias | None]:
@@ -26,23 +25,24 @@ def _aliases(type_: Type) -> list[Alias | None]:
 
 
 def _writes_more(one: Type, other: Type) -> bool:
-    """Whether `one` is written at some level, the list or its elements, where `other` is not."""
+    """Whether `one` declares a write that `other` does not. A list and its elements count separately."""
     first, second = ([bool(alias and alias.is_write) for alias in _aliases(type_)] for type_ in (one, other))
     if len(first) != len(second):
         return any(first) and not any(second)
     return any(mine and not theirs for mine, theirs in zip(first, second, strict=True))
 
 
-def _effect_change(schema: Schema, message: str, effect: str) -> Change:
-    return Change(f"{message} ({_CAVEAT})", _FIX, faults=for_all(Fault(plainest_call(schema), effect, is_silent=True)))
+def _silent_change(schema: Schema, message: str, effect: str, detail: str | None = None) -> Change:
+    fault = CallFault(shortest_call(schema), effect, is_silent=True)
+    return Change(f"{message} ({_CAVEAT})", _FIX, faults=for_all(fault), detail=detail)
 
 
-@marks.rule("write-added", "error")
+@argument_rules.rule("write-added", "error")
 def write_added(pair: ArgumentPair) -> Iterator[Change]:
     """An argument is now marked as written.
 
     If the kernel started to write it, callers that use the tensor afterwards silently get other values. If the kernel
-    always did, the new mark is a correction and breaks nothing. A schema cannot tell which.
+    always did, the new annotation is a correction and breaks nothing. A schema cannot tell which.
 
     Example:
         - demo::attend(Tensor x, Tensor cache) -> Tensor
@@ -50,10 +50,10 @@ def write_added(pair: ArgumentPair) -> Iterator[Change]:
     """
     if _writes_more(pair.new.type, pair.old.type):
         message = f"`{pair.new.name}` is now marked as written, `{pair.new.type}`"
-        yield _effect_change(pair.schemas.old, message, f"silently changes `{pair.old.name}`")
+        yield _silent_change(pair.schemas.old, message, f"silently changes `{pair.old.name}`")
 
 
-@marks.rule("write-removed", "error")
+@argument_rules.rule("write-removed", "error")
 def write_removed(pair: ArgumentPair) -> Iterator[Change]:
     """An argument is no longer marked as written.
 
@@ -66,10 +66,10 @@ def write_removed(pair: ArgumentPair) -> Iterator[Change]:
     """
     if _writes_more(pair.old.type, pair.new.type) and not _writes_more(pair.new.type, pair.old.type):
         message = f"`{pair.new.name}` is no longer marked as written"
-        yield _effect_change(pair.schemas.old, message, f"silently leaves `{pair.old.name}` as it was")
+        yield _silent_change(pair.schemas.old, message, f"silently leaves `{pair.old.name}` as it was")
 
 
-@marks.rule("write-shorthand-changed", "error")
+@argument_rules.rule("write-shorthand-changed", "error")
 def write_shorthand_changed(pair: ArgumentPair) -> Iterator[Change]:
     """A write is now spelled `Tensor!`, or no longer is.
 
@@ -81,7 +81,7 @@ def write_shorthand_changed(pair: ArgumentPair) -> Iterator[Change]:
     """
     old, new = pair.old.alias, pair.new.alias
     if old and new and old.is_write and new.is_write and old.is_shorthand != new.is_shorthand:
-        fault = Fault(plainest_call(pair.schemas.old), "fails TorchScript's alias analysis")
+        fault = CallFault(shortest_call(pair.schemas.old), "fails TorchScript's alias analysis")
         yield Change(
             f"the write to `{pair.new.name}` was respelled from `{pair.old.type}` to `{pair.new.type}`",
             "name the alias set, as in `Tensor(a!)`, in every version that TorchScript must run on",
@@ -89,9 +89,9 @@ def write_shorthand_changed(pair: ArgumentPair) -> Iterator[Change]:
         )
 
 
-@marks.rule("escape-changed", "error")
+@argument_rules.rule("escape-changed", "info")
 def escape_changed(pair: ArgumentPair) -> Iterator[Change]:
-    """An argument is now said to enter the wildcard set `*`, or no longer is.
+    """An argument's annotation now has `-> *`, or no longer has it.
 
     That tells compilers that a container may keep a reference to it. It changes no call.
 
@@ -105,30 +105,30 @@ def escape_changed(pair: ArgumentPair) -> Iterator[Change]:
         yield Change(message, "nothing, if the annotation is true of the kernel")
 
 
-@views.rule("result-alias-changed", "error")
+@schema_rules.rule("result-alias-changed", "error")
 def result_alias_changed(pair: SchemaPair) -> Iterator[Change]:
-    """A result shares memory with other arguments than before.
+    """A result now shares memory with different arguments.
 
     If the kernel now returns a view where it made a copy, or the reverse, a write to the result silently reaches the
-    argument, or stops reaching it. If only the mark was corrected, nothing breaks.
+    argument, or stops reaching it. If only the annotation was corrected, nothing breaks.
 
     Example:
         - demo::flatten(Tensor x) -> Tensor
         + demo::flatten(Tensor(a) x) -> Tensor(a)
     """
-    for words, old, new in paired_results(pair):
-        before, after = _sources(pair.old, old), _sources(pair.new, new)
-        if {pair.links.get(index) for index in before} != set(after):
+    for result in pair.results():
+        before, after = _aliased_arguments(pair.old, result.old), _aliased_arguments(pair.new, result.new)
+        if {pair.new_index.get(index) for index in before} != set(after):
             was, now = (quoted(names.values()) or "no argument" for names in (before, after))
-            message = f"{words} is marked as sharing memory with {now}, where it shared it with {was}"
-            yield _effect_change(pair.old, message, "silently shares memory differently")
+            message = f"{result.label} is marked as sharing memory with {now}, where it shared it with {was}"
+            yield _silent_change(pair.old, message, "silently shares memory differently", str(result.number))
 
 
-def _sources(schema: Schema, result: Return) -> dict[int, str]:
-    """The arguments that `result` may share memory with, by index."""
+def _aliased_arguments(schema: Schema, result: Return) -> dict[int, str]:
+    """The names of the arguments that `result` may share memory with, by index."""
 
     def sets(type_: Type) -> set[str]:
         return {name for alias in _aliases(type_) if alias for name in alias.before}
 
     shared = sets(result.type)
-    return {i: argument.name for i, argument in enumerate(schema.arguments) if shared and shared & sets(argument.type)}
+    return {i: argument.name for i, argument in enumerate(schema.arguments) if shared & sets(argument.type)}

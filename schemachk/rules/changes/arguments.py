@@ -4,22 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from schemachk.rule import RuleSet
-from schemachk.rules.changes.calls import Fault, plainest_call
-from schemachk.rules.changes.change import BACKWARD, Change, for_all
-from schemachk.rules.changes.pairing import ArgumentPair, SchemaPair, have_one_default
+from schemachk.rules.changes.change import Change, for_all
+from schemachk.rules.changes.replay import BACKWARD, CallFault, shortest_call
+from schemachk.rules.changes.rule_sets import (
+    argument_rules,
+    schema_rules,
+)
+from schemachk.rules.changes.schema_pairs import ArgumentPair, SchemaPair, argument_kind, have_one_default
 from schemachk.schema.binding import trailing_outs
 from schemachk.schema.model import Argument
 from schemachk.schema.types import without_aliases
 from schemachk.text import quoted
 
-argument_lists: RuleSet[SchemaPair, Change] = RuleSet("diff")
-each_argument: RuleSet[ArgumentPair, Change] = RuleSet("diff")
-
 _NEW_OVERLOAD = "add the new form as another overload"
 
 
-@argument_lists.rule("argument-added", "error")
+@schema_rules.rule("argument-added", "error")
 def argument_added(pair: SchemaPair) -> Iterator[Change]:
     """An argument is new.
 
@@ -31,15 +31,15 @@ def argument_added(pair: SchemaPair) -> Iterator[Change]:
         - demo::pool(Tensor x, int size=2, int pad=0) -> Tensor
         + demo::pool(Tensor x, int size=2, int stride=1, int pad=0) -> Tensor
     """
-    place = 0
+    first_out = len(pair.old.arguments) - trailing_outs(pair.old)
+    position = 0  # where the next added argument goes among the old ones
     for index, argument in enumerate(pair.new.arguments):
-        if index in pair.origins:
-            place = pair.origins[index] + 1
+        if index in pair.old_index:
+            position = pair.old_index[index] + 1
             continue
         arguments: list[int | Argument] = list(range(len(pair.old.arguments)))
-        arguments.insert(place, argument)
-        inputs = len(pair.old.arguments) - trailing_outs(pair.old)
-        displaced = [pair.old.arguments[later].name for later in range(place, inputs) if later in pair.links]
+        arguments.insert(position, argument)
+        displaced = [pair.old.arguments[later].name for later in range(position, first_out) if later in pair.new_index]
         if argument.default is None:
             message = f"required argument `{argument}` was added"
             fix = f"give it a default and put it last, or {_NEW_OVERLOAD}; callers must otherwise pass it"
@@ -49,10 +49,11 @@ def argument_added(pair: SchemaPair) -> Iterator[Change]:
         else:
             message = f"argument `{argument}` was added"
             fix = f"rebuild compiled callers and export ExecuTorch programs again, or {_NEW_OVERLOAD}"
-        yield Change(message, fix, pair.rearranged(arguments))
+        key = argument_kind(argument), bool(displaced)
+        yield Change(message, fix, pair.rearranged(arguments), detail=argument.name, replay_key=key)
 
 
-@argument_lists.rule("argument-removed", "error")
+@schema_rules.rule("argument-removed", "error")
 def argument_removed(pair: SchemaPair) -> Iterator[Change]:
     """An argument is gone.
 
@@ -64,25 +65,30 @@ def argument_removed(pair: SchemaPair) -> Iterator[Change]:
         + demo::pool(Tensor x, int size) -> Tensor
     """
     indices = range(len(pair.old.arguments))
-    for index in (index for index in indices if index not in pair.links):
+    for index, argument in enumerate(pair.old.arguments):
+        if index in pair.new_index:
+            continue
         yield Change(
-            f"argument `{pair.old.arguments[index]}` was removed",
+            f"argument `{argument}` was removed",
             "keep accepting it, or stop passing it and save the models again",
             pair.rearranged([other for other in indices if other != index]),
+            detail=argument.name,
+            replay_key=argument_kind(argument),
         )
 
 
-@argument_lists.rule("arguments-reordered", "error")
+@schema_rules.rule("arguments-reordered", "error")
 def arguments_reordered(pair: SchemaPair) -> Iterator[Change]:
     """Arguments changed places.
 
-    Whatever passes them by position hands each value to the wrong one. If their types agree, nothing raises.
+    A call that passes them by position gives each value to the wrong one. If their types agree, nothing raises.
 
     Example:
         - demo::resize(Tensor x, int height, int width) -> Tensor
         + demo::resize(Tensor x, int width, int height) -> Tensor
     """
-    moves = dict(zip(pair.links, sorted(pair.links, key=pair.links.__getitem__), strict=True))
+    # Maps each old position to the old argument that has taken it.
+    moves = dict(zip(pair.new_index, sorted(pair.new_index, key=pair.new_index.__getitem__), strict=True))
     names = [argument.name for argument in pair.old.arguments]
     before = [names[was] for was, now in moves.items() if was != now]
     after = [names[now] for was, now in moves.items() if was != now]
@@ -95,33 +101,33 @@ def arguments_reordered(pair: SchemaPair) -> Iterator[Change]:
         )
 
 
-@argument_lists.rule("varargs-changed", "error")
+@schema_rules.rule("varargs-changed", "error")
 def varargs_changed(pair: SchemaPair) -> Iterator[Change]:
     """The operator starts or stops taking any number of values.
 
-    Calls that pass further values no longer bind. Bytecode calls such an operator with another instruction, so saved
-    lite models break both ways.
+    Calls that pass extra values no longer bind. Bytecode uses a different instruction for such an operator, so saved
+    lite models break in both directions.
 
     Example:
         - demo::log(str text, ...) -> ()
         + demo::log(str text) -> ()
     """
     if pair.old.is_vararg != pair.new.is_vararg:
-        call = plainest_call(pair.old)
-        faults = for_all(Fault(call, "uses the wrong instruction"), [("backward", "lite"), ("forward", "lite")])
+        call = shortest_call(pair.old)
+        faults = for_all(CallFault(call, "uses the wrong instruction"), [("backward", "lite"), ("forward", "lite")])
         if pair.old.is_vararg:
             longer = call.removesuffix(")") + ("more)" if call.endswith("()") else ", more)")
-            faults |= for_all(Fault(longer, "passes a value that nothing takes"), BACKWARD)
+            faults |= for_all(CallFault(longer, "passes a value that nothing takes"), BACKWARD)
         yield Change(f"`...` was {'removed' if pair.old.is_vararg else 'added'}", _NEW_OVERLOAD, faults=faults)
 
 
-@each_argument.rule("argument-renamed", "error")
+@argument_rules.rule("argument-renamed", "error")
 def argument_renamed(pair: ArgumentPair) -> Iterator[Change]:
-    """An argument has another name.
+    """An argument has a different name.
 
     Python keyword calls use the name, as do exported programs, and TorchScript for keyword-only arguments. If it has
-    a default, an exported program drops the saved value and runs with the default. A like argument in the same place
-    is taken to mean the same thing; if it does not, every caller breaks.
+    a default, an exported program drops the saved value and runs with the default. An argument of a similar type in the
+    same position is assumed to be the same one. If it means something else, every caller breaks.
 
     Example:
         - demo::pool(Tensor x, int k) -> Tensor
@@ -131,11 +137,11 @@ def argument_renamed(pair: ArgumentPair) -> Iterator[Change]:
         yield Change(
             f"argument `{pair.old.name}` was renamed to `{pair.new.name}`",
             "keep the old name, or update keyword callers and save the models again",
-            pair.only(name=pair.new.name),
+            pair.changing_only(name=pair.new.name),
         )
 
 
-@each_argument.rule("argument-made-keyword-only", "error")
+@argument_rules.rule("argument-made-keyword-only", "error")
 def argument_made_keyword_only(pair: ArgumentPair) -> Iterator[Change]:
     """An argument moved behind `*`.
 
@@ -148,10 +154,10 @@ def argument_made_keyword_only(pair: ArgumentPair) -> Iterator[Change]:
     """
     if pair.new.kwarg_only and not pair.old.kwarg_only:
         fix = "move it back before `*`, or pass it by keyword and save the models again"
-        yield Change(f"argument `{pair.new.name}` became keyword-only", fix, pair.only(kwarg_only=True))
+        yield Change(f"argument `{pair.new.name}` became keyword-only", fix, pair.changing_only(kwarg_only=True))
 
 
-@each_argument.rule("argument-made-positional", "error")
+@argument_rules.rule("argument-made-positional", "error")
 def argument_made_positional(pair: ArgumentPair) -> Iterator[Change]:
     """An argument is no longer keyword-only.
 
@@ -163,12 +169,12 @@ def argument_made_positional(pair: ArgumentPair) -> Iterator[Change]:
     """
     if pair.old.kwarg_only and not pair.new.kwarg_only:
         fix = "keep it behind `*` while new models must run on the old library"
-        yield Change(f"argument `{pair.new.name}` is no longer keyword-only", fix, pair.only(kwarg_only=False))
+        yield Change(f"argument `{pair.new.name}` is no longer keyword-only", fix, pair.changing_only(kwarg_only=False))
 
 
-@each_argument.rule("argument-type-changed", "error")
+@argument_rules.rule("argument-type-changed", "error")
 def argument_type_changed(pair: ArgumentPair) -> Iterator[Change]:
-    """An argument has another type.
+    """An argument has a different type.
 
     Python and exported programs convert an `int` to a `float`; TorchScript and the lite interpreter convert nothing.
     Widening, to an optional or a `Scalar`, is safe for all but compiled callers. `SymInt` to `int` matters only under
@@ -182,17 +188,19 @@ def argument_type_changed(pair: ArgumentPair) -> Iterator[Change]:
     if old != new:
         risks = {}
         if "Sym" in str(old) and "Sym" not in str(new):
-            fault = Fault(plainest_call(pair.schemas.old), f"can no longer keep `{pair.new.name}` dynamic when traced")
+            fault = CallFault(
+                shortest_call(pair.schemas.old), f"can no longer keep `{pair.new.name}` dynamic when traced"
+            )
             risks = for_all(fault, [("backward", "python"), ("backward", "export")])
         yield Change(
             f"type of `{pair.new.name}` changed from `{old}` to `{new}`",
             f"keep `{old}` and {_NEW_OVERLOAD}, or update callers and save the models again",
-            pair.only(type=pair.new.type),
+            pair.changing_only(type=pair.new.type),
             risks=risks,
         )
 
 
-@each_argument.rule("default-changed", "error")
+@argument_rules.rule("default-changed", "error")
 def default_changed(pair: ArgumentPair) -> Iterator[Change]:
     """A default has a different value.
 
@@ -208,11 +216,11 @@ def default_changed(pair: ArgumentPair) -> Iterator[Change]:
             f"default of `{pair.new.name}` changed from {old} to {new}",
             "keep the default, and offer the new value through another overload; "
             f"or pass {pair.new.name}={old} and save the models again",
-            pair.only(default=new),
+            pair.changing_only(default=new),
         )
 
 
-@each_argument.rule("default-removed", "error")
+@argument_rules.rule("default-removed", "error")
 def default_removed(pair: ArgumentPair) -> Iterator[Change]:
     """An argument lost its default.
 
@@ -224,10 +232,12 @@ def default_removed(pair: ArgumentPair) -> Iterator[Change]:
     """
     if pair.old.default is not None and pair.new.default is None:
         message = f"argument `{pair.new.name}` lost its default of {pair.old.default}"
-        yield Change(message, "keep the default, or pass the value and save the models again", pair.only(default=None))
+        yield Change(
+            message, "keep the default, or pass the value and save the models again", pair.changing_only(default=None)
+        )
 
 
-@each_argument.rule("default-added", "error")
+@argument_rules.rule("default-added", "error")
 def default_added(pair: ArgumentPair) -> Iterator[Change]:
     """An argument gained a default.
 
@@ -241,5 +251,5 @@ def default_added(pair: ArgumentPair) -> Iterator[Change]:
         yield Change(
             f"argument `{pair.new.name}` gained the default {pair.new.default}",
             "save models with the old library while they must run on it",
-            pair.only(default=pair.new.default),
+            pair.changing_only(default=pair.new.default),
         )

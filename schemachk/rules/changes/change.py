@@ -1,31 +1,34 @@
-"""What a rule yields."""
+"""What a rule of `diff` yields."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import NamedTuple
 
-from schemachk.rules.changes.calls import EVERYONE, Audience, Fault
-from schemachk.rules.changes.pairing import SchemaPair
+from schemachk.rules.changes.replay import EVERYONE, Audience, CallFault
+from schemachk.rules.changes.schema_pairs import SchemaPair
 
 
 class Change(NamedTuple):
-    """One difference, and how to learn whom it breaks.
+    """One difference between OLD and NEW, and how to find out whom it breaks.
 
-    A rule about how calls bind gives `alone`, the old schema with only this difference, and calls are played against
-    it. Any other rule states its `faults`. `risks` are faults that depend on how the operator is used.
+    Its finding has the rule's level if it breaks a consumer that the user chose. Otherwise the level is lower.
     """
 
     message: str
     fix: str
-    alone: SchemaPair | None = None
-    faults: Mapping[Audience, Fault] = {}
-    risks: Mapping[Audience, Fault] = {}
+    # A rule about how calls bind gives the old schema with only this difference, and calls are replayed against it.
+    isolated: SchemaPair | None = None
+    # Any other rule says itself whom the change breaks, and whom it may break, depending on how the operator is used.
+    faults: Mapping[Audience, CallFault] = {}
+    risks: Mapping[Audience, CallFault] = {}
+    # Only needed where the rule's subject has several operators.
     operator: str | None = None
+    # Becomes `Finding.detail`. Allow lists store it, so it must stay the same in later releases.
+    detail: str | None = None
+    # When one operator has very many changes, those with the same rule and the same key are replayed only once.
+    replay_key: Hashable = None
 
 
-def for_all(fault: Fault, audiences: Iterable[Audience] = EVERYONE) -> dict[Audience, Fault]:
+def for_all(fault: CallFault, audiences: Iterable[Audience] = EVERYONE) -> dict[Audience, CallFault]:
     return dict.fromkeys(audiences, fault)
-
-
-BACKWARD = tuple(audience for audience in EVERYONE if audience[0] == "backward")

@@ -1,25 +1,19 @@
-"""Rules about kernels and custom classes, which apply only where both sides know them."""
+"""Rules about kernels and custom classes, which apply only if both OLD and NEW list them."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Set
-from typing import NamedTuple
 
 from schemachk.domain.runtime import Runtime
-from schemachk.rule import RuleSet
-from schemachk.rules.changes.calls import Fault, plainest_call
-from schemachk.rules.changes.change import BACKWARD, Change, for_all
+from schemachk.rules.changes.change import Change, for_all
+from schemachk.rules.changes.replay import BACKWARD, CallFault, shortest_call
+from schemachk.rules.changes.rule_sets import (
+    RuntimePair,
+    runtime_rules,
+)
 from schemachk.schema.types import CLASS_PREFIX
 from schemachk.text import listing
-
-
-class RuntimePair(NamedTuple):
-    old: Runtime
-    new: Runtime
-
-
-implementations: RuleSet[RuntimePair, Change] = RuleSet("diff")
 
 # Keys such as Autograd or Functionalize have fallbacks, so only the key of a device can leave a call with no kernel.
 _BACKEND = re.compile(
@@ -39,7 +33,8 @@ def _lost_accelerator(pair: RuntimePair) -> str | None:
     return old if pair.new.build is not None and old != new else None
 
 
-def _serves(keys: Set[str], backend: str) -> bool:
+def _has_kernel_for(keys: Set[str], backend: str) -> bool:
+    """Whether the dispatcher finds a kernel for `backend` among these keys."""
     if backend in keys or "CompositeImplicitAutograd" in keys:
         return True
     if backend.startswith("NestedTensor"):
@@ -47,57 +42,69 @@ def _serves(keys: Set[str], backend: str) -> bool:
     return "CompositeExplicitAutograd" in keys or (not backend.startswith("Sparse") and bool(_COMPOSITES & keys))
 
 
-@implementations.rule("kernel-removed", "error")
+@runtime_rules.rule("kernel-removed", "error")
 def kernel_removed(pair: RuntimePair) -> Iterator[Change]:
     """An operator lost its kernel for a device or a layout.
 
     Calls on that device raise, and others do not notice. Without a Meta kernel it cannot be exported or compiled. A
-    kernel that a composite one replaced is not lost.
+    kernel that was replaced by a composite one does not count.
 
     Example:
         demo::crop(Tensor x) -> Tensor    has CPU and CUDA kernels in OLD, and only a CPU kernel in NEW
     """
-    new_kernels = pair.new.operators.kernels
-    absent = _lost_accelerator(pair)
-    usual = {"CPU", "Meta", _accelerator_key(pair.new) or "CPU"}
     for name, before in pair.old.operators.kernels.items():
-        after = new_kernels.get(name, before)
-        if after is before or before <= after:
+        after = pair.new.operators.kernels.get(name, before)
+        if after is before or before <= after or name not in pair.old.operators:
             continue
-        served = {key for key in before - after if _BACKEND.fullmatch(key)} | (usual if before & _COMPOSITES else set())
-        lost = sorted(key for key in served if not _serves(after, key) and not (absent and key.endswith(absent)))
-        if lost and name in pair.old.operators:
-            call = plainest_call(pair.old.operators.definitions[name][0].schema)
-            faults = for_all(Fault(call, f"finds no kernel on {listing(lost, 'or')}"), BACKWARD)
-            is_total = not after & _COMPOSITES and not any(map(_BACKEND.fullmatch, after)) and not absent
-            yield Change(
-                f"no longer has a kernel for {listing(lost, 'or')}",
-                "register the kernel again, or run the operator on a device that has one",
-                faults=faults if is_total and lost != ["Meta"] else {},
-                risks=faults,
-                operator=name,
-            )
+        lost = _lost_backends(before, after, pair)
+        if not lost:
+            continue
+        call = shortest_call(pair.old.operators.definitions[name][0].schema)
+        faults = for_all(CallFault(call, f"finds no kernel on {listing(lost, 'or')}"), BACKWARD)
+        has_kernel = after & _COMPOSITES or any(map(_BACKEND.fullmatch, after))
+        # Source code does not show the kernels that other projects register, so only a build proves that none is left.
+        is_known = pair.new.build is not None and not _lost_accelerator(pair)
+        breaks_every_call = is_known and not has_kernel and lost != ["Meta"]
+        yield Change(
+            f"no longer has a kernel for {listing(lost, 'or')}",
+            "register the kernel again, or run the operator on a device that has one",
+            faults=faults if breaks_every_call else {},
+            risks=faults,
+            operator=name,
+            detail=" ".join(lost),
+        )
 
 
-@implementations.rule("backend-removed", "error")
+def _lost_backends(before: Set[str], after: Set[str], pair: RuntimePair) -> list[str]:
+    """The dispatch keys of devices that had a kernel and now have none. Those of `backend-removed` are left out."""
+    served = {key for key in before - after if _BACKEND.fullmatch(key)}
+    if before & _COMPOSITES:
+        served |= {"CPU", "Meta", _accelerator_key(pair.new) or "CPU"}
+    if accelerator := _lost_accelerator(pair):
+        served = {key for key in served if not key.endswith(accelerator)}
+    return sorted(key for key in served if not _has_kernel_for(after, key))
+
+
+@runtime_rules.rule("backend-removed", "warning")
 def backend_removed(pair: RuntimePair) -> Iterator[Change]:
     """The new build was made without the old one's accelerator.
 
-    Every kernel for that device is gone at once, so this one finding stands for them all.
+    Every kernel for that device is gone at once, so this one finding represents them all.
 
     Example:
         OLD is a CUDA build of torch, and NEW a CPU build
     """
     if device := _lost_accelerator(pair):
-        fault = Fault(f'torch.ones(1, device="{device.lower()}")', f"finds no {device} kernel")
+        fault = CallFault(f'torch.ones(1, device="{device.lower()}")', f"finds no {device} kernel")
         yield Change(
             f"the new build has no {device} kernels",
             f"compare with a {device} build, if that is what will run",
             risks=for_all(fault, BACKWARD),
+            detail=device,
         )
 
 
-@implementations.rule("class-removed", "error")
+@runtime_rules.rule("class-removed", "error")
 def class_removed(pair: RuntimePair) -> Iterator[Change]:
     """A custom class is gone.
 
@@ -107,12 +114,14 @@ def class_removed(pair: RuntimePair) -> Iterator[Change]:
         __torch__.torch.classes.xnnpack.Conv2dOpContext    is registered in OLD, and not in NEW
     """
     old, new = pair.old.operators.classes, pair.new.operators.classes
-    for name in sorted(old - new) if old is not None and new is not None else ():
+    if old is None or new is None:
+        return
+    for name in sorted(old - new):
         short = name.removeprefix(CLASS_PREFIX)
         audiences = (audience for audience in BACKWARD if audience[1] != "executorch")
         yield Change(
             "this custom class was removed",
             "keep it registered, or save the models again without it",
-            faults=for_all(Fault(f"torch.classes.{short}", "finds no class"), audiences),
+            faults=for_all(CallFault(f"torch.classes.{short}", "finds no class"), audiences),
             operator=short.replace(".", "::", 1),
         )

@@ -1,58 +1,46 @@
-"""Rules about whole operators that come, go or change their name."""
+"""Rules about operators that are added, removed or renamed."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from schemachk.domain.operators import Operator
-from schemachk.rule import RuleSet
-from schemachk.rules.changes.calls import EVERYONE, Fault, plainest_call
-from schemachk.rules.changes.change import BACKWARD, Change, for_all
-
-
-class Fate(NamedTuple):
-    """What became of an operator. `remaining` are the new overloads of its name.
-
-    `successor` is a new operator of another name that looks like the removed one.
-    """
-
-    old: Operator | None
-    new: Operator | None
-    remaining: list[Operator]
-    successor: Operator | None = None
+from schemachk.rules.changes.change import Change, for_all
+from schemachk.rules.changes.replay import BACKWARD, EVERYONE, CallFault, shortest_call
+from schemachk.rules.changes.rule_sets import (
+    OperatorChange,
+    operator_rules,
+)
 
 
-fates: RuleSet[Fate, Change] = RuleSet("diff")
-
-
-@fates.rule("operator-removed", "error")
-def operator_removed(fate: Fate) -> Iterator[Change]:
+@operator_rules.rule("operator-removed", "error")
+def operator_removed(operator: OperatorChange) -> Iterator[Change]:
     """An operator or one of its overloads is gone.
 
     Python raises at the call. A saved model fails to load, even if the call is in a branch that never runs.
-    TorchScript picks an overload by type, so it survives where another overload takes the same calls.
+    TorchScript picks an overload by type, so it keeps working if another overload takes the same calls.
 
     Example:
         - demo::crop(Tensor x, int size) -> Tensor
           demo::pad(Tensor x, int size) -> Tensor
     """
-    if fate.old is not None and fate.new is None:
-        if fate.successor is not None:
-            message = f"was removed, and looks renamed to `{fate.successor.name}`"
+    if operator.old is not None and operator.new is None:
+        if operator.successor is not None:
+            message = f"was removed, and looks renamed to `{operator.successor.name}`"
             fix = "keep the old name beside the new, or move callers to the new one and save the models again"
-        elif fate.remaining:
+        elif operator.has_other_overloads:
             message = "this overload was removed"
             fix = "keep it, or move callers to an overload that remains and save the models again"
         else:
             message = "was removed, with all its overloads"
             fix = "keep it, or replace it in callers and save the models again"
-        yield Change(message, fix, faults=for_all(Fault(plainest_call(fate.old.schema), "finds no operator"), BACKWARD))
+        yield Change(
+            message, fix, faults=for_all(CallFault(shortest_call(operator.old.schema), "finds no operator"), BACKWARD)
+        )
 
 
-@fates.rule("overload-renamed", "error")
-def overload_renamed(fate: Fate) -> Iterator[Change]:
-    """An overload has another name, and the same signature.
+@operator_rules.rule("overload-renamed", "error")
+def overload_renamed(operator: OperatorChange) -> Iterator[Change]:
+    """An overload has a different name, and the same signature.
 
     Everything but TorchScript finds an overload by its name.
 
@@ -60,27 +48,27 @@ def overload_renamed(fate: Fate) -> Iterator[Change]:
         - demo::crop(Tensor x, int size) -> Tensor
         + demo::crop.square(Tensor x, int size) -> Tensor
     """
-    if fate.old is not None and fate.new is not None and fate.old.name != fate.new.name:
-        witness = plainest_call(fate.old.schema)
-        if not fate.old.schema.overload:
+    if operator.old is not None and operator.new is not None and operator.old.name != operator.new.name:
+        witness = shortest_call(operator.old.schema)
+        if not operator.old.schema.overload:
             witness = witness.replace("(", ".default(", 1)
         audiences = (audience for audience in EVERYONE if audience[1] != "torchscript")
         yield Change(
-            f"was renamed to `{fate.new.name}`",
+            f"was renamed to `{operator.new.name}`",
             "keep the old overload name, or update callers and save the models again",
-            faults=for_all(Fault(witness, "finds no overload of that name"), audiences),
+            faults=for_all(CallFault(witness, "finds no overload of that name"), audiences),
         )
 
 
-@fates.rule("operator-added", "error")
-def operator_added(fate: Fate) -> Iterator[Change]:
+@operator_rules.rule("operator-added", "info")
+def operator_added(operator: OperatorChange) -> Iterator[Change]:
     """An operator or an overload is new.
 
-    No existing call uses it. A model that does will not load where it is missing, which `check` tells.
+    No existing call uses it. A model that does will not load where it is missing. `check` finds that.
 
     Example:
           demo::crop(Tensor x, int size) -> Tensor
         + demo::pad(Tensor x, int size) -> Tensor
     """
-    if fate.old is None:
+    if operator.old is None:
         yield Change("was added", "nothing; a model that uses it needs the new library")

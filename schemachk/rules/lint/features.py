@@ -1,6 +1,6 @@
 """The parts of the schema language that some release refuses to define.
 
-`scripts/measure_syntax.py` holds a sample of each, and asks every release.
+`scripts/measure_syntax.py` has a sample of each, and tries it on every release.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ TYPE_VARIABLE = "type variable"
 
 _STRING_OR_COMMENT = re.compile(r'''"""(\\.|[^\\])*?"""|"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|#.*''')
 
-# What torch prints and cannot read back, by its spelling with the spaces taken out.
+# Forms that torch prints but cannot read back. Each pattern is matched against the schema without its spaces.
 _PRINTED = {
     "printed anonymous set": (r"\(\$", "an alias set that starts with `$`", "write `Tensor!`"),
     "printed empty annotation": (r"[\w\]?]\(!?\)[\[?]", "an alias annotation with no set", "write `Tensor(a!)`"),
@@ -30,50 +30,60 @@ _PRINTED = {
 }
 
 
-class Use(NamedTuple):
-    """`feature` is the key in the measured table. `what` names it for the user."""
+class FeatureUse(NamedTuple):
+    """A use of one feature in a schema.
+
+    `feature` is its key in the measured table, and `description` is for the user. `name` is the argument or the type
+    variable that uses it, for a feature that one schema can use several times.
+    """
 
     feature: str
-    what: str
+    description: str
     advice: str | None = None
+    name: str | None = None
 
 
-def features_of(schema: Schema, text: str) -> Iterator[Use]:
+def features_of(schema: Schema, text: str) -> Iterator[FeatureUse]:
     for type_ in [argument.type for argument in schema.arguments] + [result.type for result in schema.returns]:
         for part in walk(type_):
             yield from _type_features(part)
     for argument in schema.arguments:
         yield from _default_features(argument)
     bare = "".join(_STRING_OR_COMMENT.sub('""', text).split())
-    for feature, (pattern, what, advice) in _PRINTED.items():
+    for feature, (pattern, description, advice) in _PRINTED.items():
         if re.search(pattern, bare):
-            yield Use(feature, what, advice)
+            yield FeatureUse(feature, description, advice)
+    # A `!` that is left after the annotations in parentheses are taken out is the shorthand.
     if re.search(r"[\w\]]![\w\[?,)]|[\w\]]!$", re.sub(r"\([\w*|]*![^(),]*\)", "", bare.partition("(")[2])):
-        yield Use("anonymous write", "the shorthand `!`", "write `Tensor(a!)`")
+        yield FeatureUse("anonymous write", "the shorthand `!`", "write `Tensor(a!)`")
 
 
-def _type_features(type_: Type) -> Iterator[Use]:
+def _type_features(type_: Type) -> Iterator[FeatureUse]:
     if isinstance(type_, GenericType) and type_.name:
-        yield Use(f"type {type_.name}", f"the type `{type_.name}`")
+        yield FeatureUse(f"type {type_.name}", f"the type `{type_.name}`")
     if not isinstance(type_, NamedType) or type_.is_class:
         return
     name = type_.spelling or type_.name
     if type_.is_variable:
-        yield Use(TYPE_VARIABLE, f"`{name}`, which is not a schema type", type_advice(name.rpartition(".")[2]))
+        yield FeatureUse(
+            TYPE_VARIABLE, f"`{name}`, which is not a schema type", type_advice(name.rpartition(".")[2]), name
+        )
     else:
-        yield Use(f"type {name}", f"the type `{name}`")
+        yield FeatureUse(f"type {name}", f"the type `{name}`")
 
 
-def _default_features(argument: Argument) -> Iterator[Use]:
+def _default_features(argument: Argument) -> Iterator[FeatureUse]:
     default, type_ = argument.default, argument.type
     if default is None:
         return
     present = required(type_)
     written = f"the default `{default.spelling}` of `{argument.name}`"
     if isinstance(type_, ListType) and type(default.value) is int:
-        yield Use("printed list default", written, f"write `[{default.value}]`, or give the list a size")
+        yield FeatureUse(
+            "printed list default", written, f"write `[{default.value}]`, or give the list a size", argument.name
+        )
     elif isinstance(present, NamedType) and present.name == "Device" and re.match("[a-z]", default.spelling):
-        yield Use("printed device", written, f'write `"{default.spelling}"`')
+        yield FeatureUse("printed device", written, f'write `"{default.spelling}"`', argument.name)
     elif isinstance(present, NamedType) and present.name == "ScalarType" and default.is_enumerator:
-        optional = "optional " * isinstance(type_, OptionalType)
-        yield Use(f"{optional}dtype {default.spelling}", written, f"write its number, {default.value}")
+        kind = "optional dtype" if isinstance(type_, OptionalType) else "dtype"
+        yield FeatureUse(f"{kind} {default.spelling}", written, f"write its number, {default.value}", argument.name)

@@ -22,7 +22,7 @@ def former_schemas(new: Schema, built_with: OperatorSet | None) -> list[Schema]:
 def drift_findings(
     old: Schema, new: Schema, call: Sequence[Slot], convention: Convention, method: str | None = None
 ) -> Iterator[ModelFinding]:
-    from schemachk.rules.changes.pairing import have_one_default
+    from schemachk.rules.changes.schema_pairs import have_one_default
 
     before, after = bind(old, call, convention), bind(new, call, convention)
     if before.refused or before.missing or after.refused or after.missing:

@@ -25,6 +25,7 @@ _IMPORTS = ("torch.library", "torch._library", "from torch import")
 _LIBRARY = re.compile(rb"library\b(?<![a-z]_library)(?!\.opcheck)")  # not `load_library`, and not a mere test
 _DEFINE = re.compile(rb"\.define\b")
 _FROM_IMPORT = re.compile(r"from[ \t]+([\w.]+)[ \t]+import\b[ \t]*(\((?:[^()#]+|#.*)*|(?:.*\\\r?\n)*.*)")
+_PACKAGE_IMPORT = re.compile(rb"\n(?:\xef\xbb\xbf)?[ \t]*(?:from|import)[ \t]+(\w+)")
 _STATEMENT_START = re.compile(r"\n[ \t]*(?:@|(?=[\w.]+\())([\w.]+)")
 
 
@@ -38,7 +39,10 @@ class PythonReader:
 
     def read(self, tree: Tree, files: Mapping[str, bytes]) -> ScanResult:
         index = WordIndex(files, map(module_name, files), self._mentions)
-        found = Interpreter(Importer(tree), self._module, self._wrappers).read(self._choose(files, index), files)
+        chosen = self._choose(files, index)
+        found = Interpreter(Importer(tree), self._module, self._wrappers).read(chosen, files)
+        imported = {name.decode() for data in chosen.values() for name in _PACKAGE_IMPORT.findall(b"\n" + data)}
+        found.imported_packages = imported - set(map(module_name, files))
         for path, data in files.items():
             if isinstance(error := self._parsed.get((path, data)), InputError):
                 # Its wrappers may define the operators that its importers name.

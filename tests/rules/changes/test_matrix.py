@@ -3,12 +3,16 @@
 import pytest
 
 import schemachk
-from schemachk.rules.changes.catalogue import RULES
-from schemachk.rules.changes.implementations import implementations
+from schemachk.api.explain import rules_of
+from schemachk.rules.changes.rule_sets import runtime_rules
+from schemachk.rules.changes.unread_code import unread_file_changes
 from schemachk.rules.changes.unresolved import losses
 from tests.support import FIXTURES
 
-SCHEMA_RULES = sorted(RULES.keys() - {rule.id for rule in (*implementations.rules, *losses.rules)})
+RULES = {rule.id: rule for rule in rules_of("diff")}
+SCHEMA_RULES = sorted(
+    RULES.keys() - {rule.id for rule in (*runtime_rules.rules, *losses.rules, *unread_file_changes.rules)}
+)
 
 
 @pytest.mark.parametrize("rule", SCHEMA_RULES)

@@ -1,6 +1,6 @@
 import pytest
 
-from schemachk.rules.lint.catalogue import RULES
+from schemachk.api.explain import rules_of
 from tests.repositories import library
 
 FAKE = 'TORCH_LIBRARY_IMPL(demo, Meta, m) { m.impl("f", f); }\n'
@@ -86,7 +86,7 @@ def test_a_rule_fires_and_its_near_miss_does_not(lint, rule, severity, wrong, ri
 
 def test_every_rule_has_a_case_and_an_example():
     assert {case[0] for case in CASES} == {
-        id for id, rule in RULES.items() if rule.documentation.example and rule.documentation.reason
+        rule.id for rule in rules_of("lint") if rule.documentation.example and rule.documentation.reason
     }
 
 

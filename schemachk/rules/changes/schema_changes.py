@@ -1,0 +1,62 @@
+"""Finds the changes between two schemas, and works out which of them is to blame for each break."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from schemachk.rule import Rule
+from schemachk.rules.changes.change import Change
+from schemachk.rules.changes.replay import Audience, CallFault, ReplayResult, replay
+from schemachk.rules.changes.rule_sets import argument_rules, schema_rules
+from schemachk.rules.changes.schema_pairs import SchemaPair, argument_kind
+
+# Each replay reads every argument. So above this many changes in one operator, similar changes share one replay.
+_MAX_SEPARATE_REPLAYS = 32
+
+_Broken = dict[Audience, ReplayResult]
+
+
+def schema_changes(pair: SchemaPair) -> list[tuple[Rule, Change]]:
+    """Every change, with its `faults` filled in."""
+    changes = list(schema_rules.apply(pair))
+    for argument in pair.changed_arguments():
+        key = argument_kind(argument.old), argument_kind(argument.new)
+        for rule, change in argument_rules.apply(argument):
+            changes.append((rule, change._replace(detail=argument.old.name, replay_key=key)))
+    for index, faults in _faults(changes, pair).items():
+        rule, change = changes[index]
+        changes[index] = rule, change._replace(faults=faults)
+    return changes
+
+
+def _faults(changes: list[tuple[Rule, Change]], whole: SchemaPair) -> dict[int, dict[Audience, CallFault]]:
+    """The faults of each change that has an `isolated` schema, by its index.
+
+    All changes together decide who breaks. Each change is blamed for those of them that it would also break alone.
+    """
+    isolated = {index: change.isolated for index, (_, change) in enumerate(changes) if change.isolated}
+    if not isolated:
+        return {}
+    broken = replay(whole)
+    replays: dict[Hashable, _Broken] = {}
+    broken_alone: dict[int, _Broken] = {}
+    for index, pair in isolated.items():
+        rule, change = changes[index]
+        key = index if len(isolated) <= _MAX_SEPARATE_REPLAYS else (rule, change.replay_key)
+        if key not in replays:
+            replays[key] = broken if len(isolated) == 1 else replay(pair, broken)
+        broken_alone[index] = replays[key]
+
+    # Changes that are harmless alone can break together. The first one is blamed for that.
+    explained = set().union(*replays.values())
+    first = min(isolated)
+    broken_alone[first] = broken_alone[first] | {each: broken[each] for each in broken if each not in explained}
+    return {index: _faults_to_show(alone, broken) for index, alone in broken_alone.items()}
+
+
+def _faults_to_show(alone: _Broken, together: _Broken) -> dict[Audience, CallFault]:
+    """What a change would do alone is shown only if that also happens with all the changes together."""
+    return {
+        audience: fault if fault.effect in together[audience].effects else together[audience].fault
+        for audience, (fault, _) in alone.items()
+    }

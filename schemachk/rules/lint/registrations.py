@@ -1,0 +1,113 @@
+"""Rules about all the definitions and kernels of one operator."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from schemachk.domain.declarations import Declaration, are_compatible
+from schemachk.results.finding import Severity
+from schemachk.rules.lint.rule_sets import Definition, LintProblem, Registrations, registration_rules
+from schemachk.schema.types import holds_tensors
+
+_CODE_LANGUAGES = ("C++", "Python")
+# Each definition of a name is compared with at most this many earlier ones.
+_MAX_EARLIER = 50
+
+
+@registration_rules.rule("defined-twice", "error")
+def defined_twice(operator: Registrations) -> Iterator[LintProblem]:
+    """An operator is defined in two places.
+
+    torch refuses the second definition. It is an error if both are certain to load, a warning if that depends on the
+    build, and a note if Python code guards one of them.
+
+    Example:
+        m.def("crop(Tensor x) -> Tensor");          in C++
+        lib.define("crop(Tensor x) -> Tensor")      in Python
+    """
+    for (first, first_schema), (second, second_schema) in _repeated_definitions(operator):
+        message = f"is also defined at {first.location}"
+        fix = "keep one definition, and register only kernels elsewhere"
+        if _always_load_together(first, second):
+            yield LintProblem(message, fix, at=second)
+        elif first_schema == second_schema and (first.language == "YAML") == (second.language == "YAML"):
+            is_guarded = any(side.language in ("Python", "YAML") and side.conditions for side in (first, second))
+            is_other_yaml_file = first.language == "YAML" and first.location.file != second.location.file
+            severity: Severity = "info" if is_guarded or is_other_yaml_file else "warning"
+            yield LintProblem(f"{message}, which fails if both load", fix, at=second, severity=severity)
+
+
+@registration_rules.rule("schema-conflict", "warning")
+def schema_conflict(operator: Registrations) -> Iterator[LintProblem]:
+    """An operator has two different schemas.
+
+    Which one a caller gets depends on what has been loaded. The branches of one `#if` are not compared.
+
+    Example:
+        m.def("crop(Tensor x, int size=224) -> Tensor");          in C++
+        lib.define("crop(Tensor x, int size=256) -> Tensor")      in a Python fallback
+    """
+    for first, second in _repeated_definitions(operator):
+        if first.schema != second.schema:
+            message = f"has another schema at {first.declaration.location}: `{first.schema}`"
+            yield LintProblem(message, "make the two the same", at=second.declaration)
+
+
+@registration_rules.rule("kernel-without-operator", "warning")
+def kernel_without_operator(operator: Registrations) -> Iterator[LintProblem]:
+    """A kernel is registered for a name that nothing defines.
+
+    torch accepts the kernel, but nothing can call it. Usually the name is misspelt, or the operator was removed.
+
+    Example:
+        m.def("crop(Tensor x) -> Tensor");
+        m.impl("corp", &crop);
+    """
+    if not operator.definitions and not operator.may_be_defined_elsewhere:
+        fix = "correct the name, define it, or drop the kernel"
+        yield LintProblem("has a kernel, but no definition was found", fix, at=operator.kernels[0])
+
+
+@registration_rules.rule("fake-kernel-missing", "info")
+def fake_kernel_missing(operator: Registrations) -> Iterator[LintProblem]:
+    """An operator that returns tensors has no Meta or fake kernel.
+
+    It runs eagerly, but `torch.compile` and `torch.export` cannot trace it.
+
+    Example:
+        @torch.library.custom_op("demo::crop", mutates_args=())    with no `register_fake`
+    """
+    definition = next((each for each in operator.definitions if each.declaration.language in _CODE_LANGUAGES), None)
+    if definition is None or not any(holds_tensors(result.type) for result in definition.schema.returns):
+        return
+    keys = [kernel.key for kernel in operator.kernels]
+    may_have_fake = "Meta" in keys or None in keys  # None is a key that could not be read
+    # A composite kernel runs on Meta tensors too, but the body of a `custom_op` does not.
+    is_composite = not definition.declaration.needs_fake and any(key and key.startswith("Composite") for key in keys)
+    if not may_have_fake and not is_composite:
+        message = "has no Meta or fake kernel, so it cannot be compiled or exported"
+        yield LintProblem(message, "add one with `torch.library.register_fake`", at=definition.declaration)
+
+
+def _repeated_definitions(operator: Registrations) -> Iterator[tuple[Definition, Definition]]:
+    """Pairs of an earlier and a later definition that can be in the same build. Each later one comes only once."""
+    for index, later in enumerate(operator.definitions):
+        earlier = operator.definitions[: min(index, _MAX_EARLIER)]
+        clashing = [other for other in earlier if _can_load_together(other.declaration, later.declaration)]
+        if clashing:
+            yield max(clashing, key=lambda other: _always_load_together(other.declaration, later.declaration)), later
+
+
+def _can_load_together(one: Declaration, other: Declaration) -> bool:
+    return one.location != other.location and are_compatible(one.conditions, other.conditions)
+
+
+def _always_load_together(one: Declaration, other: Declaration) -> bool:
+    """Two files of one language may go into different builds, and a Python `if` may be there to prevent a clash."""
+    if one.language not in _CODE_LANGUAGES or other.language not in _CODE_LANGUAGES:
+        return False
+    if one.needs_fake and other.needs_fake:  # a second `custom_op` replaces the first
+        return False
+    if one.language != other.language:
+        return not one.conditions and not other.conditions
+    return one.location.file == other.location.file and one.conditions == other.conditions
