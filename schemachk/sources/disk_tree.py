@@ -16,12 +16,15 @@ from schemachk.sources.trees import (
     is_searched,
     is_within,
     outside_link,
+    read_source,
     tidy,
     unread_submodule,
 )
 
 # A folder that has one of these is another repository, or a Python environment.
 _OTHER_PROJECT_MARKERS = {".git", "pyvenv.cfg", "conda-meta"}
+# Keeps the refusal of a huge file quick.
+_MAX_HASHED_BYTES = 32 * MAX_SOURCE_BYTES
 
 
 class DiskTree(ProjectTree):
@@ -52,7 +55,7 @@ class DiskTree(ProjectTree):
         if not os.path.isfile(path):
             return None
         with errors_naming(path), open(path, "rb") as file:
-            return file.read(min(os.fstat(file.fileno()).st_size, MAX_SOURCE_BYTES) + 1)
+            return read_source(file, min(os.fstat(file.fileno()).st_size, _MAX_HASHED_BYTES))
 
     def real_path(self, path: str) -> str | None:
         real = os.path.realpath(path)

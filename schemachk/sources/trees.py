@@ -7,7 +7,7 @@ import posixpath
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 
 def _suffixes(names: str) -> tuple[str, ...]:
@@ -43,7 +43,7 @@ class Tree(ABC):
 
     @abstractmethod
     def read(self, path: str) -> bytes | None:
-        """None if there is no such file. A file over `MAX_SOURCE_BYTES` is cut one byte after that limit."""
+        """None if there is no such file. A file over `MAX_SOURCE_BYTES` is shortened, as in `read_source`."""
 
     def read_all(self, paths: Iterable[str]) -> dict[str, bytes]:
         return {path: data for path in paths if (data := self.read(path)) is not None}
@@ -77,6 +77,20 @@ class ProjectTree(Tree):
     @abstractmethod
     def follow(self, path: str) -> UnreadPath | None:
         """List the files behind the link or submodule at `path`, under that path, or say why they cannot be read."""
+
+
+def read_source(file: IO[bytes], size: int) -> bytes:
+    """Reads `size` bytes. The part past `MAX_SOURCE_BYTES` is replaced by its hash, so an edit there is still seen."""
+    content = file.read(min(size, MAX_SOURCE_BYTES))
+    if size <= MAX_SOURCE_BYTES:
+        return content
+    from hashlib import sha256
+
+    digest, rest = sha256(), size - len(content)
+    while rest and (chunk := file.read(min(rest, MAX_SOURCE_BYTES))):
+        digest.update(chunk)
+        rest -= len(chunk)
+    return content + digest.hexdigest().encode()
 
 
 def outside_link(path: str, target: str) -> UnreadPath:

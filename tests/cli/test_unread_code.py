@@ -63,6 +63,15 @@ def test_a_new_unreadable_file_blocks_but_one_more_computed_schema_does_not(proj
     assert both() == UNREAD
 
 
+def test_an_edit_past_the_size_limit_is_seen(project, both):
+    padding = "// padding\n" * 800_000
+    project.commit({"huge.cpp": padding + OLD})
+    project.stage({"a.py": ""})
+    assert both() == PASSED
+    project.stage({"huge.cpp": padding + NEW})
+    assert both() == UNREAD
+
+
 def test_correcting_an_invalid_schema_passes(project, both):
     project.commit({"more.cpp": library("blur(Tensor) -> Tensor")})
     project.stage({"more.cpp": library("blur(Tensor x) -> Tensor")})

@@ -9,7 +9,7 @@ from typing import IO
 
 from schemachk.errors import InputError
 from schemachk.sources.git.command import Git
-from schemachk.sources.trees import MAX_SOURCE_BYTES
+from schemachk.sources.trees import read_source
 
 # This many requests fit in any pipe, so writing them cannot block while the answers are still unread.
 _BATCH = 60
@@ -53,13 +53,10 @@ class Blobs:
 
 
 def _content(answers: IO[bytes], id: str) -> bytes:
-    """The next blob in git's output. A blob over `MAX_SOURCE_BYTES` is cut one byte after that limit."""
+    """The next blob in git's output."""
     header = answers.readline().split()
     if len(header) != 3:
         raise InputError(f"git has no copy of the object {id}; in a partial clone, fetch it first")
-    size = int(header[2])
-    content = answers.read(min(size, MAX_SOURCE_BYTES + 1))
-    rest = size + 1 - len(content)
-    while rest and (skipped := answers.read(min(rest, MAX_SOURCE_BYTES))):
-        rest -= len(skipped)
+    content = read_source(answers, int(header[2]))
+    answers.read(1)  # the line end after each blob
     return content
