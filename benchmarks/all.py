@@ -1,4 +1,6 @@
-"""Every speed figure of docs/performance.md: python benchmarks/all.py [WHEEL...]
+"""Measures every speed figure in docs/performance.md.
+
+usage: python benchmarks/all.py [WHEEL...]
 
 Run it with the interpreter of the test environment, on a quiet machine. It takes about ten minutes.
 """

@@ -1,8 +1,8 @@
-"""Times `check` beside loading the same model, as whole processes, and `is_compatible` on a warm server.
+"""Times `check` against loading the same model, as whole processes, and `is_compatible` in a running server.
 
 usage: python benchmarks/check.py
 
-Requirements torch, executorch, and about 3 GB of temporary disk for the large models.
+It needs torch, executorch, and about 3 GB of temporary disk for the large models.
 """
 
 import subprocess
@@ -22,7 +22,7 @@ LOADERS = {
     ".pt2": "import torch; torch.export.load(PATH)",
     ".pte": "from executorch.runtime import Runtime; Runtime.get().load_program(PATH).load_method('forward')",
 }
-# In a child, because a process starts with the peak memory of its parent.
+# Saved in a child process: if this one grew, the commands that it starts would inherit its peak memory.
 SAVE = f"""
 import sys, torch
 sys.path.insert(0, {str(ROOT / "fixtures" / "models")!r})
@@ -42,18 +42,20 @@ def source_for(path):
     return "executorch@1.4" if path.suffix == ".pte" else "torch@2.13"
 
 
-def check(path):
+def check_command(path):
     return [*SCHEMACHK, "check", path, "--runtime", source_for(path)]
 
 
-def load(path):
+def load_command(path):
     return [sys.executable, "-c", LOADERS[path.suffix].replace("PATH", repr(str(path)))]
 
 
 def warm_milliseconds(path):
     runtime, model = RuntimeCompatibilityInfo.get(source_for(path)), ModelCompatibilityInfo.get(path)
     assert is_compatible(runtime, model)
-    return min(timeit.repeat(lambda: is_compatible(runtime, model), number=100, repeat=5)) * 10
+    calls = 100
+    seconds = min(timeit.repeat(lambda: is_compatible(runtime, model), number=calls, repeat=5))
+    return seconds / calls * 1000
 
 
 def main():
@@ -62,11 +64,11 @@ def main():
         resnets = [Path(folder, f"resnet18.{form}") for form in FORMS]
         print_header("Loading it")
         for path in resnets:
-            print_row(f"`check` {path.name}", *side_by_side(check(path), load(path)))
+            print_row(f"`check` {path.name}", *side_by_side(check_command(path), load_command(path)))
 
         print("\n| Format | Tiny model | 500 MB model | Warm `is_compatible`, ResNet-18 |\n|---|---|---|---|")
         for form, resnet in zip(FORMS, resnets, strict=True):
-            costs = side_by_side(*(check(Path(folder, f"{name}.{form}")) for name in ("tiny", "500mb")))
+            costs = side_by_side(*(check_command(Path(folder, f"{name}.{form}")) for name in ("tiny", "500mb")))
             cells = " | ".join(f"{cost.seconds * 1000:,.0f} ms, {cost.megabytes:,.0f} MB" for cost in costs)
             print(f"| {form} | {cells} | {warm_milliseconds(resnet):.2f} ms |", flush=True)
 

@@ -2,9 +2,8 @@
 
 usage: python benchmarks/conform.py [LIBRARY.py]
 
-Both are whole processes. opcheck gets a few inputs for each operator, and its start-up is left out; that of `conform`
-is counted. Where a list of planted defects lies beside the library, as LIBRARY.json, the whole library is timed too,
-less the operators that hang.
+opcheck gets a few inputs for each operator. Its start-up time is not counted, but that of `conform` is.
+If LIBRARY.json lists the library's defects, `conform` is also timed on all of its operators that do not hang.
 """
 
 import json
@@ -15,6 +14,7 @@ from pathlib import Path
 
 from timing import ROOT, SCHEMACHK, run_once
 
+# Runs opcheck on the operators that take one tensor. Writes their names, the number of inputs and the seconds.
 OPCHECK = """
 import json, runpy, sys, time, torch
 torch.set_num_threads(1)
@@ -43,7 +43,7 @@ with open(sys.argv[2], "w") as file:
 
 
 def conform(library, names, folder, *options):
-    """The seconds that it takes, and its valid calls."""
+    """Run `conform`. Returns the seconds that it took and the number of valid calls that it made."""
     report = folder / "report.json"
     cost = run_once([*SCHEMACHK, "conform", *names, "--import", library, f"--report=json={report}", *options])
     return cost.seconds, sum(operator["calls"] for operator in json.loads(report.read_text())["operators"])
@@ -51,11 +51,11 @@ def conform(library, names, folder, *options):
 
 def main(library, folder):
     subprocess.run(
-        [sys.executable, "-c", OPCHECK, library, folder / "peer"], cwd=folder, capture_output=True, check=True
+        [sys.executable, "-c", OPCHECK, library, folder / "opcheck.json"], cwd=folder, capture_output=True, check=True
     )
-    names, inputs, peer_seconds = json.loads((folder / "peer").read_text())
+    names, inputs, opcheck_seconds = json.loads((folder / "opcheck.json").read_text())
     seconds, calls = conform(library, names, folder, "--jobs", "1")
-    ours, theirs = calls / seconds, inputs / peer_seconds
+    ours, theirs = calls / seconds, inputs / opcheck_seconds
     print("| Job | schemachk | opcheck | Times as many |\n|---|---|---|---|")
     print(
         f"| Inputs a second, {len(names)} operators | {ours:,.0f} | {theirs:,.1f} | {ours / theirs:.1f} |", flush=True

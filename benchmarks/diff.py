@@ -1,4 +1,4 @@
-"""`diff` of two full registries, and parsing one, beside torch and torchgen."""
+"""Times `diff` of two full registries against torch, and parsing one against torchgen."""
 
 import sys
 import tempfile
@@ -43,7 +43,7 @@ TORCHGEN_PARSER = "from torchgen.model import FunctionSchema as S; parse = lambd
 
 
 def registry(folder, version, prefix=""):
-    """With a prefix, no line is one that schemachk has seen."""
+    """Write the schemas of a release to a file. With a prefix, none of them equals a schema that schemachk bundles."""
     path = Path(folder, f"{prefix}{version}.txt")
     path.write_text("".join(f"{prefix}{operator.text}\n" for operator in load_release("torch", version).operators))
     return path
@@ -53,11 +53,11 @@ def main():
     print_header("torch")
     with tempfile.TemporaryDirectory() as folder:
         lists = [registry(folder, version) for version in ("2.5", "2.13")]
-        unseen = [registry(folder, version, "my_") for version in ("2.5", "2.13")]
+        not_bundled = [registry(folder, version, "my_") for version in ("2.5", "2.13")]
         jobs = {
             "`diff` of two full registries, as JSON": [*lists, "--format", "json"],
             "The same, as text": lists,
-            "The same, as JSON, in namespaces that are not bundled": [*unseen, "--format", "json"],
+            "The same, as JSON, in namespaces that are not bundled": [*not_bundled, "--format", "json"],
             "`diff torch@2.5 torch@2.13`, with kernels, as JSON": ["torch@2.5", "torch@2.13", "--format", "json"],
         }
         commands = [[*SCHEMACHK, "diff", *words] for words in jobs.values()]

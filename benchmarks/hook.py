@@ -1,9 +1,9 @@
-"""The hook beside one `import torch`, on a repository the size of FBGEMM.
+"""Times the hook against one `import torch`, on a repository the size of FBGEMM.
 
 usage: python benchmarks/hook.py [CHECKOUT CPP_FILE PYTHON_FILE KERNEL_FILE]
 
-With no arguments it generates the repository: 1,700 files, 17 MB, 340 operators. A real checkout is left as it is,
-since the edits are staged in an index and an object store of their own.
+With no arguments it generates the repository: 1,700 files, 17 MB, 340 operators. A real checkout is not changed,
+because the edits are staged in a temporary index and object store.
 """
 
 import subprocess
@@ -34,29 +34,42 @@ def helper_{0}(values: torch.Tensor, rows: int = {0}) -> torch.Tensor:
 
 
 def filler(template, size, seed):
+    """About `size` characters of code that declares no operator."""
     return "".join(template.format(seed * 1000 + number) for number in range(size // len(template)))
 
 
+def cpp_file(number, namespace):
+    """The first 80 files register four operators each."""
+    includes = f'#include "ops.h"\n#include "h{number % 150}.h"\n'
+    if number >= 80:
+        return includes + filler(CPP_FILLER, 9_500, number)
+    names = [f"op_{number}_{index}" for index in range(4)]
+    arguments = f"Tensor x, Tensor? weights_{number}, int rows={number}"
+    definitions = "".join(f'  m.def("{name}({arguments}, bool {name}_flag=False) -> Tensor");\n' for name in names)
+    kernels = "".join(f'  DISPATCH("{name}", kernel);\n' for name in names)
+    library = f"TORCH_LIBRARY_FRAGMENT({namespace}, m) {{\n{definitions}{kernels}}}\n"
+    return includes + filler(CPP_FILLER, 17_000, number) + library
+
+
+def python_file(number, namespace):
+    """The first 20 files register one operator each."""
+    if number >= 20:
+        return "import torch\n" + filler(PYTHON_FILLER, 10_000, number)
+    operator = f'\n@torch.library.custom_op("{namespace}::py_{number}", mutates_args=())\n'
+    operator += "def op(x: torch.Tensor) -> None: ...\n"
+    return "import torch\n" + filler(PYTHON_FILLER, 25_000, number) + operator
+
+
 def generate(root, namespace="demo", commit=True):
+    """Write the repository. Returns its folder, a C++ and a Python file that define operators, and a kernel file."""
     files = {"README.md": "", "include/ops.h": "#define DISPATCH(name, f) m.impl(name, torch::kCPU, f)\n"}
-    for n in range(150):
-        files[f"include/h{n}.h"] = f'#pragma once\n#include "h{n // 2}.h"\n' + filler(CPP_FILLER, 8_000, n)
-    for n in range(1_050):
-        names = [f"op_{n}_{k}" for k in range(4)] if n < 80 else []
-        schemas = (
-            f"{name}(Tensor x, Tensor? weights_{n}, int rows={n}, bool {name}_flag=False) -> Tensor" for name in names
-        )
-        blocks = "".join(f'  m.def("{schema}");\n' for schema in schemas)
-        blocks += "".join(f'  DISPATCH("{name}", kernel);\n' for name in names)
-        library = f"TORCH_LIBRARY_FRAGMENT({namespace}, m) {{\n{blocks}}}\n" * bool(names)
-        head = f'#include "ops.h"\n#include "h{n % 150}.h"\n'
-        files[f"src/f{n}.cpp"] = head + filler(CPP_FILLER, 17_000 if names else 9_500, n) + library
-    for n in range(500):
-        operator = f'\n@torch.library.custom_op("{namespace}::py_{n}", mutates_args=())\n'
-        operator += "def op(x: torch.Tensor) -> None: ...\n"
-        files[f"demo/m{n}.py"] = (
-            "import torch\n" + filler(PYTHON_FILLER, 25_000 if n < 20 else 10_000, n) + operator * (n < 20)
-        )
+    for number in range(150):
+        header = f'#pragma once\n#include "h{number // 2}.h"\n'
+        files[f"include/h{number}.h"] = header + filler(CPP_FILLER, 8_000, number)
+    for number in range(1_050):
+        files[f"src/f{number}.cpp"] = cpp_file(number, namespace)
+    for number in range(500):
+        files[f"demo/m{number}.py"] = python_file(number, namespace)
     for name, text in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(text)
@@ -69,11 +82,8 @@ def generate(root, namespace="demo", commit=True):
 
 
 def git(root, *words, input=None):
-    return (
-        subprocess.run(["git", *words], cwd=root, env=ENVIRONMENT, input=input, check=True, stdout=subprocess.PIPE)
-        .stdout.decode()
-        .strip()
-    )
+    run = subprocess.run(["git", *words], cwd=root, env=ENVIRONMENT, input=input, check=True, stdout=subprocess.PIPE)
+    return run.stdout.decode().strip()
 
 
 def stage(root, edits):
@@ -83,20 +93,21 @@ def stage(root, edits):
         git(root, "update-index", "--cacheinfo", f"100644,{blob},{name}")
 
 
-def comment(data):
+def add_comment(data):
     return data + b"\n// a note\n"
 
 
 def rename_argument(data):
-    head, mark, rest = data.partition(b"m.def(")
-    return head + mark + rest.replace(b"Tensor ", b"Tensor new_", 1)
+    before, call, after = data.partition(b"m.def(")
+    return before + call + after.replace(b"Tensor ", b"Tensor new_", 1)
 
 
 def main():
     with tempfile.TemporaryDirectory() as folder:
-        root, cpp, python, kernel = (
-            (Path(sys.argv[1]), *sys.argv[2:]) if sys.argv[1:] else generate(Path(folder, "project"))
-        )
+        if sys.argv[1:]:
+            root, cpp, python, kernel = Path(sys.argv[1]), *sys.argv[2:]
+        else:
+            root, cpp, python, kernel = generate(Path(folder, "project"))
         objects = (root / git(root, "rev-parse", "--git-path", "objects")).resolve()
         ENVIRONMENT.update(
             GIT_INDEX_FILE=f"{folder}/index", GIT_OBJECT_DIRECTORY=folder, GIT_ALTERNATE_OBJECT_DIRECTORIES=str(objects)
@@ -107,13 +118,14 @@ def main():
                 cpp: rename_argument,
                 python: lambda data: data + b"\nx = 1\n",
             },
-            "An edit to a kernel": {kernel: comment},
-            "An edit to the README": {"README.md": comment},
+            "An edit to a kernel": {kernel: add_comment},
+            "An edit to the README": {"README.md": add_comment},
         }
         print_header("`import torch`")
         for job, edits in jobs.items():
             stage(root, edits)
-            run_once([*SCHEMACHK, "hook"], root, statuses=[int(cpp in edits)])  # it does see the staged break
+            # Check that the hook sees the staged break, and nothing else.
+            run_once([*SCHEMACHK, "hook"], root, statuses=[1 if cpp in edits else 0])
             print_row(job, *side_by_side([*SCHEMACHK, "hook"], IMPORT_TORCH, cwd=root))
 
 

@@ -1,8 +1,8 @@
-"""Checks against every bundled release, beside one `import torch`.
+"""Times `check` on every bundled release against one `import torch`.
 
 usage: python benchmarks/releases.py [WHEEL...]
 
-A real extension wheel comes from `pip download --no-deps torchvision`.
+To get a real extension wheel, run `pip download --no-deps torchvision`.
 """
 
 import itertools

@@ -12,12 +12,14 @@ ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 SCHEMACHK = [sys.executable, "-m", "schemachk"]
 IMPORT_TORCH = [sys.executable, "-c", "import torch"]
-# An installed package has its .pyc files.
+# Allow .pyc files, as an installed package has them.
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(ROOT), "PYTHONDONTWRITEBYTECODE": ""}
 ROUNDS = int(os.environ.get("ROUNDS", "7"))
 
 
 class Cost(NamedTuple):
+    """Wall time and peak memory."""
+
     seconds: float
     megabytes: float | None
 
@@ -28,17 +30,17 @@ def run_once(command, cwd=ROOT, statuses=(0, 1, 3)):
     process = subprocess.Popen(
         list(map(str, command)), cwd=cwd, env=ENVIRONMENT, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
     )
-    complaint = process.stderr.read().decode(errors="replace")
+    stderr = process.stderr.read().decode(errors="replace")
     _, status, usage = os.wait4(process.pid, 0)
     seconds = time.perf_counter() - start
     process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode not in statuses or "Traceback" in complaint:
-        sys.exit(f"{command} exited with {process.returncode}:\n{complaint}")
+    if process.returncode not in statuses or "Traceback" in stderr:
+        sys.exit(f"{command} exited with {process.returncode}:\n{stderr}")
     return Cost(seconds, usage.ru_maxrss / 1024)
 
 
 def side_by_side(*commands, cwd=ROOT, rounds=ROUNDS):
-    """The median cost of each command. They take turns, so that a busy machine slows all alike."""
+    """The median cost of each command. They take turns, so that a busy machine slows them all equally."""
     for command in commands:
         run_once(command, cwd)  # fills the page cache, and writes the .pyc files
     runs = [[run_once(command, cwd) for command in commands] for _ in range(rounds)]
@@ -52,6 +54,7 @@ def inner_seconds(*commands, rounds=ROUNDS):
 
 
 def print_header(peer="Peer"):
+    """`peer` names the tool that schemachk is compared with."""
     print(f"\n| Job | schemachk | {peer} | Times faster |\n|---|---|---|---|")
 
 

@@ -23,7 +23,7 @@ def picture():
         line = [sys.executable, "-m", "schemachk", *shlex.split(command)]
         output = subprocess.run(line, cwd=ROOT / "fixtures" / folder, env=environment, capture_output=True, text=True)
         console.print(Text(f"$ schemachk {command}", "bold"), Text.from_ansi(output.stdout + output.stderr), sep="\n")
-    # Without its web fonts, the picture needs nothing from elsewhere.
+    # Remove the web fonts, so that the picture loads nothing from the network.
     return re.sub(r"(?s)\s*(@font-face \{.*?\}|<!--.*?-->)", "", console.export_svg(title="schemachk", unique_id="s"))
 
 

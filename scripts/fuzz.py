@@ -15,7 +15,7 @@ import atheris
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
-# The block lasts for the whole run, since schemachk imports its readers when it first needs them.
+# Imports are instrumented for the whole run, because schemachk imports each reader only when it first needs it.
 with atheris.instrument_imports(include=["schemachk"]), tempfile.TemporaryDirectory() as corpus:
     from schemachk import Error
     from tests.fuzzing import TARGETS
@@ -31,7 +31,7 @@ with atheris.instrument_imports(include=["schemachk"]), tempfile.TemporaryDirect
     for number, seed in enumerate(target.seeds()):
         Path(corpus, str(number)).write_bytes(seed)
         attempt(seed)
-    # Left alone, libFuzzer drops each seed that covers no more than a smaller one, and mutates only the smallest.
+    # By default, libFuzzer drops a seed that adds no coverage over a smaller one, and mutates only the smallest.
     options = ["-keep_seed=1", "-len_control=0", "-timeout=5", "-rss_limit_mb=1024"]
     atheris.Setup([sys.argv[0], corpus, *options, *sys.argv[2:]], attempt)
     atheris.Fuzz()
