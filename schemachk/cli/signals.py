@@ -1,8 +1,13 @@
 """Lets the process clean up when it is told to stop."""
 
-import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import signal
+else:
+    import _signal as signal  # the same functions, without the millisecond that `signal` takes to build its enums
 
 
 class _Terminated(BaseException):
