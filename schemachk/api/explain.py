@@ -16,7 +16,7 @@ _RULE_PACKAGES = (
     "schemachk.formats",
     "schemachk.rules.unmoved",
     "schemachk.rules.binaries",
-    "schemachk.conform",
+    "schemachk.rules.kernels",
 )
 
 

@@ -1,1 +1,1 @@
-"""Holds kernels to their schemas and to each other, on calls made from the schema alone."""
+"""Calls the kernels of an operator to find defects. `inputs/` makes the calls, and `run/` runs and checks them."""

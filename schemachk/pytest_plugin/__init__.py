@@ -23,8 +23,28 @@ def pytest_configure(config: pytest.Config) -> None:
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     mark = metafunc.definition.get_closest_marker("conform")
-    if mark is not None and "conformance" in metafunc.fixturenames:
+    if mark is None or "conformance" not in metafunc.fixturenames:
+        return
+    try:
         from schemachk.pytest_plugin.cases import operator_cases
 
         cases = operator_cases(metafunc.config, mark)
+    except Exception as error:
+        # An error during collection would stop every test. So it is kept until this test runs, if it is not skipped.
+        metafunc.parametrize("conformance", [error], ids=["error"])
+    else:
         metafunc.parametrize("conformance", cases, ids=[case.name for case in cases])
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_call(item: pytest.Item) -> None:
+    """Fail a test whose operators could not be listed."""
+    if not hasattr(item, "callspec") or item.get_closest_marker("conform") is None:
+        return
+    error = item.callspec.params.get("conformance")
+    if isinstance(error, Exception):
+        from schemachk.errors import Error
+
+        if isinstance(error, Error):
+            pytest.fail(f"schemachk: {error}", pytrace=False)
+        raise error

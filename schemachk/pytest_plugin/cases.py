@@ -2,76 +2,73 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 import pytest
 
 from schemachk.api.configuration import load_policy
-from schemachk.api.conform import make_plan, select_operators
+from schemachk.api.conform import start_conform
 from schemachk.config.policy import Policy
-from schemachk.conform.bench import Bench, Library
-from schemachk.conform.examine import Examiner
+from schemachk.conform.run.library import LibraryUnderTest
+from schemachk.conform.run.pool import WorkerPool
 from schemachk.errors import Error
 from schemachk.report.kernels import defect_lines
 from schemachk.results.conform import OperatorResult
 from schemachk.results.finding import reaches
 
-_LISTS = ("imports", "libraries", "devices")
-_OPTIONS = (*_LISTS, "examples", "python", "calls", "seed", "timeout")
+_LIST_OPTIONS = ("imports", "libraries", "devices")
+_LIBRARY_OPTIONS = ("imports", "libraries", "examples", "python")
+_RUN_OPTIONS = ("devices", "calls", "seed", "timeout")
 
 
 class Conformance(NamedTuple):
+    """The `conformance` argument of a test: one operator, ready to be checked."""
+
     name: str
-    examiner: Examiner
+    pool: WorkerPool
     policy: Policy
 
     def check(self) -> OperatorResult:
         """Fails the test on an error that the configuration does not allow. Skips it if nothing could be checked."""
-        result = self.examiner.examine(self.name)
+        result = self.pool.check(self.name)
         result = result._replace(findings=self.policy.apply(result.findings))
         if reaches(result.findings, "error"):
             pytest.fail("\n".join(map(str, defect_lines(result.findings))), pytrace=False)
-        if result.doubt is not None:
-            pytest.skip(f"{self.name} is unknown: {result.doubt.reason}; {result.doubt.help}")
+        if result.unknown_reason is not None:
+            pytest.skip(f"{self.name} is unknown: {result.unknown_reason.reason}; {result.unknown_reason.help}")
         return result
 
 
 def operator_cases(config: pytest.Config, mark: pytest.Mark) -> list[Conformance]:
-    """Their worker lives until pytest ends. Under xdist, each of its processes has one."""
-    try:
-        return _cases(config, mark.args, _options(mark))
-    except Error as error:
-        raise pytest.fail.Exception(f"schemachk: {error}", pytrace=False) from None
+    """One case for each operator. Their worker lives until pytest ends. Under xdist, each process has its own."""
+    options, policy = _read_options(mark), load_policy()
+    run_options = {name: options[name] for name in _RUN_OPTIONS if name in options}
+    cleanup = ExitStack()
+    config.add_cleanup(cleanup.close)
+    pool = cleanup.enter_context(start_conform(_library(config, options), mark.args, **run_options))
+    return [Conformance(name, pool, policy) for name in pool.names]
 
 
-def _options(mark: pytest.Mark) -> dict[str, Any]:
-    options = dict(mark.kwargs)
+def _read_options(mark: pytest.Mark) -> dict[str, Any]:
+    options, known = dict(mark.kwargs), (*_LIBRARY_OPTIONS, *_RUN_OPTIONS)
     for name in options:
-        if name not in _OPTIONS:
-            raise Error(f"the `conform` mark has no option `{name}`; it has {', '.join(_OPTIONS)}")
-    for name in _LISTS:
+        if name not in known:
+            raise Error(f"the `conform` mark has no option `{name}`; it has {', '.join(known)}")
+    for name in _LIST_OPTIONS:
         given = options.get(name, ())
         options[name] = [str(item) for item in (given if isinstance(given, list | tuple) else [given])]
     return options
 
 
-def _cases(config: pytest.Config, patterns: Sequence[str], options: dict[str, Any]) -> list[Conformance]:
-    def rooted(path: object) -> str:
+def _library(config: pytest.Config, options: dict[str, Any]) -> LibraryUnderTest:
+    def from_root(path: object) -> str:
         return str(config.rootpath / str(path))
 
-    examples, python = options.pop("examples", None), options.pop("python", None)
-    library = Library(
-        [rooted(module) if module.endswith(".py") else module for module in options.pop("imports")],
-        [rooted(path) for path in options.pop("libraries")],
-        examples and rooted(examples),
-        python and str(python),
-        [rooted(folder) for folder in config.getini("pythonpath")],
+    return LibraryUnderTest(
+        imports=[from_root(module) if module.endswith(".py") else module for module in options["imports"]],
+        libraries=[from_root(path) for path in options["libraries"]],
+        examples=from_root(options["examples"]) if options.get("examples") else None,
+        python=str(options["python"]) if options.get("python") else None,
+        folders=[from_root(folder) for folder in config.getini("pythonpath")],
     )
-    bench = Bench(library)
-    config.add_cleanup(bench.close)
-    names = select_operators(bench, patterns)
-    examiner = Examiner(make_plan(bench, library, names, **options), bench)
-    config.add_cleanup(examiner.close)
-    policy = load_policy()
-    return [Conformance(name, examiner, policy) for name in names]

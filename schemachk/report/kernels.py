@@ -30,7 +30,7 @@ def progress(total: int, stream: TextIO) -> AbstractContextManager[Callable[[Ope
 
 
 def operator_document(result: OperatorResult) -> dict[str, object]:
-    reason, help = result.doubt or (None, None)
+    reason, help = result.unknown_reason or (None, None)
     fields = ("name", "verdict", "calls", "devices", "not_run")
     return {**{field: getattr(result, field) for field in fields}, "reason": reason, "help": help}
 
@@ -38,7 +38,7 @@ def operator_document(result: OperatorResult) -> dict[str, object]:
 def report_lines(results: Sequence[OperatorResult], findings: Sequence[KernelFinding]) -> Iterator[Line]:
     yield from defect_lines(findings)
     yield from _notes([finding for finding in findings if finding.severity == "info"])
-    yield from _doubts(results)
+    yield from _unknown_operators(results)
     yield from _table(results) if len(results) <= _MOST_ROWS else _totals(results)
     yield line((summary(results), "bold"))
 
@@ -61,7 +61,8 @@ def summary(results: Sequence[OperatorResult]) -> str:
 
 def _defect(finding: KernelFinding, has_script: bool) -> Iterator[Line]:
     yield headline(finding)
-    yield detail("call", (finding.call, "cyan"), f" on {finding.device}" * (finding.device != "cpu"))
+    device = "" if finding.device == "cpu" else f" on {finding.device}"
+    yield detail("call", (finding.call, "cyan"), device)
     yield detail("fix", finding.fix)
     if has_script:
         yield line(("repro:", "dim"), indent=2)
@@ -80,8 +81,13 @@ def _notes(notes: Sequence[KernelFinding]) -> Iterator[Line]:
         yield from (detail("fix", first.fix), BLANK)
 
 
-def _doubts(results: Sequence[OperatorResult]) -> Iterator[Line]:
-    unknown = sorted((r.doubt.help, r.doubt.reason, r.name) for r in results if r.doubt and r.verdict == "unknown")
+def _unknown_operators(results: Sequence[OperatorResult]) -> Iterator[Line]:
+    """Operators with the same reason share a line, and reasons with the same help share that."""
+    unknown = sorted(
+        (result.unknown_reason.help, result.unknown_reason.reason, result.name)
+        for result in results
+        if result.unknown_reason and result.verdict == "unknown"
+    )
     for help, helped in groupby(unknown, key=lambda row: row[0]):
         for reason, alike in groupby(helped, key=lambda row: row[1]):
             names = [name for *_, name in alike]

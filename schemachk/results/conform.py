@@ -1,4 +1,4 @@
-"""What `conform` says of an operator."""
+"""The result of `conform` for one operator."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from schemachk.results.finding import Finding, reaches
 
 @dataclass(frozen=True, kw_only=True)
 class KernelFinding(Finding):
-    """`call` shows the smallest input found, and `repro` is a script that fails for as long as the defect is there."""
+    """A kernel defect. `call` is the smallest input found, and `repro` is a script that fails until it is fixed."""
 
     schema: str
     device: str
@@ -23,7 +23,7 @@ class KernelFinding(Finding):
         return self.schema
 
 
-class Doubt(NamedTuple):
+class UnknownReason(NamedTuple):
     """Why an operator cannot be said to pass, and what the user can do about it."""
 
     reason: str
@@ -31,17 +31,25 @@ class Doubt(NamedTuple):
 
 
 class OperatorResult(NamedTuple):
-    """`calls` counts the valid calls made. `devices` really ran, and `not_run` have a kernel that did not."""
+    """What was checked and found for one operator.
+
+    `calls` counts the valid calls. `devices` really ran, and the devices in `not_run` have a kernel that did not.
+    """
 
     name: str
     calls: int = 0
     devices: tuple[str, ...] = ()
     not_run: tuple[str, ...] = ()
     findings: Sequence[KernelFinding] = ()
-    doubt: Doubt | None = None
+    unknown_reason: UnknownReason | None = None
+
+    @property
+    def doubt(self) -> UnknownReason | None:
+        """An older name of `unknown_reason`, for tests that use the pytest plugin."""
+        return self.unknown_reason
 
     @property
     def verdict(self) -> Literal["passed", "failed", "unknown"]:
         if reaches(self.findings, "warning"):
             return "failed"
-        return "unknown" if self.doubt else "passed"
+        return "unknown" if self.unknown_reason else "passed"

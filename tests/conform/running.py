@@ -47,7 +47,7 @@ class Report:
         self.operators = {operator["name"]: operator for operator in self.document["operators"]}
 
     def rules(self, operator):
-        """Those of its errors and warnings."""
+        """The rules of its errors and warnings."""
         assert operator in self.operators
         return {f["rule"] for f in self.findings if f["operator"] == operator and f["severity"] != "info"}
 
@@ -73,7 +73,7 @@ def endings(scripts):
 
 
 def assert_scripts_fail(findings):
-    """Each must fail because of the defect, and not on its way to it."""
+    """Each must fail because of the defect, and not while it loads the library."""
     for finding, ending in zip(findings, endings([finding["repro"] for finding in findings]), strict=True):
         assert ending is not None, finding["repro"]
         if isinstance(ending, tuple):

@@ -7,12 +7,14 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from schemachk.conform.drafts import DTYPES
-from schemachk.conform.explore import Explorer
-from schemachk.conform.operators import Operator
-from schemachk.conform.recipes import CONTIGUOUS, LAYOUTS, Call, Tensor, source_items
-from schemachk.conform.shrink import shrink
-from schemachk.conform.sweep import FILLS
+from schemachk.conform.inputs.initial import DTYPES
+from schemachk.conform.inputs.search import InputSearch
+from schemachk.conform.inputs.shrink import shrink
+from schemachk.conform.inputs.variations import FILLS
+from schemachk.conform.run.replies import read_operator
+from schemachk.domain.kernels.observations import RaisedError
+from schemachk.domain.kernels.operator import OperatorUnderTest
+from schemachk.domain.kernels.recipes import CONTIGUOUS, LAYOUTS, CallRecipe, TensorRecipe, source_items
 from schemachk.probe.kernels import registry
 from schemachk.schema.parser import parse_schema
 
@@ -23,7 +25,7 @@ def build(arguments):
 
 @given(
     st.builds(
-        Tensor,
+        TensorRecipe,
         st.lists(st.integers(0, 3), max_size=5).map(tuple),
         st.sampled_from(DTYPES),
         st.sampled_from((*FILLS, "sentinel", "ramp", "diagonal")),
@@ -42,16 +44,19 @@ def test_a_tensor_is_what_its_recipe_says(recipe):
 
 @pytest.mark.parametrize("name", ["aten::convolution", "aten::index_put", "aten::div.Scalar_mode", "aten::to.device"])
 def test_every_call_binds_to_the_schema(name):
-    explorer = Explorer(Operator.described(registry.describe(name), ()), Random(0), 300)
+    search = InputSearch(read_operator(registry.describe(name)), Random(0), 300)
     for number in range(300):
-        (call,) = explorer.propose(1)
+        (call,) = search.propose(1)
         # Raises unless torch's own binding accepts the names and types.
         assert torch._C._check_schema_allow_fake_script_object(registry.find(name)._schema, **build(call.arguments))
-        explorer.accepted(call, True) if number % 2 else explorer.refused(call, f"wants {number % 7} of 'long'", ())
+        if number % 2:
+            search.accepted(call, True)
+        else:
+            search.refused(call, RaisedError("ValueError", f"wants {number % 7} of 'long'"), ())
 
 
 @pytest.mark.parametrize(
-    ("name", "twin"),
+    ("name", "functional"),
     [
         ("aten::add.out", "aten::add.Tensor"),
         ("aten::add_.Scalar", "aten::add.Scalar"),
@@ -61,30 +66,30 @@ def test_every_call_binds_to_the_schema(name):
         ("aten::arange.out", None),
     ],
 )
-def test_twins(name, twin):
-    found = Operator.described(registry.describe(name), ()).twin
-    assert (found and found.name) == twin
+def test_the_functional_operator_of_a_variant(name, functional):
+    found = read_operator(registry.describe(name)).functional
+    assert (found and found.name) == functional
 
 
 def test_shrinking_keeps_only_what_the_defect_needs():
-    operator = Operator(parse_schema("a::b(Tensor x, Tensor[] ys, int n=1, bool flag=False) -> Tensor"))
-    big = Tensor((7, 9, 5), "float64", "nan", "offset")
-    start = Call({"x": big, "ys": [big] * 3, "n": 7, "flag": True})
+    operator = OperatorUnderTest(parse_schema("a::b(Tensor x, Tensor[] ys, int n=1, bool flag=False) -> Tensor"))
+    big = TensorRecipe((7, 9, 5), "float64", "nan", "offset")
+    start = CallRecipe({"x": big, "ys": [big] * 3, "n": 7, "flag": True})
 
     def shows_defect(call):
         tensors = call.tensors().values()
         return call.arguments.get("flag") and len({t.shape for t in tensors}) == 1 and call.arguments["x"].size > 1
 
     assert shrink(operator, start, shows_defect, 60).arguments == {
-        "x": Tensor((2,)),
-        "ys": [Tensor((2,))],
+        "x": TensorRecipe((2,)),
+        "ys": [TensorRecipe((2,))],
         "flag": True,
     }
 
 
 def test_refusals_that_differ_only_in_numbers_count_as_one():
-    explorer = Explorer(Operator(parse_schema("a::b(Tensor x) -> Tensor")), Random(0), 10)
-    for call, size in zip(explorer.propose(3), (2, 3, 5), strict=True):
-        explorer.refused(call, f"ValueError: size {size} is odd", ())
-    explorer.refused(call, "AssertionError", ["assert x.is_cuda"])
-    assert explorer.refusals == {"ValueError: size 2 is odd": 3, "AssertionError at `assert x.is_cuda`": 1}
+    search = InputSearch(OperatorUnderTest(parse_schema("a::b(Tensor x) -> Tensor")), Random(0), 10)
+    for call, size in zip(search.propose(3), (2, 3, 5), strict=True):
+        search.refused(call, RaisedError("ValueError", f"size {size} is odd"), ())
+    search.refused(call, RaisedError("AssertionError"), ["assert x.is_cuda"])
+    assert search.refusals == {"ValueError: size 2 is odd": 3, "AssertionError at `assert x.is_cuda`": 1}

@@ -29,7 +29,7 @@ def report(device):
         ("second_only", {"meta-dtype"}),
     ],
 )
-def test_the_second_device_is_held_to_the_cpu_the_schema_and_the_fake(report, device, name, rules):
+def test_the_second_device_is_checked_against_the_cpu_the_schema_and_the_fake(report, device, name, rules):
     assert report.rules(f"pair::{name}") == rules
     assert all(report.finding(f"pair::{name}", rule)["device"] == device for rule in rules)
 

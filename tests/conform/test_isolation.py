@@ -1,4 +1,4 @@
-"""A kernel that kills or stalls its process costs one case."""
+"""A kernel that kills or stalls its process spoils only that call."""
 
 import os
 import signal
@@ -54,7 +54,7 @@ def test_a_death_is_a_finding_and_the_other_calls_go_on(fatal, name, rule, words
 
 
 def test_a_runaway_allocation_is_a_crash():
-    """Filling memory can take long enough on a busy machine to pass for a hang, so this one has time."""
+    """Filling memory can take long enough on a busy machine to look like a hang, so the timeout is long."""
     report = Report("fatal::runaway", "--import", KERNELS / "fatal.py", "--timeout", 200, "--calls", 20)
     finding = report.finding("fatal::runaway", "crash")
     assert "memory" in finding["message"] and finding["call"] == "runaway(x=float32[1], fails=True)"
@@ -73,7 +73,7 @@ def test_a_death_that_does_not_come_again_is_neither_a_finding_nor_a_pass(fatal)
     assert operator["verdict"] == "unknown" and "SIGABRT" in operator["reason"]
 
 
-def test_a_crash_of_torch_s_own(fatal):
+def test_a_crash_in_torch_itself(fatal):
     assert fatal.finding("aten::_stack", "crash")["call"] == "_stack(tensors=[])"
 
 

@@ -14,6 +14,40 @@ def test_operator(conformance):
     conformance.check()
 """
 
+UNUSABLE_MARKS = """
+import pytest
+
+absent_device = pytest.mark.conform("aten::relu", devices=["absent"])
+absent_python = pytest.mark.conform("aten::relu", python="/no/such/python")
+
+class Unprintable:
+    def __str__(self): raise RuntimeError
+
+@pytest.mark.skip
+@absent_device
+def test_skip(conformance): conformance.check()
+
+@pytest.mark.skipif("True")
+@absent_python
+def test_skipif(conformance): conformance.check()
+
+@pytest.mark.xfail(strict=True)
+@absent_python
+def test_xfail(conformance): conformance.check()
+
+@pytest.mark.skipif(False, reason="")
+@absent_device
+def test_skipif_false(conformance): pass
+
+@pytest.mark.conform("aten::relu", cals=1)
+def test_misspelt_option(conformance): pass
+
+@pytest.mark.conform("aten::relu", imports=[Unprintable()])
+def test_unexpected_error(conformance): pass
+
+def test_other(): pass
+"""
+
 
 def run_pytest(folder, *words):
     # The plugin is named, as the project need not be installed, and so others are not loaded by themselves.
@@ -37,10 +71,19 @@ def test_each_operator_is_a_test_that_xdist_spreads(write, tmp_path):
     assert "op = torch.ops.defects.meta_dtype_half.default" in out and "not in the packed format" in out
 
 
-def test_a_mistake_in_the_mark_is_one_line(write, tmp_path):
-    write("test_kernels.py", TESTS.replace("calls=", "cals="))
-    out = run_pytest(tmp_path)
-    assert "the `conform` mark has no option `cals`" in out and "Traceback" not in out
+def test_a_mark_that_cannot_be_used_affects_only_its_test(write, tmp_path):
+    write("test_kernels.py", UNUSABLE_MARKS)
+    out = run_pytest(tmp_path, "-v")
+    assert dict(re.findall(r"^test_kernels.py::test_(\w+)\S* ([A-Z]+)", out, re.MULTILINE)) == {
+        "skip": "SKIPPED",
+        "skipif": "SKIPPED",
+        "xfail": "XFAIL",
+        "skipif_false": "FAILED",
+        "misspelt_option": "FAILED",
+        "unexpected_error": "FAILED",
+        "other": "PASSED",
+    }, out
+    assert "schemachk: the `conform` mark has no option `cals`" in out and "no `absent` device is present" in out
 
 
 def test_unused_it_imports_nothing(write, tmp_path):

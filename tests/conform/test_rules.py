@@ -1,20 +1,24 @@
-"""Each rule finds its defect, and none fires on a correct operator."""
+"""With real kernels: each rule finds its defect, and none fires on a correct operator."""
 
 import re
 
 import pytest
 
-from schemachk.conform.catalogue import RULES
+from schemachk.api.explain import all_rules
 from tests.conform.running import KERNELS, Report, assert_scripts_fail, endings
 
-# The correct halves of pairs.
-TWINS = {
+RULES = {rule.id: rule for rule in all_rules() if rule.command == "conform"}
+# The correct functional operators of the out variants and in-place operators in defects.py.
+FUNCTIONAL = {
     "inplace_mismatch_default",
     "out_mismatch_long_tail",
     "out_mismatch_positional",
     "out_not_written_when_resized",
 }
-TESTED_ELSEWHERE = {"crash", "hang", "device-mismatch"}
+# test_isolation.py has the defects for these.
+NEED_ISOLATION = {"crash", "hang"}
+# test_devices.py has the defect and the near miss for this.
+NEEDS_SECOND_DEVICE = {"device-mismatch"}
 
 
 @pytest.fixture(scope="module")
@@ -22,31 +26,50 @@ def defects():
     return Report("--import", KERNELS / "defects.py", "--calls", 80, "--jobs", 1)
 
 
-def planted(operator):
-    name = operator.removeprefix("defects::")
-    return None if name in TWINS else next(rule for rule in RULES if name.startswith(rule.replace("-", "_")))
+@pytest.fixture(scope="module")
+def near_misses():
+    return Report("--import", KERNELS / "near_misses.py", "--calls", 40, "--jobs", 1)
+
+
+def rule_in_name(operator):
+    name = operator.partition("::")[2]
+    return max((rule for rule in RULES if name.startswith(rule.replace("-", "_"))), key=len)
 
 
 def test_each_defect_gets_its_rule(defects):
     assert defects.status == 1
     for name, operator in defects.operators.items():
-        assert planted(name) in defects.rules(name) if planted(name) else not defects.rules(name), name
-        assert operator["verdict"] == ("failed" if planted(name) else "passed")
+        if name.removeprefix("defects::") in FUNCTIONAL:
+            assert operator["verdict"] == "passed", name
+        else:
+            finding = defects.finding(name, rule_in_name(name))
+            assert operator["verdict"] == "failed" or finding["severity"] == "info", name
 
 
-def test_every_rule_is_met_once_for_an_operator(defects):
+def test_every_rule_has_a_near_miss(near_misses):
+    assert set(map(rule_in_name, near_misses.operators)) == RULES.keys() - NEEDS_SECOND_DEVICE
+
+
+def test_no_near_miss_is_reported(near_misses):
+    assert [
+        f for f in near_misses.findings if f["severity"] != "info" or f["rule"] == rule_in_name(f["operator"])
+    ] == []
+    assert {operator["verdict"] for operator in near_misses.operators.values()} == {"passed"}
+
+
+def test_every_rule_has_a_defect_and_is_reported_once_for_an_operator(defects):
     pairs = [(finding["operator"], finding["rule"]) for finding in defects.findings]
     assert len(pairs) == len(set(pairs))
-    assert {rule for _, rule in pairs} == RULES.keys() - TESTED_ELSEWHERE
-    assert all(rule.reason and rule.example for rule in RULES.values())
+    assert {rule for _, rule in pairs} == RULES.keys() - NEED_ISOLATION - NEEDS_SECOND_DEVICE
+    assert all(rule.documentation.reason and rule.documentation.example for rule in RULES.values())
 
 
 def test_the_script_of_every_rule_fails(defects):
     assert_scripts_fail(list({f["rule"]: f for f in defects.findings}.values()))
 
 
-def test_scripts_pass_once_the_defect_is_mended(defects, write):
-    mends = {
+def test_scripts_pass_once_the_defect_is_fixed(defects, write):
+    fixes = {
         ("meta_stride_kept", "meta-stride"): ("return x.clone()\n", "return copied(x)\n"),
         ("meta_dtype_half", "meta-dtype"): ("x.float() if", "x if"),
         ("meta_shape_list_length", "meta-shape"): ("range(2)", "range(parts)"),
@@ -67,14 +90,14 @@ def test_scripts_pass_once_the_defect_is_mended(defects, write):
         ("aot_mismatch_when_traced", "aot-mismatch"): ("else 2", "else 1"),
     }
     source = (KERNELS / "defects.py").read_text()
-    for old, new in mends.values():
+    for old, new in fixes.values():
         assert source.count(old) == 1, old
         source = source.replace(old, new)
     folder = write("defects.py", source).parent
     scripts = [
-        defects.finding(f"defects::{name}", rule)["repro"].replace(str(KERNELS), str(folder)) for name, rule in mends
+        defects.finding(f"defects::{name}", rule)["repro"].replace(str(KERNELS), str(folder)) for name, rule in fixes
     ]
-    assert dict(zip(mends, endings(scripts), strict=True)) == dict.fromkeys(mends)
+    assert dict(zip(fixes, endings(scripts), strict=True)) == dict.fromkeys(fixes)
 
 
 def test_inputs_are_shrunk(defects):

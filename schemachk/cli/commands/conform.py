@@ -1,6 +1,6 @@
 """Find defects in kernels, with calls made from each schema alone.
 
-It holds each kernel to its schema, to its fake kernel and to the other
+It checks each kernel against its schema, its fake kernel and the other
 devices, and gives a short script that shows each defect.
 
 examples:
@@ -13,14 +13,12 @@ from __future__ import annotations
 import re
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from contextlib import closing
 
-from schemachk.api.conform import DEFAULT_CALLS, DEFAULT_TIMEOUT, make_examiners, make_plan, select_operators
+from schemachk.api.conform import DEFAULT_CALLS, DEFAULT_TIMEOUT, start_conform
 from schemachk.cli.main import INTERRUPTED
 from schemachk.cli.options import add_library_options
 from schemachk.cli.outcome import Outcome, add_finding_options
-from schemachk.conform.bench import Bench, Library
-from schemachk.conform.pool import examine_all
+from schemachk.conform.run.library import LibraryUnderTest
 from schemachk.domain.operators import Gap
 from schemachk.errors import Error
 from schemachk.report.kernels import operator_document, progress, report_lines, summary
@@ -66,29 +64,31 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> Outcome:
-    library = Library(arguments.imports, arguments.libraries, arguments.examples, arguments.python)
+    library = LibraryUnderTest(arguments.imports, arguments.libraries, arguments.examples, arguments.python)
     if not (arguments.patterns or library.imports or library.libraries or library.examples):
         raise Error("give `--import`, `--library` or a PATTERN; see `schemachk conform --help`")
-    with closing(Bench(library)) as bench:
-        selected = select_operators(bench, arguments.patterns)
-        plan = make_plan(
-            bench, library, selected, arguments.devices, arguments.calls, arguments.seed, arguments.timeout
-        )
+    with start_conform(
+        library,
+        arguments.patterns,
+        devices=arguments.devices,
+        calls=arguments.calls,
+        seed=arguments.seed,
+        timeout=arguments.timeout,
+    ) as pool:
         part, parts = arguments.shard
-        names = selected[part - 1 :: parts]
-        examiners = make_examiners(bench, plan, len(names), arguments.jobs)
+        names = pool.names[part - 1 :: parts]
         with progress(len(names), sys.stderr) as advance:
-            examined, was_interrupted = examine_all(examiners, names, advance)
-    results = [result._replace(findings=arguments.policy.apply(result.findings)) for result in examined]
+            checked, was_interrupted = pool.check_all(names, arguments.jobs, advance)
+    results = [result._replace(findings=arguments.policy.apply(result.findings)) for result in checked]
     findings = sorted((finding for result in results for finding in result.findings), key=most_severe_first)
-    doubts = {result.name: result.doubt for result in results if result.doubt and result.verdict == "unknown"}
+    unknown = {r.name: r.unknown_reason for r in results if r.unknown_reason and r.verdict == "unknown"}
     return (_Interrupted if was_interrupted else Outcome)(
         {"findings": findings, "operators": [operator_document(result) for result in results], "seed": arguments.seed},
         lambda: report_lines(results, findings),
         findings,
-        has_unknown=bool(doubts),
-        subjects=[Subject(result.name, result.findings, result.name in doubts) for result in results],
-        gaps=[Gap(None, f"{name}: {doubt.reason}") for name, doubt in doubts.items()],
+        has_unknown=bool(unknown),
+        subjects=[Subject(result.name, result.findings, result.name in unknown) for result in results],
+        gaps=[Gap(None, f"{name}: {why.reason}") for name, why in unknown.items()],
         summary=summary(results),
     )
 

@@ -1,5 +1,5 @@
-"""Runs kernels and says what they did. What is right or wrong is for `schemachk.conform` to decide.
+"""Runs kernels and says what they did. `schemachk.rules.kernels` decides what is right or wrong.
 
-A value within a call is named by a path: `x` or `xs[1]` for an argument, the empty text for the result, and `[0]` for
+A value within a call is named by a path: `x` or `xs[1]` for an argument, the empty string for the result, and `[0]` for
 a part of the result.
 """

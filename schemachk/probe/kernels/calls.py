@@ -13,11 +13,11 @@ from . import steps
 from .devices import synchronise
 from .examples import EXAMPLES
 from .registry import find
-from .values import are_identical, contents, facts, tensors_in, walk
+from .values import are_identical, contents, describe_value, tensors_in, walk
 
 
 class Case(NamedTuple):
-    """`inputs` is a Python expression for the arguments by name, which a finding's script repeats word for word."""
+    """A call to make. `inputs` is a Python expression for the arguments by name. A finding's script has it too."""
 
     operator: str
     inputs: str
@@ -48,14 +48,17 @@ def _compiled(inputs: str) -> Callable[[str], dict[str, Any]]:
     return build
 
 
-class Call:
-    """Raises what the kernel raises. `values` holds the results and the tensors that were passed, by path."""
+class FinishedCall:
+    """A call that has returned. Creating it runs the kernel, and raises what the kernel raises.
+
+    `values` holds the results and the tensors that were passed, by path.
+    """
 
     def __init__(self, case: Case, arguments: dict[str, Any], step: str) -> None:
         self.case = case
         self.arguments = arguments
         self.inputs = tensors_in(arguments)
-        self._before = {path: (facts(tensor), contents(tensor)) for path, tensor in self.inputs.items()}
+        self._before = {path: (describe_value(tensor), contents(tensor)) for path, tensor in self.inputs.items()}
         self.results = dict(walk(case.run(arguments, step)))
         self.values = {**self.inputs, **self.results}
 
@@ -64,8 +67,8 @@ class Call:
         for path, tensor in self.inputs.items():
             (before, old), new = self._before[path], contents(tensor)
             is_written = old is not None and new is not None and not are_identical(old, new)
-            inputs[path] = {"before": before, "after": facts(tensor), "is_written": is_written}
-        return {"inputs": inputs, "results": {path: facts(value) for path, value in self.results.items()}}
+            inputs[path] = {"before": before, "after": describe_value(tensor), "is_written": is_written}
+        return {"inputs": inputs, "results": {path: describe_value(value) for path, value in self.results.items()}}
 
 
 @contextmanager

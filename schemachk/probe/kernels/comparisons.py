@@ -8,8 +8,8 @@ from typing import Any
 
 import torch
 
-from .. import describe_failure
-from .calls import Call, Case, filling_new_memory
+from . import steps
+from .calls import Case, FinishedCall, filling_new_memory
 from .devices import DeviceLost
 from .values import contents, dtype_name, first_difference, is_inexact, is_plain, replaced, tolerance
 
@@ -17,30 +17,37 @@ _REPEATS = 6
 _NUDGES = (4, -4, 3, -3)
 
 
-class Comparison:
-    """The reference is `operator` on `device`, with the same arguments less `omitted`, and `dense` ones copied.
+class ReferenceComparison:
+    """A comparison of a call with a reference call of `operator` on `device`.
 
-    `pairs` holds a path of the call, then the path of the reference that should equal it.
+    The reference has the same arguments, without those in `omitted`, and with copies of those in `contiguous`.
+    Each of `pairs` is a path in the call, then the path in the reference that should have the same values.
     """
 
     def __init__(
-        self, call: Call, operator: str, device: str, omitted: list[str], dense: list[str], pairs: list[list[str]]
+        self,
+        call: FinishedCall,
+        operator: str,
+        device: str,
+        omitted: list[str],
+        contiguous: list[str],
+        pairs: list[list[str]],
     ) -> None:
         self._call = call
         self._case = call.case._replace(operator=operator, device=device)
         self._omitted = omitted
-        self._dense = dense
+        self._contiguous = contiguous
         self._pairs = pairs
 
     def observation(self) -> dict[str, Any]:
         try:
             arguments = self._arguments()
             state = torch.default_generator.get_state()
-            reference = Call(self._case, arguments, "reference")
+            reference = FinishedCall(self._case, arguments, steps.REFERENCE)
         except DeviceLost:
             raise
-        except (Exception, SystemExit) as error:
-            return {"raised": describe_failure(error)}
+        except (Exception, SystemExit):
+            return {"differences": []}
         is_random = not torch.equal(state, torch.default_generator.get_state())
         differences = [found for paths in self._paths() if (found := _difference(self._call, reference, *paths))]
         for found in differences:
@@ -52,15 +59,15 @@ class Comparison:
         results = reference.observation()["results"]
         return {"differences": differences, "results": results, "is_repeatable": self._numbers_repeat(reference)}
 
-    def _numbers_repeat(self, reference: Call) -> bool:
-        """Whether the results that are plain integers come again."""
+    def _numbers_repeat(self, reference: FinishedCall) -> bool:
+        """Whether the results that are plain integers are the same each time."""
         numbers = {path: value for path, value in reference.results.items() if isinstance(value, int)}
         again = (_attempt(self._case, self._arguments()) for _ in range(_REPEATS if numbers else 0))
         return all(call and numbers.items() <= call.results.items() for call in again)
 
     def _arguments(self) -> dict[str, Any]:
         given = {name: value for name, value in self._case.arguments().items() if name not in self._omitted}
-        return replaced(given, lambda path, tensor: _dense(tensor) if path in self._dense else tensor)
+        return replaced(given, lambda path, tensor: _contiguous_copy(tensor) if path in self._contiguous else tensor)
 
     def _paths(self) -> Iterator[tuple[str, str]]:
         for mine, theirs in self._pairs:
@@ -68,19 +75,19 @@ class Comparison:
                 if isinstance(value, torch.Tensor) and (path == mine or path.startswith(f"{mine}[")):
                     yield path, theirs + path[len(mine) :]
 
-    def _mark_noise(self, differences: list[dict[str, Any]], reference: Call) -> None:
-        """A difference is real only if it comes every time, from a reference that stays as it is."""
+    def _mark_noise(self, differences: list[dict[str, Any]], reference: FinishedCall) -> None:
+        """A difference is real only if it appears in every rerun, and the reference itself does not change."""
         for noise, mine, theirs in self._reruns():
             for found in differences:
                 if found["noise"] is None:
-                    path, other = found["path"], found["reference"]
+                    path, other = found["path"], found["reference_path"]
                     moved = theirs is None or _difference(theirs, reference, other, other)
                     if moved or (mine and theirs and not _difference(mine, theirs, path, other)):
                         found["noise"] = noise
             if all(found["noise"] for found in differences):
                 return
 
-    def _reruns(self) -> Iterator[tuple[str, Call | None, Call | None]]:
+    def _reruns(self) -> Iterator[tuple[str, FinishedCall | None, FinishedCall | None]]:
         case = self._call.case
         for repeat in range(_REPEATS):
             with nullcontext() if repeat else filling_new_memory():
@@ -94,31 +101,31 @@ class Comparison:
                     yield "sensitive", None, nudged
 
 
-def _attempt(case: Case, arguments: dict[str, Any]) -> Call | None:
+def _attempt(case: Case, arguments: dict[str, Any]) -> FinishedCall | None:
     try:
-        return Call(case, arguments, "repeat")
+        return FinishedCall(case, arguments, steps.REPEAT)
     except DeviceLost:
         raise
     except (Exception, SystemExit):
         return None
 
 
-def _difference(call: Call, reference: Call, path: str, other: str) -> dict[str, Any] | None:
+def _difference(call: FinishedCall, reference: FinishedCall, path: str, other: str) -> dict[str, Any] | None:
     tensors = call.values.get(path), reference.values.get(other)
     actual, expected = (contents(tensor) if isinstance(tensor, torch.Tensor) else None for tensor in tensors)
     if actual is None or expected is None:
         return None
     allowed = tolerance([actual, expected, *call.inputs.values()])
-    found = {"path": path, "reference": other, "tolerance": allowed}
+    found = {"path": path, "reference_path": other, "tolerance": allowed}
     if actual.shape != expected.shape:
-        return {**found, "aspect": "shape", "values": [str(list(tensor.shape)) for tensor in (actual, expected)]}
+        return {**found, "aspect": "shape", "actual": str(list(actual.shape)), "expected": str(list(expected.shape))}
     if actual.dtype != expected.dtype and path not in call.inputs:
-        return {**found, "aspect": "dtype", "values": [dtype_name(actual), dtype_name(expected)]}
+        return {**found, "aspect": "dtype", "actual": dtype_name(actual), "expected": dtype_name(expected)}
     values = first_difference(actual, expected.to(actual.dtype), allowed)
-    return {**found, "aspect": "value", "values": values} if values else None
+    return {**found, "aspect": "value", "actual": values[0], "expected": values[1]} if values else None
 
 
-def _dense(tensor: torch.Tensor) -> torch.Tensor:
+def _contiguous_copy(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.clone(memory_format=torch.contiguous_format)
 
 

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import torch
 
-from .. import describe_failure
+from .errors import describe_error
 
 
 class DeviceLost(Exception):
-    """An error on the device has made it useless to this process, as a device-side assert does on CUDA."""
+    """An error on the device has made it unusable in this process, as a device-side assert does on CUDA."""
+
+    def __init__(self, cause: BaseException) -> None:
+        self.description = describe_error(cause)
+        super().__init__(*self.description)
 
 
 def device_of_key() -> dict[str, str]:
-    """The device that each backend's dispatch key stands for."""
+    """The device of each backend's dispatch key."""
     private = getattr(torch._C, "_get_privateuse1_backend_name", lambda: "privateuseone")()
     return {**{key: key.lower() for key in ("CPU", "CUDA", "XPU", "MPS", "HPU", "XLA", "MTIA")}, "PrivateUse1": private}
 
@@ -28,7 +32,7 @@ def synchronise(device: str) -> None:
     try:
         getattr(getattr(torch, device), "synchronize", bool)()
     except Exception as error:
-        raise DeviceLost(describe_failure(error)) from error
+        raise DeviceLost(error) from error
     if device == "cuda":
         # A launch that failed unchecked is reported only by the next launch.
         torch.ones(1, device=device)

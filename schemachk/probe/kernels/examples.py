@@ -14,7 +14,7 @@ from .values import dtype_name, is_plain
 _FORM = "EXAMPLES = [(operator, args, kwargs), ...]"
 _LONGEST_LITERAL = 64
 
-# Calls refer to these for what cannot be written out.
+# A call refers to this list for a value that cannot be written as Python source.
 EXAMPLES: list[Any] = []
 
 

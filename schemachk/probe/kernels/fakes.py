@@ -8,16 +8,16 @@ import torch
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
-from .. import describe_failure
 from . import steps
 from .calls import Case
-from .values import facts, is_plain, replaced, tensors_in, walk
+from .errors import describe_error
+from .values import describe_value, is_plain, replaced, tensors_in, walk
 
 _UNBOUNDED = 1 << 62
 
 
 def observe_fake(case: Case) -> dict[str, Any]:
-    steps.begin("fake")
+    steps.begin(steps.FAKE)
     # With no ShapeEnv a size cannot depend on data, and with a fallback a missing Meta kernel runs on the CPU.
     shapes = ShapeEnv()
     mode = FakeTensorMode(allow_fallback_kernels=False, shape_env=shapes)
@@ -25,16 +25,17 @@ def observe_fake(case: Case) -> dict[str, Any]:
     try:
         arguments = replaced(case.arguments(), lambda _, tensor: _fake(mode, tensor))
     except Exception as error:
-        return {"unbuilt": describe_failure(error)}
-    inputs = {path: facts(tensor) for path, tensor in tensors_in(arguments).items()}
+        return {"kind": "not-tried", "error": describe_error(error)}
+    inputs = {path: describe_value(tensor) for path, tensor in tensors_in(arguments).items()}
     try:
         with mode:
             result = case.invoke(arguments)
     except (Exception, SystemExit) as error:
-        return {"raised": describe_failure(error)}
+        return {"kind": "raised", "error": describe_error(error)}
     return {
+        "kind": "returned",
         "inputs": inputs,
-        "results": {path: facts(part, lambda n: _number(shapes, n)) for path, part in walk(result)},
+        "results": {path: describe_value(part, lambda n: _number(shapes, n)) for path, part in walk(result)},
     }
 
 

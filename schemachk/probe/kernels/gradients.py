@@ -1,4 +1,4 @@
-"""What autograd makes of a call, beside what small changes to its inputs do."""
+"""What autograd records for a call, and its gradients next to finite differences."""
 
 from __future__ import annotations
 
@@ -8,36 +8,44 @@ from typing import Any
 
 import torch
 
-from .. import describe_failure
 from . import steps
 from .calls import Case
 from .devices import DeviceLost, synchronise
+from .errors import describe_error
 from .values import is_plain, replaced, tensors_in, walk
 
 _STEP = 1e-3
 
 
-def observe_history(case: Case) -> dict[str, Any]:
+class _BackwardError(Exception):
+    """Backward raised the exception that this one holds."""
+
+
+def observe_autograd_graph(case: Case) -> dict[str, Any]:
     """What the kernel itself records for autograd, when torch's fallback adds nothing."""
     arguments = replaced(case.arguments(), lambda _, t: t.requires_grad_().clone() if is_differentiable(t) else t)
     with _without_fallback():
-        result = case.run(arguments, "autograd")
+        result = case.run(arguments, steps.AUTOGRAD)
     given = {id(tensor) for tensor in tensors_in(arguments).values()}
     nodes = [tensor.grad_fn for tensor in differentiable_parts(result) if id(tensor) not in given]
-    return {"uses_function": any(isinstance(node, torch.autograd.function.BackwardCFunction) for node in nodes)}
+    uses_function = any(isinstance(node, torch.autograd.function.BackwardCFunction) for node in nodes)
+    return {"kind": "autograd-graph", "uses_function": uses_function}
 
 
 def observe_gradients(case: Case, paths: list[str]) -> dict[str, Any]:
     """For each of those inputs: the slope that backward gives in a random direction, and measurements of it."""
-    slopes = {}
+    slopes, errors = {}, {}
     for path in paths:
         try:
-            slopes[path] = _slopes(case, path)
+            if slope := _slope(case, path):
+                slopes[path] = slope
+        except _BackwardError as error:
+            errors[path] = describe_error(error.args[0])
         except DeviceLost:
             raise
-        except Exception as error:
-            slopes[path] = {"refused": describe_failure(error)}
-    return {"slopes": slopes}
+        except Exception:
+            continue  # the kernel refuses gradients for this input
+    return {"kind": "gradients", "slopes": slopes, "errors": errors}
 
 
 def is_differentiable(value: Any) -> bool:
@@ -48,11 +56,13 @@ def differentiable_parts(result: Any) -> list[torch.Tensor]:
     return [part for _, part in walk(result) if is_differentiable(part)]
 
 
-def _slopes(case: Case, path: str) -> dict[str, Any]:
+def _slope(case: Case, path: str) -> dict[str, Any] | None:
+    """None if no result requires a gradient."""
+
     def outputs_at(point: torch.Tensor) -> list[torch.Tensor]:
         # A copy, as the operator may write to it.
         arguments = replaced(case.arguments(), lambda name, tensor: point.clone() if name == path else tensor)
-        return differentiable_parts(case.run(arguments, "autograd"))
+        return differentiable_parts(case.run(arguments, steps.AUTOGRAD))
 
     point = tensors_in(case.arguments())[path].clone().requires_grad_()
     state = torch.default_generator.get_state()
@@ -61,14 +71,14 @@ def _slopes(case: Case, path: str) -> dict[str, Any]:
     random = torch.Generator().manual_seed(case.seed)
     weights = {n: _like(output, random) for n, output in enumerate(outputs) if output.requires_grad and output.numel()}
     if not weights:
-        return {}
-    steps.begin("backward")
+        return None
+    steps.begin(steps.BACKWARD)
     try:
         (gradient,) = torch.autograd.grad(
             [outputs[n] for n in weights], point, list(weights.values()), allow_unused=True
         )
     except Exception as error:
-        return {"raised": describe_failure(error)}
+        raise _BackwardError(error) from None
     finally:
         synchronise(case.device)
     direction = _like(point, random)
@@ -83,7 +93,7 @@ def _slopes(case: Case, path: str) -> dict[str, Any]:
     left, centre, right, again = height(-_STEP), height(0), height(_STEP), height(0)
     wider = (height(3 * _STEP) - height(-3 * _STEP)) / (6 * _STEP)
     return {
-        "backward": None if gradient is None else float((gradient.double() * direction).sum()),
+        "from_backward": None if gradient is None else float((gradient.double() * direction).sum()),
         "measured": [(right - left) / (2 * _STEP), (right - centre) / _STEP, (again - left) / _STEP, wider],
         "is_repeatable": centre == again and not is_random,
     }

@@ -19,7 +19,7 @@ from .. import Refusal
 from ..libraries import load
 from . import examples, fakes, registry, steps, traces
 from .devices import device_of_key, is_present, use_full_precision
-from .isolation import MEMORY_LIMIT, Fork, count_threads, forbid_core_files, limit_memory
+from .isolation import MEMORY_LIMIT, Fork, count_threads, ends_process, forbid_core_files, limit_memory
 from .observe import answer
 
 _may_fork = hasattr(os, "fork")
@@ -37,17 +37,17 @@ def start(imports: list[str], libraries: list[str], examples_file: str | None, f
     threads = count_threads()
     added = load(imports, libraries)
     given = examples.read(examples_file) if examples_file else {}
-    # A fork has none of them, and a kernel that waited for one would seem to hang.
+    # A fork has none of the library's threads, and a kernel that waited for one would seem to hang.
     _may_fork &= count_threads() <= threads
     return {
         "operators": registry.names(),
-        "added": [name for name in added if not registry.is_torch_s_own(name)],
+        "added": [name for name in added if not registry.is_defined_by_torch(name)],
         "examples": given,
         "devices": [device for device in device_of_key().values() if is_present(device)],
     }
 
 
-def prepare(device: str, folder: str, note: str) -> bool:
+def prepare(device: str, folder: str, step_file: str) -> bool:
     """Get ready to run kernels on that device, in an empty folder. Returns whether they run in forks."""
     global _may_fork
     torch.set_num_threads(1)
@@ -55,7 +55,7 @@ def prepare(device: str, folder: str, note: str) -> bool:
     warnings.simplefilter("ignore")
     logging.disable(logging.CRITICAL)
     fakes.warm_up()
-    steps.share(note)
+    steps.share(step_file)
     os.chdir(folder)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     _may_fork &= device == "cpu" and not torch.cuda.is_initialized()
@@ -68,20 +68,21 @@ def prepare(device: str, folder: str, note: str) -> bool:
     return _may_fork
 
 
-def run(requests: list[Any], afresh: bool) -> list[Any]:
+def run(requests: list[Any], in_new_fork: bool) -> list[Any]:
     """The replies, up to the first that ends the process that gave it."""
     global _fork
     steps.begin(steps.IDLE)  # not the last step of a fork that died
     if not _may_fork:
         return [answer(request) for request in requests]
-    if _fork is not None and afresh:
+    if _fork is not None and in_new_fork:
         _fork.end()
         _fork = None
     _fork = _fork or Fork(answer)
     replies = _fork.ask(requests)
-    if len(replies) < len(requests) or "lost" in replies[-1]:
-        status = _fork.end()
+    if replies and ends_process(replies[-1]):
+        _fork.end()
         _fork = None
-        if not (replies and "lost" in replies[-1]):
-            replies.append({"ended": status})
+    elif len(replies) < len(requests):
+        replies.append({"kind": "exited", "status": _fork.end()})
+        _fork = None
     return replies

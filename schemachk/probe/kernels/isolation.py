@@ -13,6 +13,11 @@ from typing import Any, Callable
 MEMORY_LIMIT = 2 << 30
 
 
+def ends_process(reply: dict[str, Any]) -> bool:
+    """Whether the process that gave this reply must not be used again."""
+    return reply["kind"] in ("device-lost", "out-of-memory")
+
+
 class Fork:
     """A copy of this process that answers requests until it dies."""
 
@@ -30,16 +35,18 @@ class Fork:
         self._requests, self._replies = os.fdopen(requests[1], "wb"), os.fdopen(replies[0], "rb")
 
     def ask(self, requests: list[Any]) -> list[Any]:
-        """The replies, which are fewer than the requests if the copy died or said that it was `lost`."""
+        """The replies, which are fewer than the requests if the fork died or became unusable."""
         with suppress(BrokenPipeError):
             self._requests.write(json.dumps(requests).encode() + b"\n")
             self._requests.flush()
         replies = []
         # A kernel that corrupts memory can garble a reply.
-        with suppress(ValueError):
+        with suppress(ValueError, KeyError):
             for _ in requests:
-                replies.append(json.loads(self._replies.readline()))
-                if "lost" in replies[-1]:
+                reply = json.loads(self._replies.readline())
+                is_last = ends_process(reply)
+                replies.append(reply)
+                if is_last:
                     break
         return replies
 
@@ -62,7 +69,7 @@ def _serve(source: int, sink: int, answer: Callable[[Any], Any]) -> None:
             reply = answer(request)
             replies.write(json.dumps(reply).encode() + b"\n")
             replies.flush()
-            if "lost" in reply:
+            if ends_process(reply):
                 return
 
 

@@ -3,57 +3,54 @@
 from __future__ import annotations
 
 import linecache
-import re
 from traceback import walk_tb
 from typing import Any, Callable
 
-from .. import describe_failure
 from . import steps
-from .calls import Call, Case
-from .comparisons import Comparison
+from .calls import Case, FinishedCall
+from .comparisons import ReferenceComparison
 from .devices import DeviceLost
+from .errors import describe_error, means_out_of_memory
 from .fakes import observe_fake
-from .gradients import observe_gradients, observe_history
+from .gradients import observe_autograd_graph, observe_gradients
 from .isolation import MEMORY_LIMIT, peak_memory
 from .traces import observe_trace
-from .values import facts, walk
-
-_MEMORY = re.compile("MemoryError|bad_alloc|allocate memory")
+from .values import describe_value, walk
 
 
 def answer(request: list[Any]) -> dict[str, Any]:
-    """`unbuilt` means that this could not be tried, and `lost` that the process must not be used again."""
-    kind, case, options = request
-    steps.begin("inputs")
+    """Every reply has a `kind`, by which `conform/run/replies.py` reads it."""
+    observer, case, options = request
+    steps.begin(steps.INPUTS)
     peak = peak_memory()
     try:
-        reply = _OBSERVERS[kind](Case(*case), **options)
+        reply = _OBSERVERS[observer](Case(*case), **options)
     except DeviceLost as error:
-        return {"lost": str(error)}
+        return {"kind": "device-lost", "error": error.description}
     except (Exception, SystemExit) as error:
-        reply = {"unbuilt": describe_failure(error)}
-    # One absurd request for memory, turned down, is only a refusal.
-    if _MEMORY.search(reply.get("refused", "")) and peak_memory() - peak > MEMORY_LIMIT // 2:
-        return {"lost": reply["refused"], "is_out_of_memory": True}
+        reply = {"kind": "not-tried", "error": describe_error(error)}
+    # One huge allocation that fails at once is only a refusal. The kernel must really have taken the memory.
+    if reply["kind"] == "refused" and means_out_of_memory(reply["error"]) and peak_memory() - peak > MEMORY_LIMIT // 2:
+        return {"kind": "out-of-memory", "error": reply["error"]}
     steps.begin(steps.IDLE)
     return reply
 
 
-def _call(case: Case, comparisons: dict[str, dict[str, Any]]) -> dict[str, Any]:
+def _call(case: Case, references: dict[str, dict[str, Any]]) -> dict[str, Any]:
     arguments = case.arguments()
     try:
-        call = Call(case, arguments, "call")
+        call = FinishedCall(case, arguments, steps.CALL)
     except DeviceLost:
         raise
     except (Exception, SystemExit) as error:
-        return {"refused": describe_failure(error), **_origin(error)}
+        return _refusal(error)
     observation = call.observation()
-    compared = {name: Comparison(call, **options).observation() for name, options in comparisons.items()}
-    return {**observation, "fake": observe_fake(case), "comparisons": compared}
+    compared = {name: ReferenceComparison(call, **options).observation() for name, options in references.items()}
+    return {"kind": "returned", **observation, "fake": observe_fake(case), "references": compared}
 
 
-def _origin(error: BaseException) -> dict[str, Any]:
-    """The lines of a Python kernel that raised it, outermost first, and whether torch raised it with none running."""
+def _refusal(error: BaseException) -> dict[str, Any]:
+    """The error, with the lines of a Python kernel that raised it, outermost first."""
     frames = list(walk_tb(error.__traceback__))
     modules = [frame.f_globals.get("__name__", "") for frame, _ in frames]
     lines = [
@@ -61,35 +58,45 @@ def _origin(error: BaseException) -> dict[str, Any]:
         for module, (frame, number) in zip(modules, frames)
         if module.partition(".")[0] not in ("torch", __name__.partition(".")[0])
     ]
-    return {"lines": lines[:4], "is_from_dispatcher": modules[-1] == "torch._ops" and not lines}
+    is_from_dispatcher = modules[-1] == "torch._ops" and not lines
+    return {
+        "kind": "refused",
+        "error": describe_error(error),
+        "lines": lines[:4],
+        "is_from_dispatcher": is_from_dispatcher,
+    }
 
 
 def _repeat(case: Case, times: int) -> dict[str, Any]:
-    """Nothing but the kernel, often enough for memory that it corrupts to be used again."""
-    reply = {}
+    """Run only the kernel, often enough that any memory which it corrupts is used again."""
     for _ in range(times):
         arguments = case.arguments()
         try:
-            case.run(arguments, "call")
+            case.run(arguments, steps.CALL)
         except DeviceLost:
             raise
         except (Exception, SystemExit) as error:
-            reply = {"refused": describe_failure(error)}
-            if _MEMORY.search(reply["refused"]):
-                break
-    return reply
+            if means_out_of_memory(describe_error(error)):
+                return _refusal(error)
+    return {"kind": "survived"}
+
+
+def _fake(case: Case) -> dict[str, Any]:
+    observe_fake(case)
+    return {"kind": "survived"}
 
 
 def _results(case: Case) -> dict[str, Any]:
-    return {"results": {path: facts(value) for path, value in walk(case.run(case.arguments(), "reference"))}}
+    result = case.run(case.arguments(), steps.REFERENCE)
+    return {"kind": "results-only", "results": {path: describe_value(value) for path, value in walk(result)}}
 
 
 _OBSERVERS: dict[str, Callable[..., dict[str, Any]]] = {
     "call": _call,
-    "fake": lambda case: {"fake": observe_fake(case)},
+    "fake": _fake,
     "repeat": _repeat,
     "results": _results,
-    "history": observe_history,
+    "autograd-graph": observe_autograd_graph,
     "gradients": observe_gradients,
     "trace": observe_trace,
 }

@@ -13,13 +13,13 @@ import torch
 from ..describe import exact_text, kernels
 from .devices import device_of_key
 
-_PLACE = re.compile(r"registered at (.+?):(\d+)")
+_REGISTRATION = re.compile(r"registered at (.+?):(\d+)")
 # torch infers a signature for a compiled kernel, and prints `(none)` for a Python one.
 _COMPILED = re.compile(r"^(?:CPU|CUDA|Composite\w+)(?:\[alias\])?: .* :: \(.*\) -> ", re.MULTILINE)
 
 
 def names() -> list[str]:
-    """Those of the dispatcher. The operators of the TorchScript interpreter have no kernels to compare."""
+    """The operators of the dispatcher. The operators of the TorchScript interpreter have no kernels to compare."""
     known = {f"{schema.name}.{schema.overload_name}".rstrip(".") for schema in torch._C._jit_get_all_schemas()}
     return sorted(known.intersection(torch._C._dispatch_get_all_op_names()))
 
@@ -40,32 +40,32 @@ def describe(name: str) -> dict[str, Any]:
     operator, dump = find(name), torch._C._dispatch_dump(name)
     keys = kernels(name) or []
     base = name.partition(".")[0]
-    # `add_` and `add_out` have the twin `add`, and `__iand__` has `__and__`.
+    # `add_` and `add_out` have the functional operator `add`, and `__iand__` has `__and__`.
     functional = re.sub(r"::__i(\w+__)$", r"::__\1", base) if base.endswith("__") else re.sub("_(out)?$", "", base)
     return {
         "schema": exact_text(operator._schema),
-        "relatives": [exact_text(schema) for schema in torch._C._jit_get_schemas_for_operator(functional)],
+        "related_schemas": [exact_text(schema) for schema in torch._C._jit_get_schemas_for_operator(functional)],
         "keys": keys,
         "devices": [device for key, device in device_of_key().items() if key in keys],
         "tags": [tag.name for tag in operator.tags],
         "is_compiled": bool(_COMPILED.search(dump)),
-        "places": [(file, int(line)) for file, line in _PLACE.findall(_fake_source(name) + dump)],
+        "registrations": [(file, int(line)) for file, line in _REGISTRATION.findall(_fake_source(name) + dump)],
     }
 
 
-def is_torch_s_own(name: str) -> bool:
+def is_defined_by_torch(name: str) -> bool:
     """Parts of torch define operators when they are imported, and a library may well import one."""
     definition = getattr(sys.modules.get("torch._library.custom_ops"), "OPDEFS", {}).get(name)
     if definition is not None:
         return str(getattr(definition._init_fn, "__module__", "")).startswith("torch.")
-    place = _PLACE.search(torch._C._dispatch_dump(name))
-    inside = place[1].partition(os.path.join(os.path.dirname(torch.__file__), ""))[2] if place else ""
+    registration = _REGISTRATION.search(torch._C._dispatch_dump(name))
+    inside = registration[1].partition(os.path.join(os.path.dirname(torch.__file__), ""))[2] if registration else ""
     # These define operators on behalf of their callers.
     return bool(inside) and not inside.startswith(("library.py", "_library", "_custom_op"))
 
 
-def served(names: list[str], devices: list[str]) -> list[str]:
-    """Those of the devices on which any of these operators can run."""
+def devices_with_kernels(names: list[str], devices: list[str]) -> list[str]:
+    """The devices, among those given, on which any of these operators can run."""
     keys = {key for name in names for key in kernels(name) or ()}
     if any(key.startswith("Composite") for key in keys):
         return devices

@@ -1,4 +1,4 @@
-"""Keeps a note of what is running, where the parent can read it during a hang or after a crash."""
+"""Records in a shared file which step of a call is running. The parent reads it during a hang or after a crash."""
 
 from __future__ import annotations
 
@@ -7,18 +7,32 @@ import os
 import struct
 import time
 
-# The process, when the step began, and its name.
-NOTE = struct.Struct("qd16s")
 IDLE = ""
+INPUTS = "inputs"
+CALL = "call"
+REFERENCE = "reference"
+REPEAT = "repeat"
+FAKE = "fake"
+AUTOGRAD = "autograd"
+BACKWARD = "backward"
+AOT = "aot"
 
-_note: mmap.mmap | bytearray = bytearray(NOTE.size)
+# The process id, the time at which the step began, and the step.
+RECORD = struct.Struct("qd16s")
+
+_record: mmap.mmap | bytearray = bytearray(RECORD.size)
 
 
 def share(path: str) -> None:
-    global _note
+    global _record
     with open(path, "r+b") as file:
-        _note = mmap.mmap(file.fileno(), NOTE.size)
+        _record = mmap.mmap(file.fileno(), RECORD.size)
 
 
 def begin(step: str) -> None:
-    _note[:] = NOTE.pack(os.getpid(), time.monotonic(), step.encode())
+    _record[:] = RECORD.pack(os.getpid(), time.monotonic(), step.encode())
+
+
+def read(record: bytes) -> tuple[int, float, str]:
+    process, began, step = RECORD.unpack(record)
+    return process, began, step.rstrip(b"\0").decode(errors="replace")

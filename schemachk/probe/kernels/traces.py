@@ -1,4 +1,4 @@
-"""A call under AOT dispatch, the tracing that torch.compile does, beside the same call run eagerly."""
+"""A call under AOT dispatch, the tracing that torch.compile does, compared with the same call run eagerly."""
 
 from __future__ import annotations
 
@@ -7,10 +7,10 @@ from typing import Any, Callable
 
 import torch
 
-from .. import describe_failure
 from . import steps
 from .calls import Case, filling_new_memory
 from .devices import synchronise
+from .errors import describe_error
 from .gradients import differentiable_parts, is_differentiable
 from .values import contents, first_difference, replaced, tensors_in, tolerance, walk
 
@@ -28,25 +28,26 @@ def observe_trace(case: Case, dynamic: bool, backward: bool) -> dict[str, Any]:
         result = case.invoke(replaced(template, lambda path, _: copies[path]))
         return [*(part for _, part in walk(result) if isinstance(part, torch.Tensor)), *copies.values()]
 
-    expected = _outcome(case, function, backward)
+    mode = {"dynamic": dynamic, "backward": backward}
+    expected = _outputs(case, function, backward)
     traced = aot_function(function, nop, dynamic=dynamic)
     try:
-        actual = _outcome(case, traced, backward)
+        actual = _outputs(case, traced, backward)
     except Exception as error:
         synchronise(case.device)
-        return {"raised": describe_failure(error)}
+        return {"kind": "traced", "trace": mode, "error": describe_error(error)}
     allowed = tolerance(expected)
     difference = _difference(actual, expected, allowed)
     for _ in range(_REPEATS if difference else 0):
-        again, traced_again = _outcome(case, function, backward), _outcome(case, traced, backward)
+        again, traced_again = _outputs(case, function, backward), _outputs(case, traced, backward)
         if _difference(again, expected, allowed) or _difference(traced_again, actual, allowed):
-            return {"difference": None}
-    return {"difference": difference, "tolerance": allowed}
+            return {"kind": "traced", "trace": mode}
+    return {"kind": "traced", "trace": {**mode, "difference": difference, "tolerance": allowed}}
 
 
-def _outcome(case: Case, function: Callable[..., list[torch.Tensor]], backward: bool) -> list[torch.Tensor]:
-    """The tensors that it returns, those that it was given, then any gradients."""
-    steps.begin("aot")
+def _outputs(case: Case, function: Callable[..., list[torch.Tensor]], backward: bool) -> list[torch.Tensor]:
+    """The tensors that the function returns, then its arguments, then any gradients."""
+    steps.begin(steps.AOT)
     tensors = list(tensors_in(case.arguments()).values())
     leaves = [tensor.requires_grad_() for tensor in tensors if backward and is_differentiable(tensor)]
     with filling_new_memory():
@@ -63,7 +64,9 @@ def _difference(actual: list[torch.Tensor], expected: list[torch.Tensor], allowe
         return [f"{len(tensors)} tensors" for tensors in (actual, expected)]
     for pair in zip(actual, expected):
         forms = [f"{tensor.dtype} {list(tensor.shape)}" for tensor in pair]
-        if difference := forms if forms[0] != forms[1] else first_difference(*pair, allowed):
+        if forms[0] != forms[1]:
+            return forms
+        if difference := first_difference(*pair, allowed):
             return difference
     return None
 

@@ -40,7 +40,7 @@ def dtype_name(tensor: torch.Tensor) -> str:
 
 
 def is_plain(tensor: torch.Tensor) -> bool:
-    """Whether sizes and strides say all there is to say about where its elements lie."""
+    """Whether it is a dense tensor, whose sizes and strides fully describe its layout."""
     return tensor.layout == torch.strided and not (tensor.is_nested or tensor.is_quantized)
 
 
@@ -48,10 +48,10 @@ def is_inexact(tensor: torch.Tensor) -> bool:
     return bool(tensor.dtype.is_floating_point or tensor.dtype.is_complex)
 
 
-def facts(value: Any, number: Callable[[Any], Any] = lambda number: number) -> dict[str, Any]:
-    """`number` puts a size or a result that may be symbolic into JSON."""
+def describe_value(value: Any, number: Callable[[Any], Any] = lambda number: number) -> dict[str, Any]:
+    """A description of the value as JSON. `number` converts a size or an integer, which may be symbolic."""
     if isinstance(value, torch.Tensor):
-        return _tensor_facts(value, number)
+        return _describe_tensor(value, number)
     if isinstance(value, (list, tuple)):
         return {"type": "list", "length": len(value)}
     kind = type(value).__name__
@@ -60,7 +60,7 @@ def facts(value: Any, number: Callable[[Any], Any] = lambda number: number) -> d
     return {"type": {"NoneType": "None", "SymBool": "bool", "SymFloat": "float"}.get(kind, kind)}
 
 
-def _tensor_facts(tensor: torch.Tensor, number: Callable[[Any], Any]) -> dict[str, Any]:
+def _describe_tensor(tensor: torch.Tensor, number: Callable[[Any], Any]) -> dict[str, Any]:
     found: dict[str, Any] = {"type": "Tensor", "dtype": dtype_name(tensor), "device": tensor.device.type}
     if not tensor.is_nested:
         found["shape"] = [number(size) for size in tensor.shape]
@@ -96,7 +96,7 @@ def are_identical(first: torch.Tensor, second: torch.Tensor) -> bool:
 
 
 def tolerance(tensors: list[torch.Tensor]) -> float:
-    """That of the coarsest dtype among them."""
+    """The tolerance of the least precise dtype among the tensors."""
     inexact = [_TOLERANCES.get(dtype_name(tensor), _COARSE_TOLERANCE) for tensor in tensors if is_inexact(tensor)]
     return max(inexact, default=0.0)
 

@@ -1,0 +1,102 @@
+"""Makes a call simpler for as long as it shows the same defect."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from schemachk.conform.inputs import edits
+from schemachk.domain.kernels.operator import OperatorUnderTest
+from schemachk.domain.kernels.recipes import CONTIGUOUS, CallRecipe, TensorRecipe, walk
+
+
+def complexity(call: CallRecipe) -> tuple[int, ...]:
+    """A sort key for calls. Unusual features count first, since a reader would think that they cause the defect."""
+    tensors = call.tensors().values()
+    parts = [part for name, value in call.arguments.items() for _, part in walk(value, name)]
+    return (
+        sum(map(_count_unusual_features, tensors)) + (call.out != CONTIGUOUS),
+        len(parts) + len(tensors),
+        sum(tensor.size for tensor in tensors),
+        sum(len(tensor.shape) + sum(tensor.shape) for tensor in tensors),
+        sum(abs(2 * part - 2) + (part < 1) for part in parts if type(part) is int),
+    )
+
+
+def _count_unusual_features(tensor: TensorRecipe) -> int:
+    is_degenerate = not tensor.shape or not tensor.size
+    is_plainly_filled = tensor.fill in ("normal", "unit") or not tensor.is_inexact
+    usual_dtype = "float32" if tensor.is_inexact else "int64"
+    features = (is_degenerate, not is_plainly_filled, tensor.layout != CONTIGUOUS, not tensor.is_inexact)
+    return sum(features) + (tensor.dtype != usual_dtype)
+
+
+def shrink(
+    operator: OperatorUnderTest, call: CallRecipe, shows_defect: Callable[[CallRecipe], bool], tries: int
+) -> CallRecipe:
+    """Greedy: takes the first simpler call that still shows it, and starts again from there."""
+    tried: set[str] = set()
+    while True:
+        limit = complexity(call)
+        for candidate in _simplifications(operator, call):
+            if complexity(candidate) >= limit or (key := repr(candidate)) in tried:
+                continue
+            if len(tried) == tries:
+                return call
+            tried.add(key)
+            if shows_defect(candidate):
+                call = candidate
+                break
+        else:
+            return call
+
+
+def _simplifications(operator: OperatorUnderTest, call: CallRecipe) -> Iterator[CallRecipe]:
+    """The largest simplifications come first."""
+    tensors, usual = call.tensors(), edits.main_tensor(call)
+    yield edits.with_all(call, layout=CONTIGUOUS)
+    yield call._replace(out=CONTIGUOUS)
+    yield from (edits.with_dtype(call, dtype, "float32") for dtype in sorted({t.dtype for t in tensors.values()}))
+    yield edits.with_fill(call, "normal")
+    yield from _fewer_arguments(operator, call)
+    yield from (edits.with_shape(call, shape) for shape in ((1,), (2,), (1, 1), (2, 2)))
+    yield from (_capped(call, cap) for cap in (1, 2))
+    for axis in range(len(usual.shape)):
+        yield edits.with_shape(call, usual.shape[:axis] + usual.shape[axis + 1 :])
+    for path, tensor in tensors.items():
+        plainer = (
+            tensor._replace(layout=CONTIGUOUS),
+            edits.retyped(tensor, "float32"),
+            edits.refilled(tensor, "normal"),
+        )
+        yield from (call.with_tensor(path, new) for new in (*plainer, tensor.shaped(tensor.shape[1:] or (1,))))
+    for path, tensor in tensors.items():
+        for axis, size in enumerate(tensor.shape):
+            for smaller in sorted({1, 2, size // 2, size - 1} - {-1, 0}):
+                yield from edits.resizings(call, path, axis, smaller)
+                yield edits.with_size(call, size, smaller, integers_too=True)
+    for name, value in call.arguments.items():
+        if type(value) is int:
+            yield from (call.with_argument(name, smaller) for smaller in (1, 0, 2))
+
+
+def _capped(call: CallRecipe, cap: int) -> CallRecipe:
+    return call.with_tensors(lambda _, tensor: tensor.shaped(tuple(min(cap, size) or 1 for size in tensor.shape)))
+
+
+def _fewer_arguments(operator: OperatorUnderTest, call: CallRecipe) -> Iterator[CallRecipe]:
+    fewest = call
+    for name in call.arguments:
+        fewest = _omitting(operator, fewest, name)
+    yield fewest
+    for name, value in call.arguments.items():
+        yield _omitting(operator, call, name)
+        if isinstance(value, list) and len(value) > 1:
+            yield edits.with_length(call, len(value), len(value) - 1)
+            yield from (call.with_argument(name, part) for part in (value[:-1], value[1:]))
+
+
+def _omitting(operator: OperatorUnderTest, call: CallRecipe, name: str) -> CallRecipe:
+    argument = operator.arguments[name]
+    if argument.default is not None:
+        return call.without_argument(name)
+    return call.with_argument(name, None) if str(argument.type).endswith("?") else call

@@ -1,0 +1,55 @@
+"""Checks one operator on every device, and sums up the result."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from schemachk.conform.run import unknown_reasons
+from schemachk.conform.run.device_run import Budget, DeviceRun
+from schemachk.conform.run.device_worker import DeviceWorker, Stopped
+from schemachk.conform.run.failures import FailureLog
+from schemachk.domain.kernels.operator import OperatorUnderTest
+from schemachk.results.conform import OperatorResult, UnknownReason
+from schemachk.rules.kernels.crashes import crash
+
+
+def check_operator(name: str, workers: Sequence[DeviceWorker], budget: Budget) -> OperatorResult:
+    """`workers` has one worker for each device, the CPU's first."""
+    operator, log = workers[0].describe(name), FailureLog()
+    runs = [DeviceRun(operator, worker, budget, log) for worker in workers if operator.runs_on(worker.device)]
+    try:
+        for run in runs:
+            run.run(list(runs[0].search.valid))
+        log.confirm(budget.timeout)
+    except Stopped:
+        reason: UnknownReason | None = unknown_reasons.INTERRUPTED
+    else:
+        reason = _unexplained_crash(runs, log)
+    ran = _devices_that_ran(runs)
+    not_run = [device for device in _devices_with_kernel(operator, runs) if device not in ran]
+    # A composite kernel may call operators that a device lacks. But a device's own kernel must accept some call.
+    in_vain = [run.search for run in runs if not run.nonempty_trials and (not ran or run.device in operator.devices)]
+    if reason is None and (in_vain or not ran):
+        reason = unknown_reasons.not_run(operator, in_vain, not_run)
+    calls = sum(len(run.search.valid) for run in runs)
+    return OperatorResult(name, calls, tuple(ran), tuple(not_run), log.findings(), reason)
+
+
+def _unexplained_crash(runs: Sequence[DeviceRun], log: FailureLog) -> UnknownReason | None:
+    if log.has(crash):
+        return None
+    return next((run.triage.unknown_reason for run in runs if run.triage.unknown_reason), None)
+
+
+def _devices_that_ran(runs: Sequence[DeviceRun]) -> list[str]:
+    devices = [run.device for run in runs if run.nonempty_trials]
+    if devices and any(run.has_run_fake for run in runs):
+        devices.append("meta")
+    return devices
+
+
+def _devices_with_kernel(operator: OperatorUnderTest, runs: Sequence[DeviceRun]) -> list[str]:
+    devices = [*(run.device for run in runs), *operator.devices]
+    if operator.has_fake:
+        devices.append("meta")
+    return list(dict.fromkeys(devices))
