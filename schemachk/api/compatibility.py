@@ -84,21 +84,26 @@ class ModelCompatibilityInfo:
         return cls(model_name(model), read_model(model))
 
     @property
+    def requirements(self) -> Requirements:
+        """The same as `needs`, which is its name in the constructor."""
+        return self.needs
+
+    @property
     def format(self) -> str:
-        return self.needs.format
+        return self.requirements.format
 
     @property
     def bytecode_version(self) -> int | None:
-        return self.needs.bytecode_version
+        return self.requirements.bytecode_version
 
     @property
     def operator_version(self) -> int | None:
-        return self.needs.operator_version
+        return self.requirements.operator_version
 
     @property
     def operators(self) -> tuple[OperatorUse, ...]:
         """One entry for each operator and distinct argument count."""
-        return self.needs.operators
+        return self.requirements.operators
 
 
 @dataclass(frozen=True)
@@ -121,5 +126,5 @@ def is_compatible(
     """
     if not isinstance(runtime, RuntimeCompatibilityInfo) or not isinstance(model, ModelCompatibilityInfo):
         raise TypeError("is_compatible takes a RuntimeCompatibilityInfo, then a ModelCompatibilityInfo")
-    findings = check_model(model.needs, runtime.runtime, built_with.runtime if built_with else None)
+    findings = check_model(model.requirements, runtime.runtime, built_with.runtime if built_with else None)
     return CompatibilityResult(verdict_of(findings), findings)

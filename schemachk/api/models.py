@@ -1,9 +1,9 @@
-"""`inspect` and `check`: several models, of which any may be unreadable."""
+"""Reads and checks the models that `inspect` and `check` are given. An unreadable one does not stop the others."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from schemachk.api.compatibility import ModelCompatibilityInfo, RuntimeCompatibilityInfo, is_compatible
@@ -12,23 +12,24 @@ from schemachk.config.policy import Policy
 from schemachk.config.settings import Settings
 from schemachk.errors import Error, InputError
 from schemachk.files import errors_naming
-from schemachk.formats.recognise import NoOperators, NotAModel
-from schemachk.loading.parse import is_library
+from schemachk.formats.base import format_of, has_model_suffix
+from schemachk.formats.recognise import ModelElsewhere, NoOperators, NotAModel
 from schemachk.location import Location
 from schemachk.overwrite_guard import forget_read
-from schemachk.results.check import CheckResult, verdict_of
-from schemachk.rules.unmoved.finding import doubt
+from schemachk.results.check import CheckResult, ModelFinding, verdict_of
+from schemachk.rules.models.subjects import ModelOnRuntime, NotChecked, unread_parts
 from schemachk.runtimes.releases import bundled_sources
-
-# In a folder, a file with one of these names is damaged if it is no model. Other files are known by content alone.
-_MODEL_SUFFIXES = (".ptl", ".pt", ".pt2", ".pte")
 
 
 class Models(NamedTuple):
-    """`found` holds each model, or why it could not be read. `skipped` are the files of weights in a folder."""
+    """The models of one run, by path.
+
+    `found` holds each model, or the error that stopped it from being read. `skipped` gives the reason for each entry
+    of a folder that was not read, although it could be or hold a model.
+    """
 
     found: dict[str, ModelCompatibilityInfo | Error]
-    skipped: list[str]
+    skipped: dict[str, str]
 
     @property
     def errors(self) -> list[Error]:
@@ -40,8 +41,8 @@ class Models(NamedTuple):
 
 
 def read_models(paths: Sequence[str]) -> Models:
-    """A folder stands for every model below it. If only one file is named, its error is raised."""
-    models = Models({}, [])
+    """Reads each file, and every model below each folder. If only one file is named, its error is raised."""
+    models = Models({}, {})
     for path in paths:
         if os.path.isdir(path):
             _read_folder(path, models)
@@ -56,46 +57,41 @@ def read_models(paths: Sequence[str]) -> Models:
 
 
 def _read_folder(folder: str, models: Models) -> None:
-    found: dict[str, ModelCompatibilityInfo | Error] = {}
+    from schemachk.formats.folders import FolderListing
+
     with errors_naming(folder):
-        paths = list(_files_below(folder))
-    for path in paths:
+        listing = FolderListing(folder)
+    found: dict[str, ModelCompatibilityInfo | Error] = {}
+    skipped = listing.skipped
+    for path in listing.files:
         try:
-            if not (path.endswith(".whl") or is_library(path)):  # these are checked only where they are named
-                found[path] = ModelCompatibilityInfo.get(path)
+            found[path] = ModelCompatibilityInfo.get(path)
         except NoOperators:
-            models.skipped.append(path)
+            skipped[path] = "holds weights and no operators"
         except Error as error:
-            if path.lower().endswith(_MODEL_SUFFIXES) or not isinstance(error, NotAModel):
+            if has_model_suffix(path) or not isinstance(error, NotAModel):
                 found[path] = error
+            elif isinstance(error, ModelElsewhere):
+                skipped[path] = error.message
             else:
                 forget_read(path)
     if not found:
-        raise InputError("holds no models", Location(folder))
+        first_skipped = next((f"; {path} {reason}" for path, reason in skipped.items()), "")
+        raise InputError(f"holds no models{first_skipped}", Location(folder))
     models.found.update(found)
-
-
-def _files_below(folder: str) -> Iterator[str]:
-    def refuse(error: OSError) -> None:
-        raise error
-
-    for parent, folders, files in os.walk(folder, onerror=refuse):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        for path in (os.path.join(parent, name) for name in sorted(files) if not name.startswith(".")):
-            if os.path.isfile(path) or (not os.path.exists(path) and path.lower().endswith(_MODEL_SUFFIXES)):
-                yield path
+    models.skipped.update(sorted(skipped.items()))
 
 
 def default_sources(models: Models) -> list[str]:
     """Every bundled release of each package that these models are for."""
-    packages = dict.fromkeys(model.needs.package for model in models.read.values()) or {"torch": None}
+    packages = dict.fromkeys(model.requirements.package for model in models.read.values()) or {"torch": None}
     return [source for package in packages for source in bundled_sources(package)]
 
 
 def load_runtimes(
     sources: Sequence[str], additions: Sequence[str], settings: Settings, with_export: bool = False
 ) -> dict[str, RuntimeCompatibilityInfo]:
-    """Each source, with the operators of every one of `additions`."""
+    """The runtime of each source, with the operators of all `additions` added to it."""
     extras = [RuntimeCompatibilityInfo(load_addition(source, settings)) for source in additions]
     runtimes = {source: load_runtime(source, settings=settings, with_export=with_export) for source in sources}
     return {source: RuntimeCompatibilityInfo(runtime).adding(*extras) for source, runtime in runtimes.items()}
@@ -108,19 +104,40 @@ def check_models(
     built_with: RuntimeCompatibilityInfo | None = None,
     same_package_only: bool = False,
 ) -> list[CheckResult]:
+    """With `same_package_only`, a model is checked only on the runtimes of its own package, if there are any."""
     results = []
     for path, model in models.found.items():
-        package = "torch" if isinstance(model, Error) else model.needs.package
-        own = {source: runtime for source, runtime in runtimes.items() if runtime.runtime.package == package}
+        package = "torch" if isinstance(model, Error) else model.requirements.package
+        own = {source: info for source, info in runtimes.items() if info.runtime.package == package}
         for source, runtime in (own if own and same_package_only else runtimes).items():
             if isinstance(model, Error):
-                unread = doubt("model-not-read", f"the file {model.message}", "fetch or save the model again")
-                results.append(CheckResult(path, source, "unknown", (unread,)))
+                results.append(_unread_result(path, source, model))
             else:
-                findings = policy.apply(is_compatible(runtime, model, built_with).findings)
-                if verdict_of(findings) == "incompatible" and model.format.startswith("lite"):
-                    from schemachk.api.backport import backport_advice
-
-                    findings += policy.apply(backport_advice(model, runtime, source, findings))
-                results.append(CheckResult(path, source, verdict_of(findings), tuple(findings)))
+                results.append(_check_result(model, source, runtime, policy, built_with))
     return results
+
+
+def _unread_result(path: str, source: str, error: Error) -> CheckResult:
+    findings = unread_parts.check(NotChecked(f"the file {error.message}", "fetch or save the model again"))
+    return CheckResult(path, source, "unknown", tuple(findings))
+
+
+def _check_result(
+    model: ModelCompatibilityInfo,
+    source: str,
+    runtime: RuntimeCompatibilityInfo,
+    policy: Policy,
+    built_with: RuntimeCompatibilityInfo | None,
+) -> CheckResult:
+    found = is_compatible(runtime, model, built_with).findings
+    kept: list[ModelFinding] = []
+    silenced = []
+    for finding in found:
+        if configured := policy.apply([finding]):
+            kept += configured
+        else:
+            silenced.append(finding)
+    if verdict_of(kept) == "incompatible":
+        subject = ModelOnRuntime(model.requirements, runtime.runtime)
+        kept += policy.apply(format_of(model.requirements).advice(subject, found, model.file, source))
+    return CheckResult(model.file, source, verdict_of(kept), tuple(kept), tuple(silenced))

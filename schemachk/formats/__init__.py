@@ -5,7 +5,7 @@
     NAME/reader*.py       Turns the file into requirements, through the bounded readers in `schemachk.containers`.
     NAME/requirements.py  A subclass of `Requirements`: what the model needs from a runtime.
     NAME/check.py         Goes through the requirements for one runtime, and gives each subject (an operator, a saved
-                          call, a device) to the rule set for that kind of subject. It names no rule.
+                          call, a device) to the rule set for that kind of subject. It makes no finding itself.
     NAME/subjects.py      The subjects and rule sets that only this format has.
     NAME/rules/           The rules for those subjects.
 

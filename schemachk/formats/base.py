@@ -105,6 +105,10 @@ def all_formats() -> tuple[Format, ...]:
     return tuple(subclass() for subclass in classes)
 
 
+def has_model_suffix(path: str) -> bool:
+    return any(path.lower().endswith(format.suffixes) for format in all_formats())
+
+
 def format_of(requirements: Requirements) -> Format:
     return next(format for format in all_formats() if requirements.format in format.names)
 

@@ -13,7 +13,7 @@ from schemachk.containers import Damaged, require_within
 from schemachk.domain.requirements import MAX_NAME_LENGTH, Requirements
 from schemachk.errors import InputError
 from schemachk.files import errors_naming
-from schemachk.formats.base import DO_NOT_ZIP_AGAIN, ModelFile, all_formats
+from schemachk.formats.base import DO_NOT_ZIP_AGAIN, ModelFile, all_formats, has_model_suffix
 from schemachk.location import Location
 
 Model = str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryIO
@@ -22,6 +22,7 @@ MAX_NAMES = 10_000
 
 _READABLE = "schemachk reads .pt, .ptl, .pt2 and .pte models, Linux libraries and wheels"
 _CHECKPOINT = "a `torch.save` checkpoint"
+# How files that hold only weights begin.
 _WEIGHTS_ONLY = {
     rb"\x80[\x02-\x05](\x95.{8})?\x8a\x0al\xfc\x9c": _CHECKPOINT,  # from before torch 1.6
     rb".{4}\0{4}\{[\"} ]": "a safetensors file",
@@ -35,11 +36,15 @@ _FOREIGN_LIBRARIES = {
 
 
 class NotAModel(InputError):
-    """The file is of no format that schemachk reads."""
+    """The file is not of a format that schemachk reads."""
 
 
 class NoOperators(NotAModel):
     """The file is of a known format that holds only weights."""
+
+
+class ModelElsewhere(NotAModel):
+    """The file is not a model itself, but points to one or contains one."""
 
 
 def model_name(model: Model) -> str:
@@ -81,7 +86,7 @@ def _why_no_model(head: bytes) -> InputError:
     if head[:4] in _FOREIGN_LIBRARIES:
         return NotAModel(f"is a binary for {_FOREIGN_LIBRARIES[head[:4]]}; schemachk reads Linux libraries")
     if head.startswith(b"version https://"):
-        return NotAModel("is a Git LFS pointer, not the model itself; run `git lfs pull`")
+        return ModelElsewhere("is a Git LFS pointer, not the model itself; run `git lfs pull`")
     for pattern, kind in _WEIGHTS_ONLY.items():
         if re.match(pattern, head, re.DOTALL):
             return _no_operators(kind)
@@ -95,7 +100,9 @@ def _why_zip_is_no_model(file: ModelFile) -> InputError:
     for name in file.archive.full_names():
         if name.rpartition("/")[2] in markers:
             return Damaged(f"`{name}` is not where torch looks for it; {DO_NOT_ZIP_AGAIN}")
-    return NotAModel(f"is a zip archive, but not a model of a known format; {_READABLE}")
+    contains_model = any(map(has_model_suffix, file.archive.full_names()))
+    kind = ModelElsewhere if contains_model else NotAModel
+    return kind(f"is a zip archive, but not a model of a known format; {_READABLE}")
 
 
 def _no_operators(kind: str) -> NoOperators:

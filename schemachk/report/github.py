@@ -16,6 +16,7 @@ def report(run: Run) -> str:
     for subject, finding in run.findings():
         message = "\n".join(subject.describe(finding))
         commands.append(_command(_LEVELS[finding.severity], finding.rule, subject.location_of(finding), message))
+    commands += [_command("notice", "accepted", location, visible(text)) for text, location in run.acceptances()]
     commands += [_command("warning", "unresolved", gap.location, visible(gap.reason)) for gap in run.gaps]
     commands += [_command("error", "not checked", error.location, visible(error.message)) for error in run.errors]
     return "".join(commands)

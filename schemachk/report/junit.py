@@ -41,6 +41,8 @@ def _add_subject(suite: Element, subject: Subject, run: Run) -> None:
         case = _case(suite, subject.title or run.command, subject.title or run.command, None)
         if subject.is_unknown:
             SubElement(case, "skipped", message="the verdict is unknown")
+        if subject.accepted:
+            SubElement(case, "system-out").text = _xml_text(subject.accepted)
 
 
 def _case(suite: Element, group: str, name: str, location: Location | None) -> Element:

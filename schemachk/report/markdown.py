@@ -27,6 +27,9 @@ def report(run: Run) -> str:
         f"- {_code(finding.operator or finding.rule)}: {_prose(finding.message)}. Reason: {_prose(reason)}"
         for finding, reason in run.allowed
     ]
+    accepted += [
+        f"- {_code(subject.title)}: {_prose(subject.accepted)}" for subject in run.subjects if subject.accepted
+    ]
     blocks += _section("Accepted", accepted)
     blocks += _section("Not checked", list(_unchecked_rows(run)))
     return "\n\n".join(blocks) + "\n"

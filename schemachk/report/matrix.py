@@ -1,70 +1,100 @@
-"""Models against every bundled release: where each runs, as ranges, and the cause at each edge."""
+"""The report of `check` on all bundled releases: where each model runs, and why it stops running at each boundary."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from schemachk.report.lines import BLANK, STYLES, Line, detail, headline, line
-from schemachk.report.models import standing
-from schemachk.results.check import CheckResult
+from schemachk.report.lines import BLANK, Line, detail, headline, line
+from schemachk.report.models import (
+    FAILURE_ACCEPTED,
+    STATUS_STYLES,
+    UNKNOWN_ACCEPTED,
+    UNKNOWN_AND_FAILURE_ACCEPTED,
+    status_of,
+)
+from schemachk.results.check import CheckResult, ModelFinding
 from schemachk.text import ranges
 
-_SHOWN = 3
-_PHRASES = {"compatible": "runs on", "links": "links on", "unknown": "unknown on", "incompatible": "fails on"}
+_CAUSES_SHOWN = 3
+# The words for each status, from the best to the worst.
+_PHRASES = {
+    "compatible": "runs on",
+    UNKNOWN_ACCEPTED: "unknown accepted on",
+    FAILURE_ACCEPTED: "failure accepted on",
+    "links": "links on",
+    "unknown": "unknown on",
+    UNKNOWN_AND_FAILURE_ACCEPTED: "unknown with a failure accepted on",
+    "incompatible": "fails on",
+}
 
 
 def matrix_lines(results: Sequence[CheckResult]) -> Iterator[Line]:
-    """`results` holds each model's together, oldest release first."""
+    """`results` is grouped by model, with the oldest release first."""
     for model, group in groupby(results, key=lambda result: result.model):
         yield from _model_lines(model, list(group))
 
 
-def _model_lines(model: str, row: list[CheckResult]) -> Iterator[Line]:
-    package, versions = row[0].runtime.partition("@")[0], [_version(result) for result in row]
-    by_standing = {word: {_version(result) for result in row if standing(result) == word} for word in _PHRASES}
-    best = next(word for word, held in by_standing.items() if held)
-    reach = "runs on no bundled release of" if best == "incompatible" else _PHRASES[best]
-    where = f" {ranges(versions, by_standing[best])}" * (best != "incompatible")
-    yield line((model, "bold"), ": ", (f"{reach} {package}{where}", STYLES[best]), hang=4)
+def _model_lines(model: str, results: list[CheckResult]) -> Iterator[Line]:
+    package, versions = results[0].runtime.partition("@")[0], [_version(result) for result in results]
+    statuses = {_version(result): status_of(result) for result in results}
+    best = min(statuses.values(), key=list(_PHRASES).index)
+    if best == "incompatible":
+        summary = f"runs on no bundled release of {package}"
+    else:
+        best_versions = {version for version, status in statuses.items() if status == best}
+        summary = f"{_PHRASES[best]} {package} {ranges(versions, best_versions)}"
+    yield line((model, "bold"), ": ", (summary, STATUS_STYLES[best]), hang=4)
 
-    runs = [list(run) for _, run in groupby(row, key=standing)]
-    for index, run in enumerate(runs):
-        word = standing(run[0])
-        if word != "compatible":
-            span = ranges(versions, {_version(result) for result in run})
-            yield line((f"{_PHRASES[word]} {span}", STYLES[word]), indent=2)
-            edges = _edges(run, has_older=index > 0, has_newer=index + 1 < len(runs))
-            for result in edges:
-                yield from _cause_lines(result, is_named=len(run) > 1)
-    notes = [finding for result in row for finding in result.findings if result.verdict == "compatible"]
+    spans = [(status, list(span)) for status, span in groupby(results, key=status_of)]
+    for index, (status, span) in enumerate(spans):
+        if status != "compatible":
+            where = ranges(versions, {_version(result) for result in span})
+            yield line((f"{_PHRASES[status]} {where}", STATUS_STYLES[status]), indent=2)
+            for result in _results_to_explain(span, has_older=index > 0, has_newer=index + 1 < len(spans)):
+                yield from _cause_lines(result, shows_release=len(span) > 1)
+    notes = [
+        finding for status, span in spans if status == "compatible" for result in span for finding in result.findings
+    ]
     yield from (headline(finding, indent=2) for finding in dict.fromkeys(notes))
     yield BLANK
 
 
-def _edges(run: list[CheckResult], has_older: bool, has_newer: bool) -> list[CheckResult]:
-    """The releases that border on another verdict; or, where all have one verdict, that which comes nearest."""
-    edges = [run[0]] * has_older + [run[-1]] * has_newer
-    distinct = {result.findings: result for result in reversed(edges)}
-    return list(reversed(distinct.values())) or [min(reversed(run), key=_distance)]
+def _results_to_explain(span: list[CheckResult], has_older: bool, has_newer: bool) -> list[CheckResult]:
+    """The releases of the span that are next to another status. If there is no other, the one closest to running."""
+    oldest, newest = span[0], span[-1]
+    if has_older and has_newer and _causes(oldest) != _causes(newest):
+        return [oldest, newest]
+    if has_older:
+        return [oldest]
+    return [newest] if has_newer else [min(reversed(span), key=_distance_from_running)]
 
 
-def _distance(result: CheckResult) -> tuple[bool, int]:
-    """A format that does not load is further off than a missing operator. Another build cures the string ABI."""
+def _distance_from_running(result: CheckResult) -> tuple[bool, int]:
+    """A format that does not load is worse than a missing operator. The string ABI only needs another build."""
     causes = [finding for finding in result.findings if finding.rule != "string-abi" and finding.severity != "info"]
     return any(finding.operator is None for finding in causes), len(causes)
 
 
-def _cause_lines(result: CheckResult, is_named: bool) -> Iterator[Line]:
-    causes = [finding for finding in result.findings if finding.severity == result.findings[0].severity]
-    for finding in causes[:_SHOWN]:
+def _causes(result: CheckResult) -> list[ModelFinding]:
+    """The findings behind the status of a result that is not plainly compatible."""
+    if result.verdict == "incompatible":
+        return [finding for finding in result.findings if finding.severity == "error"]
+    warnings = [finding for finding in result.findings if finding.severity == "warning"]
+    return list(dict.fromkeys([*warnings, *result.accepted]))
+
+
+def _cause_lines(result: CheckResult, shows_release: bool) -> Iterator[Line]:
+    causes = _causes(result)
+    release = f"{_version(result)}: " if shows_release else ""
+    for finding in causes[:_CAUSES_SHOWN]:
         subject = f" {finding.operator}" if finding.operator else ""
-        release = f"{_version(result)}: " * is_named
         yield line((release, "dim"), finding.rule, (subject, "bold"), f": {finding.message}", indent=4, hang=2)
-    if len(causes) > _SHOWN:
-        yield line(f"and {len(causes) - _SHOWN:,} more, which --runtime {result.runtime} shows", indent=4, hang=2)
-    if causes:
-        yield detail("fix", causes[0].fix, indent=4)
+    if len(causes) > _CAUSES_SHOWN:
+        yield line(
+            f"and {len(causes) - _CAUSES_SHOWN:,} more, which --runtime {result.runtime} shows", indent=4, hang=2
+        )
+    yield detail("fix", causes[0].fix, indent=4)
 
 
 def _version(result: CheckResult) -> str:

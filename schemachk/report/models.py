@@ -2,43 +2,55 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from schemachk.domain.requirements import Requirements
-from schemachk.report.lines import BLANK, Line, badge, detail, gap_lines, headline, line
+from schemachk.domain.requirements import Requirements, short_class_name
+from schemachk.report.lines import BLANK, STYLES, Line, detail, gap_lines, headline, line
 from schemachk.results.check import CheckResult, ModelFinding
-from schemachk.schema.types import CLASS_PREFIX
+from schemachk.results.finding import Proof
 from schemachk.text import count, listing
+
+FAILURE_ACCEPTED = "failure accepted"
+UNKNOWN_ACCEPTED = "unknown accepted"
+UNKNOWN_AND_FAILURE_ACCEPTED = "unknown with a failure accepted"
+STATUS_STYLES = STYLES | dict.fromkeys(
+    (FAILURE_ACCEPTED, UNKNOWN_ACCEPTED, UNKNOWN_AND_FAILURE_ACCEPTED), STYLES["unknown"]
+)
 
 _MAX_METHODS = 5
 
 _LABELS = {"stable_abi": "uses only the stable C ABI", "schemas": "schemas found in it, which may not be all"}
 
 
-def model_document(file: str, needs: Requirements) -> dict[str, object]:
+def model_document(file: str, requirements: Requirements) -> dict[str, object]:
     fields = ("format", "bytecode_version", "operator_version", "delegates", "classes", "operators")
     return {
         "file": file,
-        **{name: getattr(needs, name) for name in fields},
-        "versions": needs.versions,
-        **needs.particulars(),
-        "unresolved": needs.gaps,
+        **{name: getattr(requirements, name) for name in fields},
+        "versions": requirements.versions,
+        **requirements.particulars(),
+        "unresolved": requirements.gaps,
     }
 
 
-def model_lines(file: str, needs: Requirements) -> Iterator[Line]:
-    facts = [needs.format, *(f"{kind} version {version}" for kind, version in needs.versions.items())]
+def result_document(result: CheckResult) -> dict[str, object]:
+    return {"model": result.model, "runtime": result.runtime, "verdict": result.verdict, "findings": result.findings}
+
+
+def model_lines(file: str, requirements: Requirements) -> Iterator[Line]:
+    facts = [requirements.format, *(f"{kind} version {version}" for kind, version in requirements.versions.items())]
     yield line((file, "bold"), f": {', '.join(facts)}", hang=4)
-    classes = [name.removeprefix(CLASS_PREFIX).replace(".", "::") for name in needs.classes]
-    for label, names in (("custom classes", classes), ("delegates", needs.delegates)):
+    classes = [short_class_name(name) for name in requirements.classes]
+    for label, names in (("custom classes", classes), ("delegates", requirements.delegates)):
         if names:
             yield detail(label, ", ".join(names))
-    yield from _particular_lines(needs.particulars())
-    yield line((f"{count(len({use.name for use in needs.operators}), 'operator')}:", "dim"), indent=2)
-    width = max((len(use.name) for use in needs.operators), default=0)
-    for name, num_args in needs.operators:
+    yield from _particular_lines(requirements.particulars())
+    yield line((f"{count(len({use.name for use in requirements.operators}), 'operator')}:", "dim"), indent=2)
+    width = max((len(use.name) for use in requirements.operators), default=0)
+    for name, num_args in requirements.operators:
         yield line(name if num_args is None else f"{name:{width}}  {count(num_args, 'argument')}", indent=4)
-    yield from gap_lines(needs.gaps)
+    yield from gap_lines(requirements.gaps)
     yield BLANK
 
 
@@ -54,17 +66,47 @@ def _particular_lines(particulars: dict[str, object]) -> Iterator[Line]:
             yield detail(label, ", ".join(value) if isinstance(value, list) else str(value))
 
 
-def standing(result: CheckResult) -> str:
-    """The verdict; or `links`, for a library that is unknown only because it uses the C++ API."""
+def status_of(result: CheckResult) -> str:
+    """The verdict as the reports word it, which is one of `STATUS_STYLES`.
+
+    A verdict that the configuration improved says what was accepted. A library `links` if it is unknown only because it
+    uses the C++ API.
+    """
+    if result.verdict == "incompatible":
+        return result.verdict
+    accepted = {finding.proves for finding in result.accepted}
+    if Proof.FAILURE in accepted:
+        return FAILURE_ACCEPTED if result.verdict == "compatible" else UNKNOWN_AND_FAILURE_ACCEPTED
+    if result.verdict == "compatible":
+        return UNKNOWN_ACCEPTED if accepted else result.verdict
     doubts = {finding.rule for finding in result.findings if finding.severity != "info"}
-    return "links" if result.verdict == "unknown" and doubts == {"unstable-abi"} else result.verdict
+    return "links" if doubts == {"unstable-abi"} else result.verdict
+
+
+def totals(results: Iterable[CheckResult]) -> str:
+    """`2 compatible, 1 failure accepted`."""
+    statuses = Counter(status_of(result) if result.accepted else result.verdict for result in results)
+    return ", ".join(f"{number:,} {status}" for status, number in sorted(statuses.items()))
+
+
+def describe_accepted(result: CheckResult) -> str:
+    """A sentence that says what the configuration accepted, or nothing."""
+    parts = []
+    for proof, noun in ((Proof.FAILURE, "failure"), (Proof.UNDECIDED, "undecided finding")):
+        if rules := [finding.rule for finding in result.accepted if finding.proves is proof]:
+            parts.append(f"{count(len(rules), noun)} ({', '.join(sorted(set(rules)))})")
+    return f"the configuration accepted {listing(parts)}" if parts else ""
 
 
 def result_lines(results: Iterable[CheckResult]) -> Iterator[Line]:
     for result in results:
-        yield line((result.model, "bold"), f" on {result.runtime}: ", badge(standing(result)), hang=4)
+        status = status_of(result)
+        yield line((result.model, "bold"), f" on {result.runtime}: ", (status, STATUS_STYLES[status]), hang=4)
         yield from finding_lines(result.findings)
-        yield from [BLANK] * bool(result.findings)
+        if accepted := describe_accepted(result):
+            yield line(accepted, indent=2, hang=2)
+        if result.findings or accepted:
+            yield BLANK
 
 
 def finding_lines(findings: Sequence[ModelFinding]) -> Iterator[Line]:
@@ -72,19 +114,22 @@ def finding_lines(findings: Sequence[ModelFinding]) -> Iterator[Line]:
         yield headline(finding, indent=2)
         # Findings that share their advice give it once, after the last of them.
         if following is None or (_stage(following), following.fix) != (_stage(finding), finding.fix):
-            yield from [detail("fails", _stage(finding), indent=4)] * bool(_stage(finding))
+            if stage := _stage(finding):
+                yield detail("fails", stage, indent=4)
             yield detail("fix", finding.fix, indent=4)
 
 
-def skipped_lines(paths: Iterable[str]) -> Iterator[Line]:
-    return (detail("skipped", f"{path} holds weights and no operators", indent=0) for path in paths)
+def skipped_lines(reasons: Mapping[str, str]) -> Iterator[Line]:
+    return (detail("skipped", f"{path} {reason}", indent=0) for path, reason in reasons.items())
 
 
 def _stage(finding: ModelFinding) -> str:
-    shown, others = finding.methods[:_MAX_METHODS], len(finding.methods) - _MAX_METHODS
-    methods = [*(f"`{name}`" for name in shown), *[f"{others:,} more"] * (others > 0)]
+    """When the model fails, in words. Empty for a finding that is not a failure."""
+    methods = [f"`{name}`" for name in finding.methods[:_MAX_METHODS]]
+    if len(finding.methods) > _MAX_METHODS:
+        methods.append(f"{len(finding.methods) - _MAX_METHODS:,} more")
     if finding.fails_at == "call":
         return f"only when {listing(methods, 'or') or 'it'} is called"
     if finding.fails_at == "load":
-        return "at load" + f", because of {listing(methods)}" * bool(methods)
+        return f"at load, because of {listing(methods)}" if methods else "at load"
     return ""

@@ -18,12 +18,16 @@ from schemachk.rule import Rule
 
 
 class Subject(NamedTuple):
-    """One thing that was checked, such as a model on a runtime. Findings with no location point at `file`."""
+    """One thing that was checked, such as a model on a runtime. Findings with no location point at `file`.
+
+    `accepted` is a sentence about the failures that the configuration accepted, if there are any.
+    """
 
     title: str
     findings: Sequence[Finding]
     is_unknown: bool = False
     file: str | None = None
+    accepted: str = ""
 
     def location_of(self, finding: Finding) -> Location | None:
         return finding.location or (Location(self.file) if self.file else None)
@@ -53,6 +57,12 @@ class Run(NamedTuple):
 
     def findings(self) -> Iterator[tuple[Subject, Finding]]:
         return ((subject, finding) for subject in self.subjects for finding in subject.findings)
+
+    def acceptances(self) -> Iterator[tuple[str, Location | None]]:
+        """A sentence for each subject on which the configuration accepted something, with the subject's file."""
+        for subject in self.subjects:
+            if subject.accepted:
+                yield f"{subject.title}: {subject.accepted}", Location(subject.file) if subject.file else None
 
 
 def details(finding: Finding) -> Iterator[Detail]:

@@ -21,6 +21,7 @@ Json = dict[str, object]
 def report(run: Run) -> str:
     ids = sorted({finding.rule for _, finding in run.findings()})
     notifications = [
+        *(_notification("note", text, location) for text, location in run.acceptances()),
         *(_notification("warning", f"unresolved: {gap.reason}", gap.location) for gap in run.gaps),
         *(_notification("error", error.message, error.location) for error in run.errors),
     ]

@@ -1,4 +1,4 @@
-"""What `check` says of a model on a runtime."""
+"""The result of `check` for one model on one runtime."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from schemachk.results.finding import Finding
+from schemachk.results.finding import SEVERITIES, Finding, Proof
 
 Verdict = Literal["compatible", "incompatible", "unknown"]
 Stage = Literal["load", "call"]
@@ -14,9 +14,10 @@ Stage = Literal["load", "call"]
 
 @dataclass(frozen=True, kw_only=True)
 class ModelFinding(Finding):
-    """An error is a proven failure, and a warning is something that could not be decided.
+    """A finding about a model. An error is a proven failure, and a warning is something that could not be decided.
 
-    `methods` are those in which the cause lies. At `load` the whole model fails, and at `call` only they do.
+    `methods` are the model's methods that contain the cause. If `fails_at` is `load`, the whole model fails. If it is
+    `call`, only these methods do.
     """
 
     methods: tuple[str, ...] = ()
@@ -24,14 +25,31 @@ class ModelFinding(Finding):
 
 
 class CheckResult(NamedTuple):
-    """`model` and `runtime` are as the user typed them."""
+    """The verdict on a model and a runtime, which are named as the user typed them.
+
+    `findings` and `verdict` follow the configuration. `silenced` holds the findings that it turned off or allowed.
+    """
 
     model: str
     runtime: str
     verdict: Verdict
     findings: tuple[ModelFinding, ...]
+    silenced: tuple[ModelFinding, ...] = ()
+
+    @property
+    def accepted(self) -> list[ModelFinding]:
+        """The failures and undecided findings that the configuration lowered, turned off or allowed."""
+        findings = [*filter(is_lowered, self.findings), *self.silenced]
+        return [finding for finding in findings if finding.proves is not Proof.NOTE]
+
+
+def is_lowered(finding: Finding) -> bool:
+    """Whether the configuration gave the finding a lower severity than its rule did."""
+    return SEVERITIES.index(finding.severity) > SEVERITIES.index(finding.original_severity or finding.severity)
 
 
 def verdict_of(findings: Iterable[Finding]) -> Verdict:
     severities = {finding.severity for finding in findings}
-    return "incompatible" if "error" in severities else "unknown" if "warning" in severities else "compatible"
+    if "error" in severities:
+        return "incompatible"
+    return "unknown" if "warning" in severities else "compatible"

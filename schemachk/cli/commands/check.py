@@ -12,7 +12,6 @@ example:
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
-from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 from typing import TYPE_CHECKING
@@ -24,7 +23,7 @@ from schemachk.cli.options import add_with_option
 from schemachk.cli.outcome import Outcome, add_finding_options
 from schemachk.report.lines import Line, detail, line
 from schemachk.report.matrix import matrix_lines
-from schemachk.report.models import result_lines, skipped_lines
+from schemachk.report.models import describe_accepted, result_document, result_lines, skipped_lines, totals
 from schemachk.results.check import CheckResult
 from schemachk.text import count
 
@@ -62,8 +61,6 @@ def run(arguments: Namespace) -> Outcome:
         built_with = RuntimeCompatibilityInfo(load_source(arguments.built_with, settings=policy.settings))
     results = check_models(models, runtimes, policy, built_with, same_package_only=not arguments.runtimes)
     deciding = results if arguments.runtimes else _best_of_each_model(results)
-    verdicts = Counter(result.verdict for result in results)
-    totals = ", ".join(f"{number:,} {verdict}" for verdict, number in sorted(verdicts.items()))
     checked = f"{count(len(models.found), 'model')} checked on {count(len(runtimes), 'runtime')}: "
 
     def lines() -> Iterator[Line]:
@@ -73,32 +70,38 @@ def run(arguments: Namespace) -> Outcome:
             yield from result_lines(results)
             yield from (detail(source, str(info.build), indent=0) for source, info in runtimes.items() if info.build)
         yield from skipped_lines(models.skipped)
-        yield line(checked, (totals, "bold"))
+        yield line(checked, (totals(results), "bold"))
 
     return Outcome(
-        {"results": results, "skipped": models.skipped},
+        {"results": list(map(result_document, results)), "skipped": list(models.skipped)},
         lines,
         [finding for result in deciding for finding in result.findings],
         has_unknown=any(result.verdict == "unknown" for result in deciding),
         errors=models.errors,
         subjects=_subjects(deciding) if arguments.reports or arguments.format not in ("text", "json") else (),
-        summary=checked + totals,
+        summary=checked + totals(results),
     )
 
 
 def _subjects(results: list[CheckResult]) -> list[Subject]:
-    """For the reports for CI, whose modules other runs need not import."""
+    """The results as the CI reports take them. Other runs do not need to import that module."""
     from schemachk.report.run import Subject
 
     return [
-        Subject(f"{model} on {runtime}", findings, verdict == "unknown", model)
-        for model, runtime, verdict, findings in results
+        Subject(
+            f"{result.model} on {result.runtime}",
+            result.findings,
+            result.verdict == "unknown",
+            result.model,
+            describe_accepted(result),
+        )
+        for result in results
     ]
 
 
 def _best_of_each_model(results: list[CheckResult]) -> list[CheckResult]:
-    """The newest release among those with the model's best verdict."""
+    """For each model, the newest release with its best verdict. One on which nothing was accepted is better."""
     return [
-        min(reversed(list(group)), key=lambda result: _BEST_FIRST.index(result.verdict))
+        min(reversed(list(group)), key=lambda result: (_BEST_FIRST.index(result.verdict), bool(result.accepted)))
         for _, group in groupby(results, key=lambda result: result.model)
     ]

@@ -23,17 +23,20 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> Outcome:
     models = read_models(arguments.models)
-    read = {path: model.needs for path, model in models.read.items()}
+    read = {path: model.requirements for path, model in models.read.items()}
 
     def lines() -> Iterator[Line]:
-        for path, needs in read.items():
-            yield from model_lines(path, needs)
+        for path, requirements in read.items():
+            yield from model_lines(path, requirements)
         yield from skipped_lines(models.skipped)
         yield line(f"{count(len(read), 'model')} read")
 
     return Outcome(
-        {"models": [model_document(path, needs) for path, needs in read.items()], "skipped": models.skipped},
+        {
+            "models": [model_document(path, requirements) for path, requirements in read.items()],
+            "skipped": list(models.skipped),
+        },
         lines,
-        has_unknown=any(needs.gaps for needs in read.values()),
+        has_unknown=any(requirements.gaps for requirements in read.values()),
         errors=models.errors,
     )

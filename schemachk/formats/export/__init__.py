@@ -34,8 +34,6 @@ class Export(Format):
         return read_flat_export(Archive(file.stream, is_rooted=False), _FLAT_PROGRAM)
 
     def check(self, model: ModelOnRuntime[Any]) -> Iterable[ModelFinding]:
-        from schemachk.formats.export.check import export_findings
+        from schemachk.formats.export.check import check_export
 
-        return export_findings(
-            model.requirements, model.runtime, model.built_with.operators if model.built_with else None
-        )
+        return check_export(model)

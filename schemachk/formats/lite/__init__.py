@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from schemachk.formats.base import Format, ModelFile
@@ -34,9 +34,13 @@ class Lite(Format):
         return read_lite_flatbuffer(file.stream)
 
     def check(self, model: ModelOnRuntime[Any]) -> Iterable[ModelFinding]:
-        from schemachk.formats.lite.check import lite_findings
-        from schemachk.formats.upgraders import with_upgraders
+        from schemachk.formats.lite.check import check_lite
 
-        return lite_findings(
-            model.requirements, with_upgraders(model.runtime), model.built_with.operators if model.built_with else None
-        )
+        return check_lite(model)
+
+    def advice(
+        self, model: ModelOnRuntime[Any], findings: Sequence[ModelFinding], path: str, source: str
+    ) -> Iterable[ModelFinding]:
+        from schemachk.formats.lite.backport_plan import suggest_backport
+
+        return suggest_backport(model.requirements, model.runtime, findings, path, source)

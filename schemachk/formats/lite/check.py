@@ -1,103 +1,152 @@
-"""Holds each function of a lite interpreter model to a runtime."""
+"""Presents the operators, calls and types of each function of a lite interpreter model to the rules."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 
-from schemachk.domain.operators import Operator, OperatorSet
-from schemachk.domain.requirements import OperatorUse
-from schemachk.domain.runtime import Runtime
 from schemachk.formats.lite.requirements import LiteFunction, LiteRequirements
-from schemachk.formats.lite.stack import stack_findings
+from schemachk.formats.lite.stack import check_stack
 from schemachk.formats.lite.statement import Callee
-from schemachk.formats.lite.types import type_findings
+from schemachk.formats.lite.subjects import UpgradedCall, UserType, upgraded_calls, user_types
+from schemachk.formats.upgraders import upgraded_operators
 from schemachk.results.check import ModelFinding
-from schemachk.rules.unmoved.common import SAVE_AGAIN, definition, upgraded_operators
-from schemachk.rules.unmoved.drift import drift_findings, former_schemas
-from schemachk.rules.unmoved.finding import capped, failure, shortened
-from schemachk.schema.binding import Convention, Slot, bind
-from schemachk.schema.model import Schema
-from schemachk.text import count, quoted
+from schemachk.rules.models.findings import SAVE_AGAIN, capped
+from schemachk.rules.models.subjects import (
+    MethodCall,
+    ModelOnRuntime,
+    NeededOperator,
+    NeededType,
+    PositionalCall,
+    check_changed_call,
+    method_calls,
+    needed_operators,
+    needed_types,
+    positional_calls,
+)
+from schemachk.rules.models.undecided import call_undecided
+from schemachk.schema.binding import Convention, Slot
+from schemachk.schema.types import CLASS_PREFIX
+
+# One word of a type. A NamedTuple is defined as `__torch__.m.Stats[NamedTuple, [[low, Tensor],[high, Tensor]]]`.
+# The first alternative matches the names of its fields, so that they are not taken for words.
+_TYPE_WORD = re.compile(r"(?<=[\[,])\s*\[\w+,|(?P<word>[\w.]+|\(\))(?P<defines>\[NamedTuple\b)?")
+_USER_PREFIX = "__torch__"
 
 
-def lite_findings(needs: LiteRequirements, runtime: Runtime, built_with: OperatorSet | None) -> Iterator[ModelFinding]:
-    if needs.gaps:
-        return
-    upgraded = upgraded_operators(needs, runtime, is_lite=True)
-    found = {name: definition(name, runtime) for name, _ in needs.operators}
-    former = tuple(built_with.definitions.get(name) for name in found) if built_with else ()
-    methods = runtime.methods if set(needs.classes) <= (runtime.operators.classes or set()) else None
-    key = (tuple(found.values()), tuple(map(upgraded.get, found)), former, tuple(runtime.lite_types.items()), methods)
-    own_names = {function.name for function in needs.functions}
-
-    def walk(function: LiteFunction) -> Iterator[ModelFinding]:
-        name, uses = function.name, dict.fromkeys(function.operators)
-        resolved = {use: _resolve(use, found[use.name], upgraded.get(use.name), name) for use in uses}
-        entries = [resolved[use] for use in function.operators]
-        callees = [entry if isinstance(entry, Callee) else None for entry in entries]
-        yield from type_findings(function, runtime)
-        yield from (entry for entry in resolved.values() if isinstance(entry, ModelFinding))
-        yield from stack_findings(function, callees)
-        yield from _method_findings(function, own_names, methods)
-        for schema, num_args in filter(None, callees):
-            for old in former_schemas(schema, built_with) if schema.name not in upgraded else ():
-                call = [Slot()] * min(len(old.arguments), len(old.arguments) if num_args is None else num_args)
-                yield from drift_findings(old, schema, call, Convention.STACK, function.name)
-
-    findings = (finding for function in needs.functions for finding in _staged(walk(function), function))
-    yield from needs.remembered(key, lambda: list(capped(findings)))
+def check_lite(model: ModelOnRuntime[LiteRequirements]) -> list[ModelFinding]:
+    if model.requirements.gaps:  # the meaning of this bytecode version is not known
+        return []
+    checker = _FunctionChecker(model)
+    return model.requirements.remembered(checker.cache_key(), lambda: list(capped(checker.check_all())))
 
 
-def _resolve(
-    use: OperatorUse, found: Operator | ModelFinding, upgrader: Operator | None, method: str
-) -> Callee | ModelFinding:
-    """What an entry of the operator table calls on this runtime, or why it cannot."""
-    if isinstance(found, ModelFinding):
-        return replace(found, methods=(method,))
-    schema = (upgrader or found).schema
-    return _count_failure(use, schema, upgrader is not None, method) or Callee(schema, use.num_args)
+class _FunctionChecker:
+    """Checks the functions of one model on one runtime."""
 
+    def __init__(self, model: ModelOnRuntime[LiteRequirements]) -> None:
+        requirements, runtime = model.requirements, model.runtime
+        names = dict.fromkeys(use.name for use in requirements.operators)
+        self._model = model
+        self._operator_findings = {name: tuple(needed_operators.check(NeededOperator(name, runtime))) for name in names}
+        self._definitions = {name: model.definition(name) for name in names}
+        self._upgraded = upgraded_operators(requirements, runtime, in_lite_interpreter=True)
+        self._class_methods = model.class_methods
+        self._own_functions = {function.name for function in requirements.functions}
 
-def _count_failure(use: OperatorUse, schema: Schema, is_upgraded: bool, method: str) -> ModelFinding | None:
-    """Nothing checks a count at load. A wrong one shifts the stack when the call runs."""
-    if use.num_args is None or schema.is_vararg:
-        return None
-    passed, arity = f"the model passes {count(use.num_args, 'argument')}", len(schema.arguments)
-    if is_upgraded and use.num_args != arity:
-        message = f"{passed}, and the upgrader that its operator version calls for takes exactly {arity}"
-        return failure("upgrader-arity", message, SAVE_AGAIN, "call", use.name, method)
-    if use.num_args > arity:
-        message = f"{passed}, and this runtime takes at most {arity}: {schema}"
-        fix = "leave the newer arguments at their defaults and save again, or use a runtime that has them"
-        return failure("too-many-args", message, fix, "call", use.name, method)
-    if missing := bind(schema, [Slot()] * use.num_args, Convention.STACK).missing:
-        names = quoted(schema.arguments[index].name for index in missing)
-        return failure(
-            "no-default", f"{passed}, and this runtime has no default for {names}", SAVE_AGAIN, "call", use.name, method
+    def cache_key(self) -> Hashable:
+        """Everything about the runtime that `check_all` depends on."""
+        names, built_with = self._definitions, self._model.built_with
+        return (
+            tuple(self._operator_findings.values()),
+            tuple(self._definitions.values()),
+            tuple(map(self._upgraded.get, names)),
+            tuple(map(built_with.operators.definitions.get, names)) if built_with else (),
+            tuple(self._model.runtime.lite_types.items()),
+            self._class_methods,
         )
-    return None
+
+    def check_all(self) -> Iterator[ModelFinding]:
+        for function in self._model.requirements.functions:
+            yield from _adjust_for_state_methods(self._check_function(function), function)
+
+    def _check_function(self, function: LiteFunction) -> Iterator[ModelFinding]:
+        yield from self._check_types(function)
+        callees = {}
+        for use in dict.fromkeys(function.operators):
+            yield from (replace(finding, methods=(function.name,)) for finding in self._operator_findings[use.name])
+            if operator := self._definitions[use.name]:
+                callee = Callee(self._upgraded.get(use.name, operator).schema, use.num_args)
+                findings = list(self._check_count(callee, function.name))
+                yield from findings
+                if not any(finding.fails_at for finding in findings):
+                    callees[use] = callee
+        yield from check_stack(function, [callees.get(use) for use in function.operators])
+        yield from self._check_method_calls(function)
+        for callee in callees.values():
+            yield from self._check_changes(callee, function.name)
+
+    def _check_count(self, callee: Callee, method: str) -> Iterator[ModelFinding]:
+        """The loader checks no count. A wrong one shifts the stack when the call runs."""
+        schema, passed = callee
+        if passed is None or schema.is_vararg:
+            return
+        if schema.name in self._upgraded:
+            yield from upgraded_calls.check(UpgradedCall(schema, passed, method))
+        else:
+            yield from positional_calls.check(PositionalCall(schema, passed, SAVE_AGAIN, method))
+
+    def _check_changes(self, callee: Callee, method: str) -> Iterator[ModelFinding]:
+        if callee.schema.name in self._upgraded:
+            return
+        for old in self._model.former_schemas(callee.schema):
+            passed = len(old.arguments) if callee.num_args is None else min(len(old.arguments), callee.num_args)
+            yield from check_changed_call(old, callee.schema, [Slot()] * passed, Convention.STACK, method)
+
+    def _check_method_calls(self, function: LiteFunction) -> Iterator[ModelFinding]:
+        """A call by name goes to one of the model's own functions, or to a method of a custom class."""
+        if self._class_methods is None:
+            return
+        called = {function.constants[x].text for opcode, x, _ in function.instructions if opcode == "INTERFACE_CALL"}
+        for name in sorted(called - self._own_functions):
+            # The class is not known: an operator can return an object of a class that the file never names.
+            yield from method_calls.check(MethodCall(name, None, self._class_methods, function.name))
+
+    def _check_types(self, function: LiteFunction) -> Iterator[ModelFinding]:
+        # An entry of the type table can use the definitions of the entries before it.
+        defined: set[str] = set()
+        for spelling in dict.fromkeys(function.types):
+            yield from self._check_type(spelling, defined, function.name)
+            if spelling.startswith("Union["):
+                union = NeededType(spelling, "the lite loader", False, function.name, crashes_loader=True)
+                yield from needed_types.check(union)
+        # Each type of the signature is read on its own, and a bare class name there needs no definition.
+        for spelling in dict.fromkeys(function.signature):
+            if not spelling.startswith(_USER_PREFIX):
+                yield from self._check_type(spelling, set(), function.name)
+
+    def _check_type(self, spelling: str, defined: set[str], method: str) -> Iterator[ModelFinding]:
+        measured = self._model.runtime.lite_types
+        for match in _TYPE_WORD.finditer(spelling):
+            word = match["word"]
+            if word is None or word.startswith(CLASS_PREFIX):
+                continue
+            if match["defines"]:
+                defined.add(word)
+            if word.startswith(_USER_PREFIX) or word in defined:
+                yield from user_types.check(UserType(word, spelling, defined, method))
+            elif word in measured or (measured and not spelling.startswith("Union[")):
+                yield from needed_types.check(
+                    NeededType(spelling, "this runtime's lite loader", measured.get(word), method)
+                )
 
 
-def _method_findings(
-    function: LiteFunction, own_names: set[str], methods: frozenset[str] | None
-) -> Iterator[ModelFinding]:
-    """A call by name goes to one of the model's own functions, or to a method of a custom class."""
-    called = {function.constants[x].text for opcode, x, _ in function.instructions if opcode == "INTERFACE_CALL"}
-    if called and methods is not None:
-        # An operator can return an object of a class that the file never names.
-        for name in sorted(called - own_names - {method.rpartition(".")[2] for method in methods}):
-            message = f"no custom class of this runtime has the method `{shortened(name)}`"
-            yield failure(
-                "missing-method", message, "use the library that the model was saved with", "call", method=function.name
-            )
-
-
-def _staged(findings: Iterable[ModelFinding], function: LiteFunction) -> Iterator[ModelFinding]:
+def _adjust_for_state_methods(findings: Iterable[ModelFinding], function: LiteFunction) -> Iterator[ModelFinding]:
     """The loader calls `__setstate__` itself, and nothing ever calls `__getstate__`."""
     for finding in findings:
-        is_at_call = finding.fails_at == "call" or finding.rule == "call-undecided"
+        if function.name == "__getstate__" and (finding.fails_at == "call" or call_undecided.made(finding)):
+            continue
         if function.name == "__setstate__" and finding.fails_at == "call":
-            yield replace(finding, fails_at="load")
-        elif function.name != "__getstate__" or not is_at_call:
-            yield finding
+            finding = replace(finding, fails_at="load")
+        yield finding

@@ -1,4 +1,4 @@
-"""What the two forms of a lite interpreter model share."""
+"""The last step of reading a lite interpreter model, which is the same for a zip and for a flatbuffer."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ MAX_INSTRUCTIONS = 1_000_000
 MAX_TABLE_ENTRIES = 150_000
 MAX_TYPE_CHARACTERS = 2_000_000
 
+# The table of a function into which the operand X of each opcode points.
 _INDEXED = {
     **dict.fromkeys(("OP", "OPN"), "operators"),
     **dict.fromkeys(("LOADC", "INTERFACE_CALL"), "constants"),
@@ -32,16 +33,16 @@ def lite_requirements(
     bytecode_version: int,
     operator_version: int,
     functions: list[LiteFunction],
-    names: Iterable[str],
+    object_types: Iterable[str],
     has_source: bool,
 ) -> LiteRequirements:
-    """`names` are those of the model's objects, among which are its custom classes."""
+    """Checks what was read. `object_types` names the classes of the model's objects, custom classes included."""
     _require_limits(functions)
     for function in functions:
         for opcode, index, _ in function.instructions:
             if opcode in _INDEXED and not 0 <= index < len(getattr(function, _INDEXED[opcode])):
                 raise Damaged(f"`{function.name}` refers past the end of its {_INDEXED[opcode]}")
-    spelled = [*names, *(type_ for function in functions for type_ in (*function.types, *function.signature))]
+    spelled = [*object_types, *(type_ for function in functions for type_ in (*function.types, *function.signature))]
     classes = custom_classes(set(spelled))
     unreadable = Gap(None, f"schemachk knows the meaning of bytecode 4 to 9, and this is version {bytecode_version}")
     return LiteRequirements(

@@ -1,4 +1,4 @@
-"""A lite interpreter model as a flatbuffer: bytecode 9. Field numbers are those of torch's `mobile_bytecode.fbs`."""
+"""Reads a lite interpreter model that is a flatbuffer: bytecode 9."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ from typing import BinaryIO
 
 from schemachk.containers import Damaged, require_within
 from schemachk.containers.flatbuffer import Buffer, Table, Tables
+from schemachk.domain.requirements import OperatorUse
+from schemachk.formats.lite import fields
 from schemachk.formats.lite.reader import MAX_FUNCTIONS, lite_requirements, operator_use
 from schemachk.formats.lite.requirements import LiteConstant, LiteFunction, LiteRequirements
 
@@ -19,55 +21,70 @@ _OPCODES = """
 """
 _OPCODE_NAMES = dict(enumerate(_OPCODES.split()))
 
-# The tags of an IValue.
-_STRING, _FUNCTION = 6, 16
-_TYPES = {
-    0: "NoneType",
-    1: "int",
-    2: "bool",
-    3: "float",
-    5: "Tensor",
-    11: "List[int]",
-    12: "List[float]",
-    13: "List[bool]",
+# An instruction is a struct: its opcode, a byte of padding, N and X.
+_INSTRUCTION_LAYOUT = "BxHi"
+
+_CONSTANT_TYPES = {
+    fields.IValueUnion.NONE: "NoneType",
+    fields.IValueUnion.Int: "int",
+    fields.IValueUnion.Bool: "bool",
+    fields.IValueUnion.Double: "float",
+    fields.IValueUnion.TensorMetadata: "Tensor",
+    fields.IValueUnion.IntList: "List[int]",
+    fields.IValueUnion.DoubleList: "List[float]",
+    fields.IValueUnion.BoolList: "List[bool]",
 }
 
 
 def read_lite_flatbuffer(file: BinaryIO) -> LiteRequirements:
     module = Buffer(file).root()
-    version = module.scalar(0, "I")
-    values = module.tables(4)
+    values = module.tables(fields.Module.ivalues)
     if not values:
         raise Damaged("the flatbuffer holds no module")
-    # The weights and the source are not read, but a file that ends within them does not load.
-    for storage in module.tables(6):
-        storage.span(0)
-    for source in module.tables(8):
-        source.span(1)
-    tables = [value.table(1) for value in values if value.scalar(0, "B") == _FUNCTION]
-    require_within(len(tables), MAX_FUNCTIONS, "functions")
-    functions = [_function(table, values) for table in tables if table]
-    names = [object_type.text(0) for object_type in module.tables(7)]
+    # The weights and the source are not read, but a file that ends inside them does not load.
+    for storage in module.tables(fields.Module.storage_data):
+        storage.span(fields.StorageData.data)
+    sources = module.tables(fields.Module.jit_sources)
+    for source in sources:
+        source.span(fields.ExtraFile.content)
+    functions = [value.table(fields.IValue.val) for value in values if _kind(value) == fields.IValueUnion.Function]
+    require_within(len(functions), MAX_FUNCTIONS, "functions")
     return lite_requirements(
-        "lite-flatbuffer", version, module.scalar(10, "I"), functions, names, bool(module.tables(8))
+        "lite-flatbuffer",
+        bytecode_version=module.scalar(fields.Module.bytecode_version, "I"),
+        operator_version=module.scalar(fields.Module.operator_version, "I"),
+        functions=[_function(function, values) for function in functions if function],
+        object_types=[entry.text(fields.ObjectType.type_name) for entry in module.tables(fields.Module.object_types)],
+        has_source=bool(sources),
     )
 
 
 def _function(function: Table, values: Tables) -> LiteFunction:
-    constants = function.scalars(3, "I")
-    schema = function.table(6)
+    instructions = function.structs(fields.Function.instructions, _INSTRUCTION_LAYOUT)
+    parameters = []
+    if schema := function.table(fields.Function.schema):
+        parameters = [*schema.tables(fields.Schema.arguments), *schema.tables(fields.Schema.returns)]
     return LiteFunction(
-        function.text(0),
-        tuple((_OPCODE_NAMES.get(code, f"opcode {code}"), x, n) for code, n, x in function.structs(1, "BxHi")),
-        tuple(operator_use(entry.text(0), entry.text(1), entry.scalar(2, "i", -1)) for entry in function.tables(2)),
-        tuple(_constant(values[index]) for index in constants),
-        function.texts(4),
-        tuple(parameter.text(1) for parameter in (*schema.tables(0), *schema.tables(1))) if schema else (),
+        qualified_name=function.text(fields.Function.qn),
+        instructions=tuple((_OPCODE_NAMES.get(code, f"opcode {code}"), x, n) for code, n, x in instructions),
+        operators=tuple(map(_operator, function.tables(fields.Function.operators))),
+        constants=tuple(_constant(values[index]) for index in function.scalars(fields.Function.constants, "I")),
+        types=function.texts(fields.Function.type_annotations),
+        signature=tuple(parameter.text(fields.Arg.type) for parameter in parameters),
     )
 
 
+def _operator(entry: Table) -> OperatorUse:
+    count = entry.scalar(fields.Operator.num_args_serialized, "i", default=-1)
+    return operator_use(entry.text(fields.Operator.name), entry.text(fields.Operator.overload_name), count)
+
+
 def _constant(value: Table) -> LiteConstant:
-    tag = value.scalar(0, "B")
-    if tag == _STRING and (string := value.table(1)):
-        return LiteConstant("str", string.text(0))
-    return LiteConstant(_TYPES.get(tag, ""))
+    kind = _kind(value)
+    if kind == fields.IValueUnion.String and (string := value.table(fields.IValue.val)):
+        return LiteConstant("str", string.text(fields.String.data))
+    return LiteConstant(_CONSTANT_TYPES.get(kind, ""))
+
+
+def _kind(value: Table) -> int:
+    return int(value.scalar(fields.IValue.val_type, "B"))

@@ -1,15 +1,18 @@
-"""Walks a function's bytecode statement by statement, to see what each operator would really be handed."""
+"""Follows the stack through a function's bytecode, to find the types of the values that each operator receives."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from schemachk.domain.requirements import simple_type
 from schemachk.formats.lite.requirements import LiteFunction
-from schemachk.formats.lite.statement import Callee, Statement, Value
+from schemachk.formats.lite.statement import Callee, Statement
 from schemachk.results.check import ModelFinding
-from schemachk.rules.unmoved.finding import doubt, unfinished
-from schemachk.rules.unmoved.saved_types import SPELLED
+from schemachk.rules.models.findings import stopped_at_limit
+from schemachk.rules.models.subjects import NotChecked, undecided_calls
+from schemachk.schema.conversions import UNKNOWN
+from schemachk.schema.types import Type
 
 # How many values an instruction pops and pushes, where that is fixed.
 _EFFECTS = {
@@ -21,18 +24,18 @@ _EFFECTS = {
     "DROP": (1, 0),
     "TO_LIST": (3, 1),
 }
-# An instruction can name billions of values, and no real one comes near this.
+# A damaged instruction can push billions of values. No real one comes near this number.
 _MAX_VALUES = 4096
 MAX_BLOCK_DEPTH = 200
 
 
-def stack_findings(function: LiteFunction, callees: Sequence[Callee | None]) -> Iterator[ModelFinding]:
-    """`callees` follows the function's operator table, with None for an entry that is already known to fail."""
+def check_stack(function: LiteFunction, callees: Sequence[Callee | None]) -> Iterator[ModelFinding]:
+    """`callees` has an item for each entry of the function's operator table: None if that is already known to fail."""
     return _Walk(function, callees).run()
 
 
 class _Block(NamedTuple):
-    """An open `if` or loop, which can stand in the middle of the `outer` statement. It closes at `end`."""
+    """An `if` or a loop that has not ended yet. It can be part of the `outer` statement, and ends at `end`."""
 
     outer: Statement
     end: int
@@ -41,6 +44,8 @@ class _Block(NamedTuple):
 
 
 class _Walk:
+    """One pass over the instructions of a function. Each has an opcode and two operands, `x` and `n`."""
+
     def __init__(self, function: LiteFunction, callees: Sequence[Callee | None]) -> None:
         self._function = function
         self._callees = callees
@@ -51,15 +56,15 @@ class _Walk:
         self._spare_values = _MAX_VALUES + 8 * len(function.instructions)
 
     def run(self) -> Iterator[ModelFinding]:
-        constants = [SPELLED.get(constant.type) for constant in self._function.constants]
-        registers: dict[int, Value] = {}
+        constants = [simple_type(constant.type) for constant in self._function.constants]
+        registers: dict[int, Type] = {}
         for position, (opcode, x, n) in enumerate(self._function.instructions):
             while self._blocks and self._blocks[-1].end == position:
                 self._close(self._blocks.pop())
             if opcode == "LOADC":
                 self._statement.stack.append(constants[x])
             elif opcode in ("LOAD", "MOVE"):
-                self._statement.stack.append(registers.get(x))
+                self._statement.stack.append(registers.get(x, UNKNOWN))
             elif opcode in ("OP", "OPN"):
                 self._call(self._callees[x], n if opcode == "OPN" else None, position)
             elif opcode in ("STORE", "STOREN"):
@@ -75,7 +80,7 @@ class _Walk:
                 yield from self._findings
                 self._findings = []
             if len(self._blocks) > MAX_BLOCK_DEPTH or self._spare_values < 0:
-                yield unfinished(f"{MAX_BLOCK_DEPTH} nested blocks, or of values that no instruction uses")
+                yield from stopped_at_limit(f"{MAX_BLOCK_DEPTH} nested blocks, or of values that no instruction uses")
                 return
 
     def _jump(self, opcode: str, target: int, width: int, is_backward: bool) -> None:
@@ -98,7 +103,7 @@ class _Walk:
         last, self._statement = self._statement, block.outer
         height = len(block.outer.stack)
         if block.loop_width is None:
-            block.outer.absorb(block.first_branch or Statement(), last)
+            block.outer.join_branches(block.first_branch or Statement(), last)
         else:
             block.outer.stack += self._unknown(block.loop_width - 2)
         if len(block.outer.stack) == height and not block.outer.is_explained:
@@ -107,19 +112,18 @@ class _Walk:
     def _apply(self, opcode: str, x: int, n: int) -> None:
         if opcode == "LIST_CONSTRUCT":
             self._statement.pop(n)
-            self._statement.stack.append(SPELLED.get(self._function.types[x]))
+            self._statement.stack.append(simple_type(self._function.types[x]))
         elif opcode in ("DICT_CONSTRUCT", "NAMED_TUPLE_CONSTRUCT", "INTERFACE_CALL"):
-            self._shift(n, 1)
+            self._pop_and_push(n, 1)
         elif opcode in ("TUPLE_CONSTRUCT", "FORMAT"):
-            self._shift(x, 1)
+            self._pop_and_push(x, 1)
         elif opcode == "LIST_UNPACK":
-            self._shift(1, x)
+            self._pop_and_push(1, x)
         elif opcode in _EFFECTS:
-            self._shift(*_EFFECTS[opcode])
+            self._pop_and_push(*_EFFECTS[opcode])
         else:
-            message = f"the instruction {opcode} is not one that the lite interpreter is known to run"
-            fix = "try the model on the runtime"
-            self._findings.append(doubt("call-undecided", message, fix, method=self._function.name))
+            reason = f"the instruction {opcode} is not one that the lite interpreter is known to run"
+            self._findings += undecided_calls.check(NotChecked(reason, method=self._function.name))
             self._statement.is_explained = True
 
     def _call(self, callee: Callee | None, passed: int | None, position: int) -> None:
@@ -130,34 +134,35 @@ class _Walk:
         schema = callee.schema
         # Before version 8 these two are operators. The first has no fixed schema, and the second always raises.
         if schema.name == "prim::tolist":
-            self._shift(*_EFFECTS["TO_LIST"])
+            self._pop_and_push(*_EFFECTS["TO_LIST"])
         elif schema.name == "prim::RaiseException":
-            self._shift(len(statement.stack), 0)
+            self._pop_and_push(len(statement.stack), 0)
         else:
             if passed is None:
                 passed = len(schema.arguments) if callee.num_args is None else callee.num_args
             statement.call(callee, passed)
             if schema.is_varret:  # several results are always stored at once
                 following = self._function.instructions[position + 1 : position + 2]
-                statement.stack += self._unknown(following[0][2] if following and following[0][0] == "STOREN" else 1)
+                stored = [n for opcode, _, n in following if opcode == "STOREN"]
+                statement.stack += self._unknown(stored[0] if stored else 1)
             elif not schema.returns:
                 self._finish(0)
 
-    def _shift(self, pops: int, pushes: int) -> None:
+    def _pop_and_push(self, pops: int, pushes: int) -> None:
         self._statement.pop(pops)
         self._statement.stack += self._unknown(pushes)
         if not pushes:
             self._finish(0)
 
-    def _finish(self, number: int) -> list[Value]:
+    def _finish(self, number: int) -> list[Type]:
         """End a statement that should leave `number` values, and return those whose types can be trusted."""
         statement, self._statement = self._statement, Statement()
         values = statement.pop(number)
-        findings = statement.findings(self._function.name)
+        findings = list(statement.check(self._function.name))
         self._findings += findings
-        return [None] * len(values) if findings or statement.is_explained else values
+        return [UNKNOWN] * len(values) if findings or statement.is_explained else values
 
-    def _unknown(self, number: int) -> list[Value]:
+    def _unknown(self, number: int) -> list[Type]:
         number = max(0, min(number, _MAX_VALUES))
         self._spare_values -= number
-        return [None] * number
+        return [UNKNOWN] * number

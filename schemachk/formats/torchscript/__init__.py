@@ -31,9 +31,6 @@ class TorchScript(Format):
         return read_torchscript(file.torch_archive(allows_other_entries=True))
 
     def check(self, model: ModelOnRuntime[Any]) -> Iterable[ModelFinding]:
-        from schemachk.formats.torchscript.check import script_findings
-        from schemachk.formats.upgraders import with_upgraders
+        from schemachk.formats.torchscript.check import check_torchscript
 
-        return script_findings(
-            model.requirements, with_upgraders(model.runtime), model.built_with.operators if model.built_with else None
-        )
+        return check_torchscript(model)

@@ -1,138 +1,127 @@
-"""Holds a TorchScript model to a runtime, which compiles all of its code at load."""
+"""Infers the type of each value in a TorchScript model, and presents its operators and calls to the rules.
+
+The loader compiles all saved code, so every problem found here makes the model fail at load.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
 
-from schemachk.domain.operators import Operator, OperatorSet
-from schemachk.domain.runtime import Runtime
-from schemachk.formats.torchscript.overloads import call_slots, resolve
+from schemachk.formats.torchscript.overloads import call_values, resolve
 from schemachk.formats.torchscript.requirements import UNKNOWN, ScriptRequirements, Step, derive, split
+from schemachk.formats.torchscript.subjects import CompiledCall, compiled_calls
+from schemachk.formats.upgraders import upgraded_operators
 from schemachk.results.check import ModelFinding
-from schemachk.rules.unmoved.common import (
-    SAVE_AGAIN,
-    TRY_IT,
-    definition,
-    missing_operator,
-    upgraded_operators,
+from schemachk.rules.models.findings import MAX_FINDINGS, shortened
+from schemachk.rules.models.subjects import (
+    MethodCall,
+    ModelOnRuntime,
+    NeededOperator,
+    NeededType,
+    NotChecked,
+    UnpackedResult,
+    check_changed_call,
+    method_calls,
+    needed_operators,
+    needed_types,
+    undecided_calls,
+    unpacked_results,
 )
-from schemachk.rules.unmoved.drift import drift_findings
-from schemachk.rules.unmoved.finding import MAX_FINDINGS, doubt, failure, shortened
-from schemachk.schema.binding import Convention
+from schemachk.rules.models.undecided import call_undecided
+from schemachk.schema.binding import Convention, Slot
 from schemachk.schema.types import CLASS_PREFIX
-from schemachk.text import count
 
-Overloads = Mapping[str, tuple[Operator, ...]]
+# The type of a step's value, and the findings about the step.
+_Compiled = tuple[str, list[ModelFinding]]
 
 
-def script_findings(
-    needs: ScriptRequirements, runtime: Runtime, built_with: OperatorSet | None
-) -> Iterator[ModelFinding]:
-    for word in needs.type_words:
-        if runtime.script_types.get(word) is False:
-            yield failure(
-                "unsupported-type", f"this runtime cannot read the type `{word}`", "use another type in the model"
-            )
-    upgraded = upgraded_operators(needs, runtime, is_lite=False)
-    overloads, unusable = {}, {}
-    for name, _ in needs.operators:
-        found = runtime.operators.overloads(name)
-        overloads[name] = tuple([upgraded.get(operator.name, operator) for operator in found])
-        if not found:
-            unusable[name] = missing_operator(name, runtime.operators)
-        elif len({operator.name for operator in found}) < len(found):
-            outcomes = (definition(operator.name, runtime) for operator in found)
-            unusable[name] = next(outcome for outcome in outcomes if isinstance(outcome, ModelFinding))
-    former = {name: tuple(built_with.overloads(name)) for name in overloads} if built_with else {}
-    methods = runtime.methods if needs.classes and set(needs.classes) <= (runtime.operators.classes or set()) else None
-    key = (*overloads.values(), *former.values(), *unusable.values(), methods)
-    yield from needs.remembered(key, lambda: _Compiler(needs, overloads, unusable, former, methods).run())
+def check_torchscript(model: ModelOnRuntime[ScriptRequirements]) -> Iterator[ModelFinding]:
+    measured = model.runtime.script_types
+    for word in model.requirements.type_words:
+        if word in measured:
+            yield from needed_types.check(NeededType(word, "this runtime", measured[word]))
+    compiler = _Compiler(model)
+    yield from model.requirements.remembered(compiler.cache_key(), compiler.run)
 
 
 class _Compiler:
-    """`former` holds the overloads of `--built-with`, and `methods` those of custom classes, where they are known."""
+    """Goes through the steps of one model on one runtime."""
 
-    def __init__(
-        self,
-        needs: ScriptRequirements,
-        overloads: Overloads,
-        unusable: Mapping[str, ModelFinding],
-        former: Overloads,
-        methods: frozenset[str] | None,
-    ) -> None:
-        self._needs = needs
-        self._overloads = overloads
-        self._unusable = unusable
-        self._former = former
-        self._methods = methods
-        self._calls: dict[tuple[str, tuple[str, ...], tuple[str, ...]], tuple[str, list[ModelFinding]]] = {}
+    def __init__(self, model: ModelOnRuntime[ScriptRequirements]) -> None:
+        requirements, runtime, built_with = model.requirements, model.runtime, model.built_with
+        upgraded = upgraded_operators(requirements, runtime, in_lite_interpreter=False)
+        self._requirements = requirements
+        self._class_methods = model.class_methods if requirements.classes else None
+        self._operator_findings = {}
+        self._overloads = {}
+        self._former_overloads = {}
+        for name, _ in requirements.operators:
+            needed = NeededOperator(name, runtime, any_overload=True)
+            self._operator_findings[name] = tuple(needed_operators.check(needed))
+            self._overloads[name] = tuple([upgraded.get(overload.name, overload) for overload in needed.definitions])
+            if built_with:
+                self._former_overloads[name] = tuple(built_with.operators.overloads(name))
+        self._calls: dict[tuple[str, tuple[str, ...], tuple[str, ...]], _Compiled] = {}
+
+    def cache_key(self) -> Hashable:
+        """Everything about the runtime that `run` depends on."""
+        by_operator = (self._operator_findings, self._overloads, self._former_overloads)
+        return *(tuple(table.values()) for table in by_operator), self._class_methods
 
     def run(self) -> list[ModelFinding]:
         types: list[str] = []
-        users: dict[ModelFinding, dict[str, None]] = {}
-        for index, step in enumerate(self._needs.steps):
-            given = tuple([types[operand] for operand in step.operands])
-            if step.kind == "call":
-                type_, findings = self._call(step, given)
-            else:
-                type_, findings = derive(step, given, self._needs.members), list(self._misuses(step, given))
+        functions_with: dict[ModelFinding, dict[str, None]] = {}
+        for index, step in enumerate(self._requirements.steps):
+            type_, findings = self._compile(step, tuple([types[operand] for operand in step.operands]))
             types.append(type_)
-            if len(users) > MAX_FINDINGS:  # more would not be shown
-                return list(users)
+            if len(functions_with) > MAX_FINDINGS:  # more would not be shown
+                return list(functions_with)
             for finding in findings:
-                users.setdefault(finding, {}).update(dict.fromkeys(self._needs.users.get(index, ())))
-        # The result of a call that failed has no type, which says nothing more about the calls that take it.
-        has_failed = any(finding.fails_at == "load" for finding in users)
-        kept = (finding for finding in users if not (has_failed and finding.rule == "call-undecided"))
-        return [replace(finding, methods=tuple(users[finding])) for finding in kept]
+                functions = self._requirements.functions_by_step.get(index, ())
+                functions_with.setdefault(finding, {}).update(dict.fromkeys(functions))
+        findings = [replace(finding, methods=tuple(functions)) for finding, functions in functions_with.items()]
+        if any(finding.fails_at == "load" for finding in findings):
+            # The result of a failed call has no type. To report each call that takes it would only be noise.
+            return [finding for finding in findings if not call_undecided.made(finding)]
+        return findings
 
-    def _call(self, step: Step, given: tuple[str, ...]) -> tuple[str, list[ModelFinding]]:
-        key = step.detail, given, step.keywords
+    def _compile(self, step: Step, types: tuple[str, ...]) -> _Compiled:
+        if step.kind != "call":
+            return derive(step, types, self._requirements.members), list(self._check_step(step, types))
+        key = step.detail, types, step.keywords
         if key not in self._calls:
             self._calls[key] = self._compile_call(*key)
         return self._calls[key]
 
-    def _compile_call(
-        self, name: str, given: tuple[str, ...], keywords: tuple[str, ...]
-    ) -> tuple[str, list[ModelFinding]]:
-        if name in self._unusable:
-            return UNKNOWN, [self._unusable[name]]
-        slots = call_slots(given, keywords)
-        spelled = (f"{slot.name}={type_}" if slot.name else type_ for slot, type_ in zip(slots, given, strict=True))
+    def _compile_call(self, name: str, types: tuple[str, ...], keywords: tuple[str, ...]) -> _Compiled:
+        overloads, findings = self._overloads[name], list(self._operator_findings[name])
+        has_several_builds = len({overload.name for overload in overloads}) < len(overloads)
+        if not overloads or has_several_builds:
+            return UNKNOWN, findings
+        values = call_values(types, keywords)
+        spelled = (f"{value.name}={type_}" if value.name else type_ for value, type_ in zip(values, types, strict=True))
         shown = shortened(", ".join(spelled))
-        overloads = self._overloads[name]
-        found = resolve(overloads, given, keywords)
-        if found is None:
-            has = overloads[0].text if len(overloads) == 1 else count(len(overloads), "other")
-            message = f"no overload takes `({shown})`; this runtime has {has}"
-            return UNKNOWN, [
-                failure("no-overload-fits", message, f"{SAVE_AGAIN}, or use a runtime that takes it", operator=name)
-            ]
-        findings = []
-        if not found.is_sure:
-            message = f"the type of an argument in `({shown})` could not be inferred, so the overload is not certain"
-            findings.append(doubt("call-undecided", message, TRY_IT, name))
-        meant = resolve(self._former[name], given, keywords) if self._former.get(name) else None
-        if meant is not None and meant.operator.text != found.operator.text:
-            findings += drift_findings(meant.operator.schema, found.operator.schema, slots, Convention.KEYWORDS)
-        return found.result, findings
+        match = resolve(overloads, types, keywords)
+        findings += compiled_calls.check(CompiledCall(name, shown, overloads, match.operator if match else None))
+        if match is None:
+            return UNKNOWN, findings
+        if not match.is_sure:
+            reason = f"the type of an argument in `({shown})` could not be inferred, so the overload is not certain"
+            findings += undecided_calls.check(NotChecked(reason, operator=name))
+        former = resolve(self._former_overloads.get(name, ()), types, keywords)
+        if former is not None and former.operator.text != match.operator.text:
+            slots = [Slot(value.name, value.by_keyword) for value in values]
+            findings += check_changed_call(former.operator.schema, match.operator.schema, slots, Convention.KEYWORDS)
+        return match.result, findings
 
-    def _misuses(self, step: Step, given: tuple[str, ...]) -> Iterator[ModelFinding]:
+    def _check_step(self, step: Step, types: tuple[str, ...]) -> Iterator[ModelFinding]:
         if step.kind == "unpack":
-            head, items = split(given[0])
-            returned = len(items) if head == "Tuple" else 1
-            if head not in (UNKNOWN, "List") and returned != int(step.detail):
-                source = self._needs.steps[step.operands[0]]
-                message = f"the model takes {count(int(step.detail), 'result')}, and this runtime returns {returned}"
-                yield failure(
-                    "result-mismatch", message, SAVE_AGAIN, operator=source.detail if source.kind == "call" else None
-                )
-        elif step.kind == "member" and given[0].startswith(CLASS_PREFIX) and self._methods is not None:
-            names = (f"{given[0]}.{step.detail}{suffix}" for suffix in ("", "_getter"))
-            if self._methods.isdisjoint(names):
-                owner = given[0].removeprefix(CLASS_PREFIX).replace(".", "::")
-                message = f"this runtime's class has no method `{step.detail}`"
-                yield failure(
-                    "missing-method", message, "use the library that the model was saved with", operator=owner
-                )
+            head, items = split(types[0])
+            if head not in (UNKNOWN, "List"):
+                source = self._requirements.steps[step.operands[0]]
+                operator = source.detail if source.kind == "call" else None
+                returned = len(items) if head == "Tuple" else 1
+                yield from unpacked_results.check(UnpackedResult(operator, int(step.detail), returned))
+        elif step.kind == "member" and types[0].startswith(CLASS_PREFIX) and self._class_methods is not None:
+            yield from method_calls.check(MethodCall(step.detail, types[0], self._class_methods))

@@ -54,7 +54,7 @@ def read_torchscript(archive: Archive) -> ScriptRequirements:
         delegates=delegates_among(classes),
         gaps=tuple(Gap(None, reason) for reason in (*gaps, *sorted(writer.gaps))),
         steps=tuple(writer.steps),
-        users={index: tuple(functions) for index, functions in writer.users.items()},
+        functions_by_step={index: tuple(functions) for index, functions in writer.functions_by_step.items()},
         members=declarations.members,
         type_words=tuple(sorted(declarations.type_words)),
     )

@@ -128,7 +128,7 @@ class StepWriter:
 
     def __init__(self, code: Code, declarations: Declarations, constants: Sequence[str]) -> None:
         self.steps: list[Step] = []
-        self.users: dict[int, dict[str, None]] = {}
+        self.functions_by_step: dict[int, dict[str, None]] = {}
         self.gaps: set[str] = set()
         self._code = code
         self._declarations = declarations
@@ -299,5 +299,5 @@ class StepWriter:
         if index == len(self.steps):
             self.steps.append(step)
         if is_checked:
-            self.users.setdefault(index, {})[self._function] = None
+            self.functions_by_step.setdefault(index, {})[self._function] = None
         return index

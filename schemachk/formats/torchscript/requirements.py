@@ -44,7 +44,7 @@ class ScriptRequirements(Requirements):
     """
 
     steps: tuple[Step, ...]
-    users: Mapping[int, Sequence[str]]
+    functions_by_step: Mapping[int, Sequence[str]]
     members: Members
     type_words: tuple[str, ...]
 

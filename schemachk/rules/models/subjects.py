@@ -7,7 +7,7 @@ A format presents a subject with `yield from needed_operators.check(NeededOperat
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from schemachk.domain.operators import Operator
 from schemachk.domain.requirements import Requirements
@@ -17,6 +17,9 @@ from schemachk.rules.models.findings import TRY_IT, CheckRules
 from schemachk.schema.binding import Binding, Convention, Slot, bind
 from schemachk.schema.model import Argument, Schema
 from schemachk.schema.types import Type
+
+if TYPE_CHECKING:
+    from schemachk.schema.calls import CallCheck
 
 _RULES = "schemachk.rules.models"
 
@@ -42,6 +45,12 @@ class ModelOnRuntime(Generic[AnyRequirements]):
         if loaded is None or version is None or loaded.admits(version):
             return None
         return loaded
+
+    @property
+    def class_methods(self) -> frozenset[str] | None:
+        """The methods of the runtime's custom classes, if it lists them and has every class that the model names."""
+        has_classes = set(self.requirements.classes) <= (self.runtime.operators.classes or set())
+        return self.runtime.methods if has_classes else None
 
     def definition(self, name: str) -> Operator | None:
         """The runtime's definition of that overload, or None if it has none or several."""
@@ -112,7 +121,7 @@ class NamedCall(NamedTuple):
     schema: Schema
     names: Sequence[str]
     convention: Convention
-    binding: Binding
+    binding: Binding | CallCheck
     results: int | None
     fix: str
     is_direct: bool = True

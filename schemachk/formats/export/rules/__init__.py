@@ -1,0 +1,1 @@
+"""The rules of `check` that are only for programs saved by `torch.export`."""

@@ -1,0 +1,1 @@
+"""The rules of `check` that are only for TorchScript models."""
