@@ -74,7 +74,7 @@ def test_text_says_what_fails_when_and_what_to_do(cli):
 def test_folder_is_searched_by_content(cli, folder):
     result = cli("check", folder, "--runtime", "torch@2.1", "--format", "json")
     assert verdicts(result) == [("größe.pt2", "compatible"), ("no suffix", "incompatible")]
-    assert (result.status, result.json["skipped"]) == (1, [str(folder / "weights.pt")])
+    assert (result.status, result.json["skipped"]) == (1, [str(folder / ".cache"), str(folder / "weights.pt")])
 
 
 def test_damaged_file_is_reported_and_the_rest_are_judged(cli, folder, write):
