@@ -5,7 +5,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 
 import pytest
 
@@ -13,6 +12,7 @@ from schemachk.cli.commands import explain
 from schemachk.errors import ProbeError
 from schemachk.files import find_program
 from schemachk.worker import start_worker
+from tests.processes import is_running, wait_until
 from tests.support import ROOT
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full, /proc and signals")
@@ -109,21 +109,6 @@ def test_a_bug_does_not_look_like_findings():
     script = "import sys; from schemachk.cli import main; main.main = lambda: 1 / 0; sys.exit(main.program())"
     run = subprocess.run([sys.executable, "-c", script], env=ENVIRONMENT, capture_output=True, text=True)
     assert run.returncode == 2 and "ZeroDivisionError" in run.stderr
-
-
-def is_running(pid):
-    try:
-        with open(f"/proc/{pid}/stat") as status:
-            return status.read().rpartition(") ")[2][0] != "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        return False
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 @pytest.mark.parametrize(

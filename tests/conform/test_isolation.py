@@ -4,11 +4,11 @@ import os
 import signal
 import subprocess
 import sys
-import time
 
 import pytest
 
 from tests.conform.running import COMMAND, ENVIRONMENT, KERNELS, Report, assert_scripts_fail
+from tests.processes import is_running, wait_until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and a limit on memory")
 
@@ -77,21 +77,6 @@ def test_a_crash_in_torch_itself(fatal):
     assert fatal.finding("aten::_stack", "crash")["call"] == "_stack(tensors=[])"
 
 
-def is_running(pid):
-    try:
-        with open(f"/proc/{pid}/stat") as status:
-            return status.read().rpartition(") ")[2][0] != "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        return False
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "killed"])
 def test_no_child_outlives_the_run(write, ending):
     library = write("stalling.py", STALLING)
@@ -110,6 +95,7 @@ def test_no_child_outlives_the_run(write, ending):
         os.killpg(process.pid, ending)
         out, err = process.communicate(timeout=60)
     wait_until(lambda: not any(map(is_running, pids.read_text().split())))
+    wait_until(lambda: not list(library.parent.glob("schemachk-*")))
     if ending == signal.SIGINT:
         assert (process.returncode, err) == (130, "")
         assert "error meta-missing stall::a_unfaked" in out

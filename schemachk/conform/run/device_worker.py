@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import signal
-import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
@@ -67,9 +66,8 @@ class DeviceWorker:
 
     def prepare(self) -> Path:
         """Get ready to run kernels, unless that is done. Returns the file in which the probe records its step."""
-        self.start()
+        folder = self.start().folder
         if self._step_file is None:
-            folder = Path(self._stack.enter_context(tempfile.TemporaryDirectory(prefix="schemachk-")))
             step_file, scratch = folder / "step", folder / "scratch"
             step_file.write_bytes(bytes(steps.RECORD.size))
             scratch.mkdir()
