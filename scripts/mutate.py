@@ -34,7 +34,8 @@ ROOT = Path(__file__).resolve().parent.parent
 FURTHER_TESTS = {
     "schemachk/schema": ("tests/rules/changes", "tests/rules/lint"),
     "schemachk/rules/kernels": ("tests/conform",),
-    "schemachk/rules/binaries": ("tests/binaries",),
+    "schemachk/formats/aoti": ("tests/binaries",),
+    "schemachk/formats/extension": ("tests/binaries",),
     "schemachk/rules/models": ("tests/formats",),
     "schemachk/formats": ("tests/rules/models",),
 }

@@ -32,8 +32,9 @@ STATED = """
     artifacts.exported:MAX_PROGRAMS,MAX_PROGRAM_BYTES,MAX_DECODED_PROGRAM_BYTES artifacts.exported_graph:MAX_KINDS
     artifacts.executorch:MAX_METHODS,MAX_DIMENSIONS
 
-    artifacts.extension:MAX_LIBRARIES artifacts.containers.members:MAX_INFLATED_BYTES,MAX_INFLATION
-    artifacts.containers.elf:MAX_SYMBOLS,MAX_HEADERS,MAX_TABLE_BYTES artifacts.literals:MAX_SCHEMA_STRINGS,MAX_WORDS
+    formats.extension.reader:MAX_LIBRARIES artifacts.containers.members:MAX_INFLATED_BYTES,MAX_INFLATION
+    containers.shared_library:MAX_SYMBOLS containers.elf:MAX_HEADERS,MAX_TABLE_BYTES
+    formats.extension.reader_strings:MAX_SCHEMA_STRINGS,MAX_WORDS
 """
 PAST_4_GB = 5 << 30
 
@@ -143,7 +144,7 @@ def test_libraries_of_a_wheel_share_the_limits(tmp_path, monkeypatch):
                 wheel.writestr(f"a/{number}.so", library if copies < 10 else b"")
         return ModelCompatibilityInfo.get(tmp_path / "a.whl")
 
-    monkeypatch.setattr("schemachk.artifacts.extension.MAX_SYMBOLS", 50)
+    monkeypatch.setattr("schemachk.formats.extension.reader.MAX_SYMBOLS", 50)
     assert read_wheel(1).format == "extension"
     for copies, limit in ((3, "50 symbols"), (2001, "2,000 libraries")):
         with pytest.raises(InputError, match=limit):

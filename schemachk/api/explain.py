@@ -14,7 +14,6 @@ _RULE_PACKAGES = (
     "schemachk.rules.lint",
     "schemachk.rules.models",
     "schemachk.formats",
-    "schemachk.rules.binaries",
     "schemachk.rules.kernels",
 )
 

@@ -1,4 +1,4 @@
-"""What the dynamic linker reads of an ELF shared library. The library is never loaded."""
+"""Reads an ELF shared library, the format of Linux."""
 
 from __future__ import annotations
 
@@ -13,16 +13,21 @@ from elftools.common.utils import struct_parse
 from elftools.elf.elffile import ELFFile
 
 from schemachk.containers import Damaged, OverLimit
+from schemachk.containers.shared_library import MAX_SYMBOLS, SharedLibrary
+from schemachk.domain.platforms import LINUX, Platform
 from schemachk.errors import InputError
 
-MAX_SYMBOLS = 1_000_000
 MAX_TABLE_BYTES = 128 << 20
 MAX_HEADERS = 10_000
 
-_NEEDED, _STRTAB, _SYMTAB, _STRSZ, _SONAME, _VERSYM = 1, 5, 6, 10, 14, 0x6FFFFFF0
+# Tags of the dynamic segment, and bindings of symbols, by their names in elf.h.
+_DT_NULL, _DT_NEEDED, _DT_STRTAB, _DT_SYMTAB, _DT_STRSZ, _DT_SONAME, _DT_VERSYM = 0, 1, 5, 6, 10, 14, 0x6FFFFFF0
+_STB_LOCAL, _STB_GLOBAL = 0, 1
+# A lower version number means that the symbol has no version.
+_FIRST_VERSION = 2
+
 _SYMBOL = struct.Struct("<IBxH16x")  # name, binding and type, section
-_LOCAL, _GLOBAL = 0, 1
-_MACHINES = {"EM_X86_64": "x86_64", "EM_PPC64": "ppc64le", "EM_RISCV": "riscv64"}
+_PROCESSORS = {"EM_X86_64": "x86_64", "EM_PPC64": "ppc64le", "EM_RISCV": "riscv64"}
 
 
 @contextmanager
@@ -34,8 +39,11 @@ def _elf_errors() -> Iterator[None]:
         raise Damaged("the library is cut short or corrupt") from error
 
 
-class SharedLibrary:
-    """`imports` are the symbols that it cannot load without, less those tied to a version of a system library."""
+class ElfLibrary(SharedLibrary):
+    """A 64-bit, little-endian ELF library.
+
+    System libraries give each of their symbols a version, and torch does not. So versioned imports are left out.
+    """
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
@@ -45,7 +53,8 @@ class SharedLibrary:
             self._elf = elf = ELFFile(file)
             if elf.elfclass != 64 or not elf.little_endian:
                 raise InputError("is for a 32-bit or big-endian processor; schemachk reads 64-bit Linux libraries")
-            self.machine = _MACHINES.get(elf["e_machine"], str(elf["e_machine"]).removeprefix("EM_").lower())
+            machine = str(elf["e_machine"])
+            self.platform = Platform(LINUX.name, _PROCESSORS.get(machine, machine.removeprefix("EM_").lower()))
             # Headers are read raw: pyelftools parses each section whole as soon as it is listed.
             self._segments = self._headers(elf.structs.Elf_Phdr, "ph")
             self._sections = self._headers(elf.structs.Elf_Shdr, "sh")
@@ -54,7 +63,6 @@ class SharedLibrary:
             self._read_dynamic_segment()
 
     def constants(self) -> bytes | None:
-        """The section that holds string literals, or None if it cannot be found or is over the limit."""
         with _elf_errors():
             names = self._section(self._sections[self._elf["e_shstrndx"]]) if self._sections else b""
             for section in self._sections:
@@ -63,12 +71,12 @@ class SharedLibrary:
         return None
 
     def local_names(self) -> bytes:
-        """The names of its static functions, each ending in a zero. Stripping removes them."""
         with _elf_errors():
             tables = [self._sections[section.sh_link] for section in self._sections if section.sh_type == "SHT_SYMTAB"]
             return b"".join(self._section(table) for table in tables[:1] if table.sh_size <= MAX_TABLE_BYTES)
 
     def _headers(self, layout: Any, kind: str) -> list[Any]:
+        """`kind` is `ph` for the program headers, or `sh` for the section headers."""
         start, size, count = (self._elf[f"e_{kind}{field}"] for field in ("off", "entsize", "num"))
         if count > MAX_HEADERS:
             raise OverLimit(f"is over the limit of {MAX_HEADERS:,} sections or segments")
@@ -80,26 +88,28 @@ class SharedLibrary:
             raise InputError("is an ELF file, but not a shared library")
         entries = []
         for tag, value in struct.iter_unpack("<qQ", self._read(segment.p_offset, min(segment.p_filesz, 1 << 20))):
-            if tag == 0:
+            if tag == _DT_NULL:
                 break
             entries.append((tag, value))
         tags = dict(entries)
-        self._names = self._read(self._offset(tags[_STRTAB]), tags[_STRSZ])
-        self.soname = self._name(tags[_SONAME]) if _SONAME in tags else None
-        self.needed = tuple(self._name(value) for tag, value in entries if tag == _NEEDED)
+        self._strings = self._read(self._offset(tags[_DT_STRTAB]), tags[_DT_STRSZ])
+        self.name = self._string_at(tags[_DT_SONAME]) if _DT_SONAME in tags else None
+        self.needed = tuple(self._string_at(value) for tag, value in entries if tag == _DT_NEEDED)
+        self._read_symbols(tags)
 
+    def _read_symbols(self, tags: dict[int, int]) -> None:
         count = self._symbol_count()
         if count > MAX_SYMBOLS:
             raise OverLimit(f"is over the limit of {MAX_SYMBOLS:,} symbols")
-        symbols = _SYMBOL.iter_unpack(self._read(self._offset(tags[_SYMTAB]), count * _SYMBOL.size))
-        versions = self._read(self._offset(tags[_VERSYM]), count * 2) if _VERSYM in tags else bytes(count * 2)
-        self.imports: set[str] = set()
-        self.exports: set[str] = set()
+        symbols = _SYMBOL.iter_unpack(self._read(self._offset(tags[_DT_SYMTAB]), count * _SYMBOL.size))
+        versions = self._read(self._offset(tags[_DT_VERSYM]), count * 2) if _DT_VERSYM in tags else bytes(count * 2)
+        self.imports, self.exports = set(), set()
         for (name, info, section), (version,) in zip(symbols, struct.iter_unpack("<H", versions), strict=True):
-            if section and info >> 4 != _LOCAL:
-                self.exports.add(self._name(name))
-            elif info >> 4 == _GLOBAL and version < 2:
-                self.imports.add(self._name(name))
+            binding = info >> 4
+            if section and binding != _STB_LOCAL:
+                self.exports.add(self._string_at(name))
+            elif binding == _STB_GLOBAL and version < _FIRST_VERSION:
+                self.imports.add(self._string_at(name))
 
     def _symbol_count(self) -> int:
         if not self._sections:
@@ -108,6 +118,7 @@ class SharedLibrary:
         return int(sizes[0]) // _SYMBOL.size
 
     def _offset(self, address: int) -> int:
+        """The position in the file of what is loaded at this address."""
         for segment in self._segments:
             if segment.p_type == "PT_LOAD" and 0 <= address - segment.p_vaddr < segment.p_filesz:
                 return int(address - segment.p_vaddr + segment.p_offset)
@@ -124,10 +135,10 @@ class SharedLibrary:
         self._file.seek(offset)
         return self._file.read(size)
 
-    def _name(self, start: int) -> str:
-        end = self._names.index(0, start)
+    def _string_at(self, start: int) -> str:
+        end = self._strings.index(0, start)
         # Names may overlap, so that together they are far longer than their table.
         self._name_budget -= end - start
         if self._name_budget < 0:
             raise OverLimit(f"has symbol names over the limit of {MAX_TABLE_BYTES >> 20} MB")
-        return self._names[start:end].decode("ascii", "backslashreplace")
+        return self._strings[start:end].decode("ascii", "backslashreplace")

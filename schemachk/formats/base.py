@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from schemachk.containers import Damaged
+from schemachk.containers.shared_library import SharedLibrary, read_shared_library, starts_like_shared_library
 
 if TYPE_CHECKING:
     from schemachk.containers.archive import Archive
@@ -44,6 +45,15 @@ class ModelFile:
         from schemachk.containers.archive import Archive
 
         return Archive(self.stream)
+
+    @property
+    def is_shared_library(self) -> bool:
+        return starts_like_shared_library(self.head)
+
+    @cached_property
+    def shared_library(self) -> SharedLibrary:
+        """The symbol tables of the file, if `is_shared_library`."""
+        return read_shared_library(self.stream)
 
     def has_member(self, name: str) -> bool:
         return self.is_zip and name in self.archive

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from typing import BinaryIO
 
 from schemachk.containers import Damaged, require_within
+from schemachk.containers.shared_library import unsupported_system
 from schemachk.domain.requirements import MAX_NAME_LENGTH, Requirements
 from schemachk.errors import InputError
 from schemachk.files import errors_naming
@@ -28,10 +29,6 @@ _WEIGHTS_ONLY = {
     rb".{4}\0{4}\{[\"} ]": "a safetensors file",
     rb".{4}FT\d\d": "ExecuTorch's external data (.ptd)",
     rb"GGUF": "a GGUF file",
-}
-_FOREIGN_LIBRARIES = {
-    **dict.fromkeys((b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe"), "macOS"),
-    **dict.fromkeys((b"MZ\x90\0", b"MZx\0"), "Windows"),
 }
 
 
@@ -83,8 +80,8 @@ def _read(file: ModelFile) -> Requirements:
 def _why_no_model(head: bytes) -> InputError:
     if not head:
         return NotAModel("is empty")
-    if head[:4] in _FOREIGN_LIBRARIES:
-        return NotAModel(f"is a binary for {_FOREIGN_LIBRARIES[head[:4]]}; schemachk reads Linux libraries")
+    if system := unsupported_system(head):
+        return NotAModel(f"is a binary for {system}; schemachk reads Linux libraries")
     if head.startswith(b"version https://"):
         return ModelElsewhere("is a Git LFS pointer, not the model itself; run `git lfs pull`")
     for pattern, kind in _WEIGHTS_ONLY.items():

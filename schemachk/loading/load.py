@@ -72,7 +72,7 @@ def load_unscanned(source: UnscannedSource) -> Runtime:
         case LiveRuntime():
             return load_live(source, with_export=False)
         case LibraryFile():
-            from schemachk.loading.library import load_library
+            from schemachk.formats.extension.as_source import load_library
 
             return load_library(source.label)
         case DocumentFile():

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 
+from schemachk.containers.shared_library import is_shared_library
 from schemachk.errors import InputError
 from schemachk.files import errors_naming
 from schemachk.loading.source import (
@@ -91,13 +92,6 @@ def is_environment(folder: str) -> bool:
     return _has_any(folder, _ENVIRONMENT_MARKERS)
 
 
-def is_library(path: str) -> bool:
-    if not os.path.isfile(path):  # a pipe can be read only once
-        return False
-    with errors_naming(path), open(path, "rb") as file:
-        return file.read(4) == b"\x7fELF"
-
-
 def _existing_path(path: str) -> Source:
     if os.path.isdir(path):
         if is_environment(path) and not _has_any(path, _PROJECT_MARKERS):
@@ -110,7 +104,7 @@ def _existing_path(path: str) -> Source:
     if path.lower().endswith(_MODEL_SUFFIXES):
         advice = f"`schemachk check {path}` says where it runs, and `schemachk inspect {path}` lists its operators"
         raise InputError(f"is a saved model, not a SOURCE of operator schemas; {advice}", Location(path))
-    return LibraryFile(path) if is_library(path) else DocumentFile(path)
+    return LibraryFile(path) if is_shared_library(path) else DocumentFile(path)
 
 
 def _git_source(text: str) -> GitSource:

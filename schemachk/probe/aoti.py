@@ -54,7 +54,8 @@ def compile_proxy_call(folder: str) -> str | None:
 
     Returns the path of its library, or None if this release has no proxy executor.
     """
-    if not (Path(torch.__file__).parent / "include/torch/csrc/inductor/aoti_torch/oss_proxy_executor.h").exists():
+    header = "torch/csrc/inductor/aoti_torch/oss_proxy_executor.h"
+    if not any(Path(root, header).exists() for root in import_module("torch.utils.cpp_extension").include_paths()):
         return None
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = folder
     os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"

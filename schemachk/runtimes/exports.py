@@ -1,21 +1,25 @@
-"""Where exported symbols come from: the libraries on disk, or a snapshot."""
+"""The exported symbols of a live runtime, of a user's library and of a snapshot."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from schemachk.domain.exported_symbols import Exports, ListedExports
 from schemachk.errors import InputError
-from schemachk.files import MAX_TEXT_BYTES, errors_naming
+from schemachk.files import MAX_TEXT_BYTES
 from schemachk.location import Location
+
+if TYPE_CHECKING:
+    from schemachk.containers.shared_library import SharedLibrary
 
 MAX_ROWS = 1_000_000
 
 
-class LibraryExports(ListedExports):
-    """Of torch's own libraries, the symbols that `is_recorded` names. Of the user's, all."""
+class InstalledExports(ListedExports):
+    """The recorded symbols of torch's libraries, and every symbol of the user's. The files are read on first use."""
 
     def __init__(self, torch_libraries: Sequence[str], user_libraries: Sequence[str]) -> None:
         self._torch_libraries = torch_libraries
@@ -23,39 +27,54 @@ class LibraryExports(ListedExports):
 
     @cached_property
     def table(self) -> list[str]:
-        from schemachk.domain.symbols import is_recorded
+        return _table(self._entries())
 
-        rows: dict[str, list[str]] = {}
-        for paths, is_kept in ((self._torch_libraries, is_recorded), (self._user_libraries, bool)):
-            for path in sorted(paths):
-                for key, libraries in _library_rows(path, is_kept):
-                    rows.setdefault(key, []).extend(libraries)
-        return sorted(f"{key}\t{' '.join(libraries)}" for key, libraries in rows.items() if key.isprintable())
+    def _entries(self) -> Iterator[tuple[str, Sequence[str]]]:
+        from schemachk.containers.shared_library import open_shared_library
 
-
-def _library_rows(path: str, is_kept: Callable[[str], bool]) -> Iterator[tuple[str, Sequence[str]]]:
-    from schemachk.containers.elf import SharedLibrary
-
-    with errors_naming(path), open(path, "rb") as file:
-        try:
-            library = SharedLibrary(file)
-        except InputError as error:
-            raise InputError(error.message, Location(path)) from error
-    name = _word(library.soname or os.path.basename(path))
-    yield f"@{name}", [_word(needed) for needed in library.needed]
-    yield from ((symbol, (name,)) for symbol in library.exports if is_kept(symbol))
+        for path in sorted(self._torch_libraries):
+            with open_shared_library(path) as library:
+                recorded = filter(library.platform.system.symbols.is_recorded, library.exports)
+                yield from _library_entries(library, path, recorded)
+        for path in sorted(self._user_libraries):
+            with open_shared_library(path) as library:
+                yield from _library_entries(library, path, library.exports)
 
 
-def _word(name: str) -> str:
+class LibraryExports(ListedExports):
+    """Every symbol of one library that has already been read."""
+
+    def __init__(self, library: SharedLibrary, path: str) -> None:
+        self._table = _table(_library_entries(library, path, library.exports))
+
+    @property
+    def table(self) -> list[str]:
+        return self._table
+
+
+def _library_entries(library: SharedLibrary, path: str, symbols: Iterable[str]) -> Iterator[tuple[str, Sequence[str]]]:
+    name = _without_spaces(library.name or os.path.basename(path))
+    yield f"@{name}", [_without_spaces(needed) for needed in library.needed]
+    yield from ((symbol, (name,)) for symbol in symbols if symbol)
+
+
+def _without_spaces(name: str) -> str:
     return "_".join(name.split()) or "_"
 
 
-class PackedExports(ListedExports):
-    """The table as a snapshot holds it: deflated, in base64. Unpacked, it is ten times the rest of the snapshot."""
+def _table(entries: Iterable[tuple[str, Sequence[str]]]) -> list[str]:
+    rows: dict[str, list[str]] = {}
+    for key, libraries in entries:
+        rows.setdefault(key, []).extend(libraries)
+    return sorted(f"{key}\t{' '.join(libraries)}" for key, libraries in rows.items() if key.isprintable())
 
-    def __init__(self, text: str, place: Location | None) -> None:
+
+class PackedExports(ListedExports):
+    """The table as a snapshot stores it: deflated, in base64. Unpacked, it is ten times the size of everything else."""
+
+    def __init__(self, text: str, file: Location | None) -> None:
         self.text = text
-        self._place = place
+        self._file = file
 
     @cached_property
     def table(self) -> list[str]:
@@ -69,7 +88,7 @@ class PackedExports(ListedExports):
             rows = []
         if not unpacker.eof or not 0 < len(rows) <= MAX_ROWS or not all("\t" in row for row in rows):
             limit = f"is over the limit of {MAX_TEXT_BYTES >> 20} MB or {MAX_ROWS:,} symbols"
-            raise InputError(f"is a damaged snapshot: `exports` cannot be unpacked, or {limit}", self._place)
+            raise InputError(f"is a damaged snapshot: `exports` cannot be unpacked, or {limit}", self._file)
         return sorted(rows)
 
 
@@ -79,4 +98,4 @@ def pack(exports: Exports) -> str:
 
     if isinstance(exports, PackedExports):
         return exports.text
-    return base64.b64encode(zlib.compress("\n".join(sorted(exports.rows())).encode())).decode()
+    return base64.b64encode(zlib.compress("\n".join(exports.rows()).encode())).decode()

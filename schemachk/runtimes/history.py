@@ -1,4 +1,4 @@
-"""What the bundled releases tell when taken together."""
+"""Answers questions about all the bundled releases together."""
 
 from __future__ import annotations
 
@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from schemachk.domain.symbols import called_operator
+from schemachk.domain.release_history import ReleaseFacts
 from schemachk.runtimes import releases
 
 
 class Period(NamedTuple):
-    """The minor releases in which an operator had one schema. `last` is None while it still has."""
+    """The minor releases in which an operator had one schema. `last` is None if the newest release still has it."""
 
     operator: str
     schema: str
@@ -20,46 +20,48 @@ class Period(NamedTuple):
 
 
 def periods(package: str, prefix: str = "") -> Iterator[Period]:
-    """Those of the operators whose schema starts with `prefix`."""
+    """The periods of every schema that starts with `prefix`."""
     for first, last, schema in releases.tables(package).search("schemas", prefix):
         yield Period(schema.partition("(")[0], schema, releases.minor(first), releases.minor(last) or None)
 
 
 def overload_periods(package: str, base_name: str) -> list[Period]:
-    return [period for mark in "(." for period in periods(package, base_name + mark)]
+    return [*periods(package, f"{base_name}("), *periods(package, f"{base_name}.")]
 
 
 class TorchHistory:
-    """The `ReleaseHistory` that rules about compiled code ask for."""
+    """The `ReleaseHistory` of the bundled tables."""
 
     @cached_property
     def minors(self) -> list[str]:
         return releases.minors("torch")
 
-    def exporting(self, symbol: str) -> list[str]:
+    def releases_exporting(self, symbol: str) -> list[str]:
         tables = releases.tables("torch")
         spans = (tables.span(first, last) for first, last, _ in releases.symbol_rows(f"{symbol}\t"))
         exporting = {releases.minor(release) for span in spans for release in span}
         return [minor for minor in self.minors if minor in exporting]
 
-    def operator_called_by(self, symbol: str) -> str | None:
-        return _aten_names().get(called_operator(symbol) or "")
+    def operator_spelled(self, c_name: str | None) -> str | None:
+        return _operators_by_c_name().get(c_name) if c_name else None
 
     def overloads(self, base_name: str) -> list[str]:
         return sorted({period.operator for period in overload_periods("torch", base_name)})
 
-    def package_layouts(self, version: str) -> dict[str, bool]:
+    def facts(self, version: str) -> ReleaseFacts:
         release = releases.measured_patch("torch", version)
-        return _package_layouts(release) if release else {}
+        return _facts(release) if release else ReleaseFacts()
+
+
+TORCH_HISTORY = TorchHistory()
 
 
 @cache
-def _aten_names() -> dict[str, str]:
-    """Each ATen operator, by the spelling that C and C++ have for it."""
+def _operators_by_c_name() -> dict[str, str]:
     names = (schema.partition("(")[0] for _, _, schema in releases.tables("torch").rows("schemas"))
     return {name.removeprefix("aten::").replace(".", "_"): name for name in names if name.startswith("aten::")}
 
 
 @cache
-def _package_layouts(release: str) -> dict[str, bool]:
-    return dict(releases.tables("torch").fields(release)["package_layouts"])
+def _facts(release: str) -> ReleaseFacts:
+    return ReleaseFacts(**releases.tables("torch").fields(release, only=ReleaseFacts._fields))

@@ -9,7 +9,7 @@ from schemachk.domain.runtime import Runtime
 from schemachk.errors import ProbeError
 from schemachk.probe import describe_failure
 from schemachk.runtimes import releases
-from schemachk.runtimes.exports import LibraryExports
+from schemachk.runtimes.exports import InstalledExports
 from schemachk.runtimes.snapshot import Document, from_document
 from schemachk.worker import start_worker
 
@@ -57,7 +57,7 @@ def probe_this_process() -> Runtime:
 
 def _runtime_with_symbols(document: Document) -> Runtime:
     paths = document["library_paths"]
-    return replace(from_document(document), exports=paths and LibraryExports(**paths))
+    return replace(from_document(document), exports=paths and InstalledExports(**paths))
 
 
 def _export_loader_of(version: str) -> Document:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import groupby
 from typing import Any
@@ -57,11 +57,13 @@ class Tables:
         started, not_ended = self.bounds(release)
         return [fact for first, last, fact in self.rows(table) if first in started and last in not_ended]
 
-    def fields(self, release: str) -> Document:
-        """The snapshot of one release, without its schemas, kernels and symbols."""
+    def fields(self, release: str, only: Container[str] | None = None) -> Document:
+        """The snapshot and the `ReleaseFacts` of one release, without its schemas, kernels and symbols."""
         document: Document = {}
         for fact in self.facts("facts", release):
             field, value = fact.split("\t")
+            if only is not None and field not in only:
+                continue
             if field.endswith("[]"):
                 document.setdefault(field.removesuffix("[]"), []).append(value)
             else:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from schemachk.domain.runtime import Build, ExportLoader
+from schemachk.domain.release_history import ReleaseFacts
+from schemachk.domain.runtime import ExportLoader
 from schemachk.formats.export.requirements import ExportRequirements
 from schemachk.rules.models.findings import CheckRules
 from schemachk.rules.models.subjects import ModelOnRuntime
@@ -25,7 +26,7 @@ class ProgramOnLoader(NamedTuple):
 
     program: ExportRequirements
     loader: ExportLoader
-    build: Build | None
+    release: ReleaseFacts | None
     is_parsed: bool
 
 

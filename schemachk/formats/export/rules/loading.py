@@ -12,7 +12,6 @@ from schemachk.rules.models.loading import version_problems
 from schemachk.rules.models.subjects import ModelOnRuntime
 from schemachk.text import quoted
 
-_NO_SAMPLE_INPUTS = ("2.1.", "2.2.", "2.3.")
 # Unions and enumerations. Even a loader that ignores unknown fields refuses an unknown member of these.
 _CLOSED_RECORDS = ("Argument", "InputSpec", "OutputSpec", "ScalarType")
 _SINGLE_RESULT_FIELD = "Node.is_hop_single_tensor_return"
@@ -111,7 +110,8 @@ def unsupported_field(subject: ProgramOnLoader) -> Iterator[Problem]:
     if absent := sorted(field for field in required - program.fields if field.partition(".")[0] in records):
         yield Problem(f"{file} lacks {quoted(absent)}, which the loader requires", EXPORT_AGAIN, fails_at="load")
 
-    if not program.has_sample_inputs and subject.build and not subject.build.version.startswith(_NO_SAMPLE_INPUTS):
+    # A release that was not measured is newer than the bundled ones, and is taken to require them as those do.
+    if not program.has_sample_inputs and subject.release and subject.release.requires_sample_inputs is not False:
         message = "the file holds no example inputs, which the loader requires from torch 2.4 on"
         yield Problem(message, EXPORT_AGAIN, fails_at="load")
 

@@ -1,1 +1,0 @@
-"""Readers of saved models. None imports torch, loads a model or reads its weights."""

@@ -1,0 +1,93 @@
+"""A shared library of any operating system, as its dynamic linker sees it. The library is never loaded.
+
+To support another file format, write a subclass of `SharedLibrary`, choose it in `read_shared_library`, and describe
+its operating system in `schemachk.domain.platforms`.
+"""
+
+from __future__ import annotations
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, TYPE_CHECKING
+
+from schemachk.containers import Damaged
+from schemachk.errors import InputError
+from schemachk.files import errors_naming
+from schemachk.location import Location
+
+if TYPE_CHECKING:
+    from schemachk.domain.platforms import Platform
+
+MAX_SYMBOLS = 1_000_000
+
+_MAGIC_BYTES = 4
+_ELF_MAGIC = b"\x7fELF"
+# Formats that are recognised only in order to say that they cannot be read.
+_UNSUPPORTED_MAGIC = {
+    **dict.fromkeys((b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe"), "macOS"),
+    **dict.fromkeys((b"MZ\x90\0", b"MZx\0"), "Windows"),
+}
+
+
+class SharedLibrary(ABC):
+    """The attributes are read at once. The methods read more, so they need the file to be still open."""
+
+    platform: Platform
+    # The name by which other libraries ask for it, if it has one.
+    name: str | None
+    # The names of the libraries that it needs.
+    needed: tuple[str, ...]
+    # The symbols without which it cannot load, except those that it takes from the operating system's own libraries.
+    imports: set[str]
+    exports: set[str]
+
+    @abstractmethod
+    def constants(self) -> bytes | None:
+        """The read-only data that holds its string literals. None if that cannot be found or is over the limit."""
+
+    @abstractmethod
+    def local_names(self) -> bytes:
+        """The names of its static functions, each ending in a zero byte. A stripped library has none."""
+
+
+def starts_like_shared_library(head: bytes) -> bool:
+    """Whether a file that starts with these bytes is in a format that `read_shared_library` reads."""
+    return head.startswith(_ELF_MAGIC)
+
+
+def unsupported_system(head: bytes) -> str | None:
+    """The operating system of a binary that starts with these bytes, if its format cannot be read."""
+    return _UNSUPPORTED_MAGIC.get(head[:_MAGIC_BYTES])
+
+
+def is_shared_library(path: str) -> bool:
+    """Reads only the first bytes, and only of a regular file, since a pipe can be read only once."""
+    if not os.path.isfile(path):
+        return False
+    with errors_naming(path), open(path, "rb") as file:
+        return holds_shared_library(file)
+
+
+def holds_shared_library(file: IO[bytes]) -> bool:
+    file.seek(0)
+    return starts_like_shared_library(file.read(_MAGIC_BYTES))
+
+
+def read_shared_library(file: IO[bytes]) -> SharedLibrary:
+    from schemachk.containers.elf import ElfLibrary
+
+    return ElfLibrary(file)
+
+
+@contextmanager
+def open_shared_library(path: str) -> Iterator[SharedLibrary]:
+    """Errors name the file, including those that are raised inside the `with` block."""
+    with errors_naming(path), open(path, "rb") as file:
+        try:
+            yield read_shared_library(file)
+        except Damaged as error:
+            raise InputError(f"is damaged: {error.message}", Location(path)) from error
+        except InputError as error:
+            raise InputError(error.message, Location(path)) from error

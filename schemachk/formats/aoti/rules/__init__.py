@@ -1,0 +1,1 @@
+"""The rules that are only for AOTInductor models."""

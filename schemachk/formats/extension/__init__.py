@@ -1,0 +1,41 @@
+"""Compiled extensions: a shared library, or a wheel that holds some."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from schemachk.formats.base import Format, ModelFile
+
+if TYPE_CHECKING:
+    from schemachk.domain.requirements import Requirements
+    from schemachk.results.check import ModelFinding
+    from schemachk.rules.models.subjects import ModelOnRuntime
+
+WHEEL_MARKER = ".dist-info/WHEEL"
+
+
+class Extension(Format):
+    names = ("extension",)
+    priority = -1  # a model can be a shared library too, or hold the files of an installed package
+
+    def recognises(self, file: ModelFile) -> bool:
+        return file.archive.mentions(WHEEL_MARKER) if file.is_zip else file.is_shared_library
+
+    def read(self, file: ModelFile) -> Requirements:
+        from schemachk.formats.extension.reader import read_extension, read_wheel
+
+        return read_wheel(file.stream) if file.is_zip else read_extension(file.shared_library)
+
+    def check(self, model: ModelOnRuntime[Any]) -> Iterable[ModelFinding]:
+        from schemachk.formats.extension.check import check_compiled_code
+        from schemachk.formats.extension.subjects import CompiledCode
+        from schemachk.runtimes.history import TORCH_HISTORY
+
+        return check_compiled_code(CompiledCode(model, TORCH_HISTORY))
+
+    def reason_to_skip_in_folder(self, path: str) -> str | None:
+        if re.search(r"\.(whl|so(\.[0-9.]+)?)\Z", path):
+            return "is compiled code, which is checked only when it is named"
+        return None

@@ -1,0 +1,92 @@
+"""Checks compiled code against a runtime.
+
+A missing symbol proves that the code fails. Finding them all proves nothing about the C++ API, whose enumerators and
+class layouts are compiled in. So such code is compatible only with the release that it was built with.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from schemachk.domain.operators import OperatorSet
+from schemachk.domain.release_history import ReleaseHistory
+from schemachk.formats.extension.linker import Linker
+from schemachk.formats.extension.requirements import CompiledRequirements, LibraryStrings
+from schemachk.formats.extension.subjects import (
+    CompiledCode,
+    LinkedLibrary,
+    code_from_other_releases,
+    library_groups,
+    link_doubts,
+    link_failures,
+    target_platforms,
+)
+from schemachk.results.check import ModelFinding
+from schemachk.rules.models.findings import TAKE_SNAPSHOT
+from schemachk.rules.models.subjects import NeededOperator, NotChecked, needed_operators, unknown_loaders
+from schemachk.schema.model import base_name_of, namespace_of
+
+# The C++ library's own messages, such as `basic_string::append`, look like the names of operators.
+_STANDARD_SCOPES = {
+    *("std", "__gnu_cxx", "basic_string", "basic_string_view", "string", "vector", "deque", "list", "array", "bitset"),
+    *("map", "unordered_map", "_Map_base", "locale", "basic_ios", "basic_filebuf", "random_device", "promise"),
+}
+
+
+def check_compiled_code(
+    code: CompiledCode[CompiledRequirements], format_findings: Iterable[ModelFinding] = ()
+) -> Iterator[ModelFinding]:
+    """`format_findings` are those of a format that is built on this one. They count only on the right platform."""
+    if wrong_platform := list(target_platforms.check(code)):
+        yield from wrong_platform
+        return
+    yield from format_findings
+
+    exports = code.runtime.exports
+    if exports is None or code.requirements.system.main_torch_library not in exports.libraries:
+        reason = "this runtime does not say which symbols of torch it exports"
+        yield from unknown_loaders.check(NotChecked(reason, TAKE_SNAPSHOT))
+        return
+
+    linker = Linker(code.requirements, exports, code.history)
+    failures: list[ModelFinding] = []
+    for imports in code.requirements.libraries:
+        library = LinkedLibrary(imports, linker.resolve(imports), code, linker)
+        failures += link_failures.check(library)
+        yield from link_doubts.check(library)
+    yield from failures
+    yield from library_groups.check(linker)
+
+    if not failures and not code.is_on_own_release:
+        yield from code_from_other_releases.check(code)
+        yield from _check_calls_by_name(code)
+
+
+def _check_calls_by_name(code: CompiledCode[CompiledRequirements]) -> Iterator[ModelFinding]:
+    """A string does not prove a call, so a name that the runtime lacks makes the verdict unknown."""
+    message = "it seems to call this operator by name, and the runtime lacks it"
+    fix = "add its library with --with, or use a runtime that has it"
+    for strings in code.requirements.strings:
+        for name in _operators_named(strings, code.runtime.operators, code.history):
+            needed = NeededOperator(name, code.runtime, message=message, fix=fix, is_certain=False)
+            if not needed.definitions:
+                yield from needed_operators.check(needed)
+
+
+def _operators_named(strings: LibraryStrings, operators: OperatorSet, history: ReleaseHistory) -> Iterator[str]:
+    """The operators that the library seems to call. The overload name is a separate string, so it is a guess."""
+    own_names = {_unqualified_name(schema.partition("(")[0]) for schema in strings.schemas}
+    for name in strings.called:
+        namespace = namespace_of(name)
+        if operators.overloads(name):
+            for overload in history.overloads(name):
+                if f"{overload.partition('.')[2]}\0" in strings.words:
+                    yield overload
+        elif namespace in operators.namespaces:
+            yield name
+        elif namespace not in _STANDARD_SCOPES and _unqualified_name(name) not in own_names:
+            yield name
+
+
+def _unqualified_name(name: str) -> str:
+    return base_name_of(name).rpartition(":")[2].strip()

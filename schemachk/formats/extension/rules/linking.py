@@ -1,0 +1,153 @@
+"""Rules about imports that the dynamic linker cannot resolve."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from schemachk.domain.symbols import StringAbi
+from schemachk.formats.extension.linker import Linker, MissingFunction
+from schemachk.formats.extension.subjects import LinkedLibrary, LinkFailure, library_groups, link_doubts, link_failures
+from schemachk.rules.models.findings import Problem
+from schemachk.text import quoted, ranges, some
+
+_REBUILD = "rebuild it against this runtime, or use the release that it was built for"
+_GIVE_LIBRARY = "name the library that provides it with --with, or check the whole wheel"
+
+
+@link_failures.rule("missing-library", "error")
+def missing_library(library: LinkedLibrary) -> Iterator[LinkFailure]:
+    """Compiled code needs one of torch's libraries that this build lacks.
+
+    It fails to load, even if it would never use that device.
+
+    Example:
+        A CUDA extension, which needs libc10_cuda.so, on a CPU build
+    """
+    if missing := library.resolution.missing_libraries:
+        build = library.code.runtime.build
+        accelerator = build.accelerator if build else None
+        message = f"{library.name} needs {quoted(missing)}, which this build ({accelerator or 'CPU only'}) lacks"
+        yield LinkFailure(message, "use a build of torch for the same accelerator")
+
+
+@link_failures.rule("missing-shim", "error")
+def missing_shim(library: LinkedLibrary) -> Iterator[LinkFailure]:
+    """Compiled code imports a function of torch's C ABI (a shim) that the runtime does not export.
+
+    It fails to load. Releases add shims and seldom remove one. An operator library can also have its own.
+
+    Example:
+        A library that calls torch_call_dispatcher, added in torch 2.10, on torch 2.9
+    """
+    history = library.code.history
+    symbols_by_cause = defaultdict(list)
+    for symbol in library.resolution.missing_shims:
+        symbols_by_cause[_shim_origin(history.releases_exporting(symbol), history.minors)].append(symbol)
+    for (origin, fix), symbols in symbols_by_cause.items():
+        yield LinkFailure(f"{library.name} needs a C shim {origin}: {library.listed(symbols)}", fix, symbols)
+
+
+def _shim_origin(exporting: Sequence[str], all_releases: Sequence[str]) -> tuple[str, str]:
+    """Words for which releases have the shim, and the fix."""
+    if not exporting:
+        return "that no bundled torch has, so it is a library's own or newer", _GIVE_LIBRARY
+    if all_releases[-1] in exporting:
+        return f"added in {exporting[0]}", _REBUILD
+    return f"that is only in {ranges(all_releases, exporting)}", _REBUILD
+
+
+@link_failures.rule("missing-symbol", "error")
+def missing_symbol(library: LinkedLibrary) -> Iterator[LinkFailure]:
+    """A library imports a C++ symbol that the runtime does not export.
+
+    It fails to load with "undefined symbol". A symbol includes its function's whole signature, so changing one type
+    renames it.
+
+    Example:
+        A library built against torch 2.1, which takes c10::optional, on torch 2.5, which takes std::optional
+    """
+    scheme = library.code.requirements.system.symbols
+    explained_by_abi = set(_missing_because_of_string_abi(library))
+    symbols_by_cause = defaultdict(list)
+    for symbol, other_signatures in library.resolution.missing_functions:
+        if symbol not in explained_by_abi:
+            operator = library.code.history.operator_spelled(scheme.called_operator(symbol))
+            reason = "whose signature changed" if other_signatures else "which this runtime lacks"
+            symbols_by_cause[operator, reason].append(symbol)
+    for (operator, reason), symbols in symbols_by_cause.items():
+        use = f"calls `{operator}`" if operator else f"uses {library.listed(symbols)}"
+        yield LinkFailure(f"{library.name} {use}, {reason}", _REBUILD, symbols, operator)
+
+
+@link_failures.rule("string-abi", "error")
+def string_abi(library: LinkedLibrary) -> Iterator[LinkFailure]:
+    """A library and the runtime were built with different ABIs of std::string.
+
+    Every function that takes or returns a string then has another symbol, so the library fails to load even on the
+    release that it was built for.
+
+    Example:
+        A library built with -D_GLIBCXX_USE_CXX11_ABI=0, on the wheel of torch 2.7
+    """
+    if symbols := _missing_because_of_string_abi(library):
+        own, needed = _library_string_abi(library), _runtime_string_abi(library)
+        cause = f"was built with the {own} C++ string ABI, and this runtime with the {needed}"
+        flag = "-D_GLIBCXX_USE_CXX11_ABI=1" if needed == "new" else "-D_GLIBCXX_USE_CXX11_ABI=0"
+        message = f"{library.name} {cause}, so it cannot find {library.listed(symbols)}"
+        yield LinkFailure(message, f"rebuild it with {flag}, or use a torch built with its ABI", symbols)
+
+
+def _missing_because_of_string_abi(library: LinkedLibrary) -> list[str]:
+    if not library.resolution.missing_functions:
+        return []
+    own, needed = _library_string_abi(library), _runtime_string_abi(library)
+    if own is None or needed is None or own == needed:
+        return []
+    abi_of = library.code.requirements.system.symbols.string_abi
+
+    def involves_a_string(function: MissingFunction) -> bool:
+        # Under the old ABI, a string that is only returned leaves no trace in the symbol. Under the new one it does.
+        return abi_of(function.symbol) == own or needed in map(abi_of, function.other_signatures)
+
+    return [function.symbol for function in library.resolution.missing_functions if involves_a_string(function)]
+
+
+def _library_string_abi(library: LinkedLibrary) -> StringAbi | None:
+    scheme = library.code.requirements.system.symbols
+    abis = {scheme.string_abi(symbol) for symbol in library.imports.symbols if scheme.is_in_torch_namespace(symbol)}
+    if "new" in abis:  # the sign of the old ABI is two letters, which can also appear by chance
+        return "new"
+    return "old" if "old" in abis else None
+
+
+def _runtime_string_abi(library: LinkedLibrary) -> StringAbi | None:
+    build = library.code.runtime.build
+    if build is None or build.cxx11_abi is None:
+        return None
+    return "new" if build.cxx11_abi else "old"
+
+
+@link_doubts.rule("import-unchecked", "warning")
+def import_unchecked(library: LinkedLibrary) -> Iterator[Problem]:
+    """Compiled code needs a library or a symbol that neither the runtime nor any given file provides.
+
+    The machine that runs the code may have it, so the verdict is unknown.
+
+    Example:
+        One library of a wheel, checked without the others that it is linked to
+    """
+    unlinked, unknown = library.resolution.unlinked_symbols, library.resolution.unknown_symbols
+    if unlinked and not library.linker.unknown_libraries:  # an unknown library may itself be linked to torch
+        exporter = library.linker.exports.exporters(unlinked[0])[0]
+        message = f"{library.name} imports {library.listed(unlinked)} from {exporter}, and is not linked to it"
+        yield Problem(message, library.code.requirements.system.unlinked_advice)
+    if unknown:
+        message = f"{library.name} imports {library.listed(unknown)}, which this runtime is not known to export"
+        yield Problem(message, _GIVE_LIBRARY)
+
+
+@library_groups.also(import_unchecked)
+def _needs_unknown_libraries(linker: Linker) -> Iterator[Problem]:
+    if names := linker.unknown_libraries:
+        yield Problem(f"it needs {some(names)}, which neither it nor this runtime provides", _GIVE_LIBRARY)

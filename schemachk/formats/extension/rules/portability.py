@@ -1,0 +1,58 @@
+"""Rules about whether the symbols of compiled code can say anything about this runtime."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from schemachk.formats.extension.requirements import CompiledRequirements
+from schemachk.formats.extension.subjects import CompiledCode, code_from_other_releases, target_platforms
+from schemachk.rules.models.findings import TAKE_SNAPSHOT, Problem
+from schemachk.text import count
+
+
+@target_platforms.rule("platform-differs", "warning")
+def platform_differs(code: CompiledCode[CompiledRequirements]) -> Iterator[Problem]:
+    """Compiled code is for another operating system or processor than the runtime was measured on.
+
+    torch exports different symbols on each platform, so the verdict is unknown.
+
+    Example:
+        An aarch64 library, against the bundled releases, which are x86-64
+    """
+    platform, build = code.requirements.platform, code.runtime.build
+    if platform and build and str(platform) != build.platform:
+        yield Problem(f"it is for {platform}, and this runtime was measured on {build.platform}", TAKE_SNAPSHOT)
+
+
+@code_from_other_releases.rule("no-torch-imports", "warning")
+def no_torch_imports(code: CompiledCode[CompiledRequirements]) -> Iterator[Problem]:
+    """A library imports nothing from torch.
+
+    It may use torch through Python or dlsym, or not at all. Its symbols do not say, so the verdict is unknown.
+
+    Example:
+        schemachk check libjpeg.so
+    """
+    if code.requirements.libraries and not code.requirements.torch_imports:
+        message = "it imports nothing of torch, so its symbols say nothing of the releases that it works with"
+        yield Problem(message, "try it on the runtime")
+
+
+@code_from_other_releases.rule("unstable-abi", "warning")
+def unstable_abi(code: CompiledCode[CompiledRequirements]) -> Iterator[Problem]:
+    """A library links, and uses torch's C++ API.
+
+    Enumerators and class layouts are compiled in, so on another release it can load and then misbehave. The verdict is
+    unknown, shown as "links", unless --built-with names the runtime's own minor release.
+
+    Example:
+        A library built against torch 2.5, on 2.7, where its CPU kernel is registered under another dispatch key
+    """
+    requirements = code.requirements
+    if unstable := requirements.unstable_imports:
+        how_many = count(len(unstable), "import is", "imports are")
+        names = requirements.system.symbols.listed(unstable)
+        pinned = requirements.pinned_torch
+        release = f"torch@{pinned}, which its metadata pins" if pinned else "its release"
+        fix = f"pass --built-with {release}; or port it to the stable ABI, to run on later releases too"
+        yield Problem(f"its symbols resolve, but {how_many} outside the stable C ABI: {names}", fix)

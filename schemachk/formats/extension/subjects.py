@@ -1,0 +1,101 @@
+"""What the rules for compiled code look at. Each kind of subject is followed by its rule set."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, TypeVar
+
+from schemachk.domain.release_history import ReleaseHistory
+from schemachk.domain.release_numbers import minor
+from schemachk.formats.extension.linker import Linker, Resolution
+from schemachk.formats.extension.requirements import CompiledRequirements, LibraryImports
+from schemachk.results.check import ModelFinding
+from schemachk.rule import RuleSet
+from schemachk.rules.models.findings import CheckRules
+from schemachk.rules.models.subjects import ModelOnRuntime
+
+_RULES = "schemachk.formats.extension.rules"
+
+AnyCompiled = TypeVar("AnyCompiled", bound=CompiledRequirements, covariant=True)
+
+
+class CompiledCode(Generic[AnyCompiled]):
+    """An extension, wheel or AOTInductor model, and the runtime that must load it."""
+
+    def __init__(self, model: ModelOnRuntime[AnyCompiled], history: ReleaseHistory) -> None:
+        self.model = model
+        self.requirements = model.requirements
+        self.runtime = model.runtime
+        self.history = history
+
+    @property
+    def is_on_own_release(self) -> bool:
+        """Whether `--built-with` names the runtime's own minor release."""
+        running = self.runtime.build
+        building = self.model.built_with.build if self.model.built_with else None
+        if running is None or building is None:
+            return False
+        return running.package == building.package and minor(running.version) == minor(building.version)
+
+
+# Applied first. After a finding, nothing else is checked.
+target_platforms = CheckRules[CompiledCode[CompiledRequirements]](_RULES)
+# Applied to code that links, and that was not built with the runtime's own release.
+code_from_other_releases = CheckRules[CompiledCode[CompiledRequirements]](_RULES)
+# Applied once for all the libraries that ship together.
+library_groups = CheckRules[Linker](_RULES)
+
+
+class LinkedLibrary(NamedTuple):
+    """One library, and what the linker could not resolve for it."""
+
+    imports: LibraryImports
+    resolution: Resolution
+    code: CompiledCode[CompiledRequirements]
+    linker: Linker
+
+    @property
+    def name(self) -> str:
+        """How a message refers to the library."""
+        return self.imports.file_name or "it"
+
+    def listed(self, symbols: Sequence[str]) -> str:
+        return self.code.requirements.system.symbols.listed(symbols)
+
+
+class LinkFailure(NamedTuple):
+    """What a rule yields when it proves that a library cannot load."""
+
+    message: str
+    fix: str
+    symbols: Sequence[str] = ()
+    operator: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SymbolFinding(ModelFinding):
+    """A finding that lists the mangled names of the symbols that it is about."""
+
+    symbols: tuple[str, ...]
+
+
+class LinkRules(RuleSet[LinkedLibrary, LinkFailure]):
+    """The rules that prove a library unable to load."""
+
+    def check(self, library: LinkedLibrary) -> Iterator[SymbolFinding]:
+        for rule, failure in self.apply(library):
+            yield SymbolFinding(
+                rule=rule.id,
+                severity=rule.level,
+                operator=failure.operator,
+                message=failure.message,
+                fix=failure.fix,
+                detail=library.imports.file_name or None,
+                fails_at="load",
+                symbols=tuple(failure.symbols),
+            )
+
+
+link_failures = LinkRules("check", _RULES)
+link_doubts = CheckRules[LinkedLibrary](_RULES)

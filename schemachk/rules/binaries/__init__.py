@@ -1,1 +1,0 @@
-"""Holds compiled code to a runtime."""

@@ -1,1 +1,0 @@
-"""Temporary: helpers of the formats that do not use `rules/models/subjects.py` yet. Do not add to it."""
