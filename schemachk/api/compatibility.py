@@ -42,6 +42,8 @@ class RuntimeCompatibilityInfo:
         """This runtime with the operators of those libraries, as `--with` adds them."""
         if not libraries:
             return self
+        if not all(isinstance(library, RuntimeCompatibilityInfo) for library in libraries):
+            raise TypeError("adding takes descriptions; make each with RuntimeCompatibilityInfo.get(source)")
         from schemachk.runtimes.additions import with_operators
 
         return RuntimeCompatibilityInfo(reduce(with_operators, (info.runtime for info in libraries), self.runtime))
@@ -126,5 +128,7 @@ def is_compatible(
     """
     if not isinstance(runtime, RuntimeCompatibilityInfo) or not isinstance(model, ModelCompatibilityInfo):
         raise TypeError("is_compatible takes a RuntimeCompatibilityInfo, then a ModelCompatibilityInfo")
+    if not isinstance(built_with, RuntimeCompatibilityInfo | None):
+        raise TypeError("built_with takes a description; make one with RuntimeCompatibilityInfo.get(source)")
     findings = check_model(model.requirements, runtime.runtime, built_with.runtime if built_with else None)
     return CompatibilityResult(verdict_of(findings), findings)

@@ -115,6 +115,8 @@ def _opened(model: Model) -> Iterator[BinaryIO]:
         yield io.BytesIO(model)
     elif isinstance(model, io.TextIOBase):
         raise InputError("is open as text; open it with mode 'rb'", Location(model_name(model)))
+    elif not hasattr(model, "seekable"):
+        raise TypeError(f"a model is a path, bytes or a binary file, not {type(model).__name__}")
     else:
         yield _seekable(model)
 

@@ -7,7 +7,6 @@ import re
 
 from schemachk.containers.shared_library import is_shared_library
 from schemachk.errors import InputError
-from schemachk.files import errors_naming
 from schemachk.loading.source import (
     GIT_PREFIX,
     PACKAGES,
@@ -32,7 +31,7 @@ _INTERPRETERS_OF_AN_ENVIRONMENT = ("bin/python", "bin/python3", "Scripts/python.
 
 def parse_source(source: str | os.PathLike[str]) -> Source:
     """A file or folder that exists comes before any other meaning of its name."""
-    text = os.fspath(source)
+    text = os.fsdecode(source)
     if os.path.exists(text):
         return _existing_path(text)
     if text.startswith(GIT_PREFIX):

@@ -19,6 +19,8 @@ _PIECE = re.compile(r"(?:[^,(\[]+|\([^()]*\)|\[[^\[\]]*\])+")
 @lru_cache(maxsize=16_384)
 def parse_schema(text: str) -> Schema:
     """Read one schema, as any supported torch accepts or prints it. Raises `SchemaError`."""
+    if not isinstance(text, str):
+        raise TypeError(f"parse_schema takes a string, not {type(text).__name__}")
     if len(text) > MAX_SCHEMA_LENGTH:
         raise SchemaError(f"the schema is over the limit of {MAX_SCHEMA_LENGTH:,} characters", text[:80])
     for attempt in (_parse_by_pieces, _parse_whole):

@@ -1,13 +1,8 @@
 import pytest
 
-from schemachk.domain.symbols import (
-    called_operator,
-    is_recorded,
-    is_torch_symbol,
-    readable,
-    signature_starts,
-    string_abi,
-)
+from schemachk.domain.itanium_symbols import ItaniumSymbols
+
+SCHEME = ItaniumSymbols()
 
 
 @pytest.mark.parametrize(
@@ -24,27 +19,30 @@ from schemachk.domain.symbols import (
     ],
 )
 def test_readable_names(symbol, name):
-    assert readable(symbol) == name and is_recorded(symbol)
+    assert SCHEME.readable(symbol) == name and SCHEME.is_recorded(symbol)
 
 
 def test_a_symbol_that_only_mentions_torch_is_not_torchs():
-    assert not is_torch_symbol("_ZN6vision3ops3nmsERKN2at6TensorES4_d")
-    assert is_torch_symbol("_ZN8pybind116detail11type_casterIN2at6TensorEvE4loadENS_6handleEb")
+    assert not SCHEME.is_in_torch_namespace("_ZN6vision3ops3nmsERKN2at6TensorES4_d")
+    assert SCHEME.is_in_torch_namespace("_ZN8pybind116detail11type_casterIN2at6TensorEvE4loadENS_6handleEb")
 
 
 def test_torchs_own_kernel_templates_are_not_recorded():
-    assert not is_recorded("_ZN2at6native10gpu_kernelIfEEvRNS_18TensorIteratorBaseE")
-    assert is_recorded("_ZN2at6native3mulERKNS_6TensorES3_")
+    assert not SCHEME.is_recorded("_ZN2at6native10gpu_kernelIfEEvRNS_18TensorIteratorBaseE")
+    assert SCHEME.is_recorded("_ZN2at6native3mulERKNS_6TensorES3_")
 
 
 def test_both_string_abis_are_signatures_of_one_function():
     old, new = "_ZNK3c106Device3strEv", "_ZNK3c106Device3strB5cxx11Ev"
-    assert new.startswith(tuple(signature_starts(old))) and (string_abi(old), string_abi(new)) == (None, "new")
+    assert new.startswith(tuple(SCHEME.prefixes_of_any_signature(old))) and (
+        SCHEME.string_abi(old),
+        SCHEME.string_abi(new),
+    ) == (None, "new")
 
 
 @pytest.mark.parametrize("symbol", ["_ZN2at", "_ZN2at4_ops", "_ZN2at4_opsEv", "torch_x"])
-def test_a_namespace_does_not_stand_for_all_that_is_in_it(symbol):
-    assert not "_ZN2at4_ops3abs4callERKNS_6TensorE".startswith(tuple(signature_starts(symbol)))
+def test_a_namespace_is_not_another_signature_of_its_members(symbol):
+    assert not "_ZN2at4_ops3abs4callERKNS_6TensorE".startswith(tuple(SCHEME.prefixes_of_any_signature(symbol)))
 
 
 @pytest.mark.parametrize(
@@ -57,4 +55,4 @@ def test_a_namespace_does_not_stand_for_all_that_is_in_it(symbol):
     ],
 )
 def test_called_operators(symbol, operator):
-    assert called_operator(symbol) == operator
+    assert SCHEME.called_operator(symbol) == operator

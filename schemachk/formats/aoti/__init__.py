@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from schemachk.rules.models.subjects import ModelOnRuntime
 
 
-
 class Aoti(Format):
     names = ("aoti",)
     suffixes = (".pt2",)

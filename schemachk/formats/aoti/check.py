@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from schemachk.formats.aoti.requirements import AotiRequirements, ProxyCall
-from schemachk.formats.aoti.subjects import COMPILE_AGAIN, AotiModel, aoti_models
+from schemachk.formats.aoti.requirements import AotiRequirements
+from schemachk.formats.aoti.subjects import AotiModel, aoti_models
 from schemachk.formats.extension.check import check_compiled_code
 from schemachk.formats.extension.subjects import CompiledCode
 from schemachk.results.check import ModelFinding

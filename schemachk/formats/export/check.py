@@ -29,6 +29,7 @@ from schemachk.rules.models.subjects import (
     unknown_loaders,
     wrong_values,
 )
+from schemachk.runtimes.history import TORCH_HISTORY
 from schemachk.schema.binding import Slot
 from schemachk.schema.callers import EXPORT, PYTHON, Caller
 from schemachk.schema.calls import CallValue, check_call
@@ -58,7 +59,9 @@ def _is_parsed(model: ModelOnRuntime[ExportRequirements]) -> bool:
 
 def _check_on_loader(model: ModelOnRuntime[ExportRequirements], loader: ExportLoader) -> Iterator[ModelFinding]:
     program, is_parsed = model.requirements, _is_parsed(model)
-    yield from programs_on_loaders.check(ProgramOnLoader(program, loader, model.runtime.build, is_parsed))
+    build = model.runtime.build
+    release = TORCH_HISTORY.facts(build.version) if build else None
+    yield from programs_on_loaders.check(ProgramOnLoader(program, loader, release, is_parsed))
     for name in program.dialects:
         yield from needed_dialects.check(NeededDialect(name, ("ATEN", *loader.dialects)))
     for name in program.higher_order:

@@ -7,25 +7,19 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from schemachk.containers import require_within
+from schemachk.formats.argument_tags import TAG_TYPES
 from schemachk.formats.export.requirements import ExportCall, ExportInput
+from schemachk.schema.script_types import to_script
 from schemachk.schema.types import CLASS_PREFIX
 
 MAX_KINDS = 20_000
 
 _OPERATORS, _HIGHER_ORDER = "torch.ops.", "torch.ops.higher_order."
 _KINDS = {1: False, 2: True}
-_TYPES = {
-    **dict.fromkeys(("as_int", "as_sym_int", "as_scalar_type", "as_memory_format", "as_layout"), "int"),
-    **dict.fromkeys(("as_float", "as_sym_float"), "float"),
-    **dict.fromkeys(("as_bool", "as_sym_bool"), "bool"),
-    **dict.fromkeys(("as_ints", "as_sym_ints"), "List[int]"),
-    "as_none": "NoneType",
-    "as_tensor": "Tensor",
-    "as_string": "str",
-    "as_tensors": "List[Tensor]",
-    "as_floats": "List[float]",
-    "as_bools": "List[bool]",
-}
+# The type of each tag, as Python passes it. The other types, such as devices, are not checked.
+_CHECKED_TYPES = {"NoneType", "str", "Tensor", "int", "float", "bool"}
+_CHECKED_TYPES |= {"List[Tensor]", "List[int]", "List[float]", "List[bool]"}
+_TYPES = {tag: to_script(type_) for tag, type_ in TAG_TYPES.items() if to_script(type_) in _CHECKED_TYPES}
 # These are saved as Python calls on sizes, and their inputs are passed in order, whatever their names.
 _SIZE_OPERATORS = re.compile(r"aten::(item|sym_(size|stride|numel|storage_offset))\b")
 # `auto_functionalized_v2` replaces a mutated argument `x` with `_x_base_index`, `_x_size` and more.
