@@ -79,8 +79,8 @@ def status_of(result: CheckResult) -> str:
         return FAILURE_ACCEPTED if result.verdict == "compatible" else UNKNOWN_AND_FAILURE_ACCEPTED
     if result.verdict == "compatible":
         return UNKNOWN_ACCEPTED if accepted else result.verdict
-    doubts = {finding.rule for finding in result.findings if finding.severity != "info"}
-    return "links" if doubts == {"unstable-abi"} else result.verdict
+    words = {finding.unknown_as or result.verdict for finding in result.findings if finding.severity != "info"}
+    return words.pop() if len(words) == 1 else result.verdict
 
 
 def totals(results: Iterable[CheckResult]) -> str:

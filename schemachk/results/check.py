@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from schemachk.results.finding import SEVERITIES, Finding, Proof
+from schemachk.results.finding import NOT_IN_JSON, SEVERITIES, Finding, Proof
 
 Verdict = Literal["compatible", "incompatible", "unknown"]
 Stage = Literal["load", "call"]
@@ -22,6 +22,8 @@ class ModelFinding(Finding):
 
     methods: tuple[str, ...] = ()
     fails_at: Stage | None = None
+    # A more exact word than `unknown`. Text reports show it if every undecided finding of a result has it.
+    unknown_as: str | None = field(default=None, repr=False, metadata=NOT_IN_JSON)
 
 
 class CheckResult(NamedTuple):

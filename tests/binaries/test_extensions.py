@@ -6,14 +6,19 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from elftools.elf.elffile import ELFFile
 
+from schemachk.containers import elf
 from tests.binaries.building import LINK_TORCH, TORCH, compile_library, library_with, really_loads
+from tests.binaries.in_memory import (
+    BY_NAME,
+    MUL_SCALAR,
+    MUL_SCALAR_WITH_BOOL,
+    PARSE_WITH_NEW_STRING,
+    PARSE_WITH_OLD_STRING,
+    SHIM,
+)
 from tests.support import CASES, FIXTURES, ROOT, case_rows
-
-SHIM = "aoti_torch_get_dim"
-BY_NAME = "torch_call_dispatcher"
-MUL_SCALAR = "_ZN2at4_ops10mul_Scalar4callERKNS_6TensorERKN3c106ScalarE"
-PARSE_WITH_OLD_STRING = "_ZN5torch3jit11parseSchemaERKSsb"
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +63,7 @@ def test_the_stable_abi_runs_from_its_target_on(stable, installed, check, cli):
 def test_verdicts_agree_with_the_dynamic_linker(tmp_path, installed, check):
     libraries = {
         "compatible": library_with(tmp_path / "a.so", [SHIM]),
-        "missing-symbol": library_with(tmp_path / "b.so", [MUL_SCALAR + "b"]),
+        "missing-symbol": library_with(tmp_path / "b.so", [MUL_SCALAR_WITH_BOOL]),
         "string-abi": library_with(tmp_path / "c.so", [PARSE_WITH_OLD_STRING]),
         "missing-shim": library_with(tmp_path / "d.so", ["aoti_torch_cpu_fn_square"]),
     }
@@ -68,8 +73,27 @@ def test_verdicts_agree_with_the_dynamic_linker(tmp_path, installed, check):
     assert [verdict for verdict, _ in results[1:]] == ["incompatible"] * 3
     changed = results[1][1]["missing-symbol"]
     assert "calls `aten::mul.Scalar`, whose signature changed" in changed["message"]
-    assert (changed["operator"], changed["symbols"]) == ("aten::mul.Scalar", [MUL_SCALAR + "b"])
+    assert (changed["operator"], changed["symbols"]) == ("aten::mul.Scalar", [MUL_SCALAR_WITH_BOOL])
     assert "the old C++ string ABI" in results[2][1]["string-abi"]["message"]
+
+
+def test_the_near_misses_really_load(tmp_path, installed, check):
+    libraries = [
+        library_with(tmp_path / "a.so", [MUL_SCALAR, PARSE_WITH_NEW_STRING, BY_NAME]),
+        library_with(tmp_path / "b.so", [SHIM, "PyErr_Occurred"]),
+        library_with(tmp_path / "c.so", [SHIM], flags=(*LINK_TORCH[:2], "-ltorch")),
+    ]
+    assert really_loads(*libraries) == [True] * 3
+    assert [check(library, installed, "--built-with", installed) for library in libraries] == [("compatible", {})] * 3
+
+
+def test_a_library_given_with_with_is_parsed_once(tmp_path, check, monkeypatch):
+    parsed = []
+    monkeypatch.setattr(elf, "ELFFile", lambda file: parsed.append(file.name) or ELFFile(file))
+    helper = library_with(tmp_path / "libhelper.so", exports=["aoti_torch_cpu_fn_square"])
+    library = library_with(tmp_path / "_C.so", ["aoti_torch_cpu_fn_square"], flags=(*LINK_TORCH, helper))
+    assert check(library, "torch@2.13", "--with", helper) == ("compatible", {})
+    assert sorted(parsed) == sorted(map(str, (library, helper)))
 
 
 def test_what_fails_to_load_for_another_reason_is_never_compatible(tmp_path, installed, check):
@@ -92,6 +116,7 @@ def test_the_string_abi_belongs_to_the_build(tmp_path, check):
 
 def test_a_cuda_library_needs_a_cuda_build(tmp_path, installed, check):
     library = library_with(tmp_path / "gpu.so", [SHIM], flags=(*LINK_TORCH, library_with(tmp_path / "libc10_cuda.so")))
+    assert really_loads(library) == [False]
     assert list(check(library, installed)[1]) == ["missing-library"]
     assert check(library, "torch@2.13")[0] == "compatible"
 
@@ -109,7 +134,7 @@ def test_a_cuda_library_needs_a_cuda_build(tmp_path, installed, check):
 def test_operators_called_by_name_must_exist(tmp_path, check, strings, absent):
     verdict, findings = check(library_with(tmp_path / "a.so", [BY_NAME], strings=strings), "torch@2.13")
     assert verdict == ("unknown" if absent else "compatible")
-    assert [finding["operator"] for finding in findings.values()] == [absent] * bool(absent)
+    assert [finding["operator"] for finding in findings.values()] == ([absent] if absent else [])
 
 
 def test_a_library_that_imports_nothing_of_torch_is_unknown(tmp_path, check):

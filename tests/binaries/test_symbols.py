@@ -34,10 +34,8 @@ def test_torchs_own_kernel_templates_are_not_recorded():
 
 def test_both_string_abis_are_signatures_of_one_function():
     old, new = "_ZNK3c106Device3strEv", "_ZNK3c106Device3strB5cxx11Ev"
-    assert new.startswith(tuple(SCHEME.prefixes_of_any_signature(old))) and (
-        SCHEME.string_abi(old),
-        SCHEME.string_abi(new),
-    ) == (None, "new")
+    assert new.startswith(tuple(SCHEME.prefixes_of_any_signature(old)))
+    assert (SCHEME.string_abi(old), SCHEME.string_abi(new)) == (None, "new")
 
 
 @pytest.mark.parametrize("symbol", ["_ZN2at", "_ZN2at4_ops", "_ZN2at4_opsEv", "torch_x"])

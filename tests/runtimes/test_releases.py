@@ -4,8 +4,10 @@ import pytest
 
 import schemachk
 from schemachk.runtimes import releases
+from schemachk.runtimes.history import TORCH_HISTORY
 from schemachk.runtimes.tables import Tables, write_tables
 from schemachk.schema.parser import parse_schema
+from schemachk.worker import start_worker
 
 
 def test_every_minor_is_bundled_with_its_build():
@@ -62,3 +64,26 @@ def test_an_unknown_release_lists_the_known_ones(cli):
     message = cli("diff", "torch@1.4", "torch@2.13").refusal()
     assert "1.13, 2.0, 2.1" in message and "schemachk snapshot torch@path/to/python" in message
     assert "2.5.1 is the patch that was measured" in cli("diff", "torch@2.5.0", "torch@2.13").refusal()
+
+
+@pytest.mark.parametrize(
+    ("version", "requires_sample_inputs", "proxy_fills_defaults"),
+    [
+        ("2.1.0", False, None),
+        ("2.3.1", False, None),
+        ("2.4.0", True, None),
+        ("2.5.1+cpu", True, False),
+        ("2.6.0", True, False),
+        ("2.7.1", True, True),
+        ("9.0.0", None, None),
+    ],
+)
+def test_release_facts_are_found_by_minor_release(version, requires_sample_inputs, proxy_fills_defaults):
+    facts = TORCH_HISTORY.facts(version)
+    assert (facts.requires_sample_inputs, facts.proxy_fills_defaults) == (requires_sample_inputs, proxy_fills_defaults)
+
+
+def test_the_probe_measures_the_facts_that_are_bundled():
+    facts = TORCH_HISTORY.facts("2.13")
+    with start_worker() as worker:
+        assert worker.call("exported.requires_sample_inputs") == facts.requires_sample_inputs

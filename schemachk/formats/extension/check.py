@@ -82,9 +82,9 @@ def _operators_named(strings: LibraryStrings, operators: OperatorSet, history: R
             for overload in history.overloads(name):
                 if f"{overload.partition('.')[2]}\0" in strings.words:
                     yield overload
-        elif namespace in operators.namespaces or (
-            namespace not in _STANDARD_SCOPES and _unqualified_name(name) not in own_names
-        ):
+            continue
+        is_something_else = namespace in _STANDARD_SCOPES or _unqualified_name(name) in own_names
+        if namespace in operators.namespaces or not is_something_else:
             yield name
 
 

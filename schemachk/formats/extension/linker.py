@@ -52,10 +52,9 @@ class Linker:
 
     def resolve(self, library: LibraryImports) -> Resolution:
         torch_libraries = [name for name in library.needed if self._system.torch_library.match(name)]
-        resolution = Resolution(
-            [name for name in torch_libraries if name not in self.exports.libraries], [], [], [], []
-        )
-        if resolution.missing_libraries:
+        missing_libraries = [name for name in torch_libraries if name not in self.exports.libraries]
+        resolution = Resolution(missing_libraries, [], [], [], [])
+        if missing_libraries:
             return resolution
         has_other_providers = any(
             name not in torch_libraries and not self._system.system_library.match(name) for name in library.needed

@@ -34,6 +34,7 @@ class Problem(NamedTuple):
     method: str | None = None
     fails_at: Stage | None = None
     is_certain: bool = True
+    unknown_as: str | None = None
 
 
 class CheckRules(RuleSet[Subject, Problem]):
@@ -53,6 +54,7 @@ class CheckRules(RuleSet[Subject, Problem]):
                 fix=problem.fix,
                 methods=() if problem.method is None else (problem.method,),
                 fails_at=problem.fails_at if severity == "error" else None,
+                unknown_as=problem.unknown_as,
             )
 
 

@@ -55,4 +55,5 @@ def unstable_abi(code: CompiledCode[CompiledRequirements]) -> Iterator[Problem]:
         pinned = requirements.pinned_torch
         release = f"torch@{pinned}, which its metadata pins" if pinned else "its release"
         fix = f"pass --built-with {release}; or port it to the stable ABI, to run on later releases too"
-        yield Problem(f"its symbols resolve, but {how_many} outside the stable C ABI: {names}", fix)
+        message = f"its symbols resolve, but {how_many} outside the stable C ABI: {names}"
+        yield Problem(message, fix, unknown_as="links")
