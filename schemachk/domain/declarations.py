@@ -1,4 +1,4 @@
-"""What source files say of operators, with the detail that `lint` needs and an `OperatorSet` drops."""
+"""Declarations and kernels as source files have them, with the details that `lint` needs."""
 
 from __future__ import annotations
 
@@ -8,15 +8,15 @@ from schemachk.location import Location
 
 Language = Literal["C++", "Python", "YAML", "list"]
 
-# The text of a test, and whether it holds.
+# The text of an `#if` or `if` test, and whether it is true.
 Condition = tuple[str, bool]
 
 
 class Declaration(NamedTuple):
-    """One place that defines an operator. `text` is the schema as written, after its namespace, and may be invalid.
+    """One definition of an operator in source. `text` is the schema as written, with a namespace, and may be invalid.
 
     `library` is the namespace of the library that it is defined in, if any. `conditions` are the `#if` branches or
-    the Python `if` and `try` statements around it. `needs_fake` marks a `custom_op`, whose body never runs on Meta.
+    the Python `if` and `try` statements around it. `needs_fake` is set for a `custom_op`: its body never runs on Meta.
     """
 
     name: str
@@ -29,7 +29,7 @@ class Declaration(NamedTuple):
 
 
 class Kernel(NamedTuple):
-    """One registration of a kernel. Where it could not be read, `name` is a glob, or `key` is None."""
+    """One registration of a kernel. If part of it could not be read, `name` is a glob or `key` is None."""
 
     name: str
     key: str | None
@@ -41,7 +41,7 @@ class Kernel(NamedTuple):
 
 
 class Target(NamedTuple):
-    """A release, and the features of the schema language that it refuses to define."""
+    """The release that `lint` checks against, and the features of the schema language that it refuses."""
 
     name: str
     refused: frozenset[str]
@@ -49,4 +49,4 @@ class Target(NamedTuple):
 
 def are_compatible(one: frozenset[Condition], other: frozenset[Condition]) -> bool:
     """Whether one build can meet both sets of conditions."""
-    return not any((test, not holds) in other for test, holds in one)
+    return not any((test, not is_true) in other for test, is_true in one)

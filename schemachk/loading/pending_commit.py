@@ -98,7 +98,7 @@ def _may_change_operators(old: Selection, new: Selection) -> bool:
 
 
 def _is_harmless_edit(path: str, old: Selection, new: Selection) -> bool:
-    from schemachk.sources.cpp.fingerprint import is_inert_edit, may_be_included
+    from schemachk.sources.cpp.inert_edits import is_inert_edit, may_be_included
 
     versions = [side.tree.read(path) or b"" for side in (old, new)]
     return is_inert_edit(*versions) if path.endswith(CPP) else not any(map(may_be_included, versions))

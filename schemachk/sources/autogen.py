@@ -13,23 +13,25 @@ _TENSOR_OPTIONS = ["dtype", "layout", "device", "pin_memory"]
 
 
 def generated_variants(base: Schema) -> list[Schema]:
-    """The out variant, and for an operator that writes, the functional one."""
+    """The out variant and the functional variant. The entry's `autogen` key says which of them exist."""
     is_inplace = base.base_name.endswith("_") and bool(base.arguments) and base.arguments[0].is_write
     is_mutable = not is_inplace and any(argument.is_write and not argument.is_out for argument in base.arguments)
-    stem = _without_inplace_mark(base.base_name) if is_inplace else base.base_name
+    stem = _without_inplace_suffix(base.base_name) if is_inplace else base.base_name
     out_name = f"{stem}.{base.overload}_out" if base.overload else f"{stem}.out"
     if is_inplace:
         this, *others = base.arguments
-        arguments = (_plain(this), *others, Argument("out", this.type, kwarg_only=True))
+        arguments = (_unannotated(this), *others, Argument("out", this.type, kwarg_only=True))
         out = Schema(out_name, arguments, base.returns)
     else:
         outs, returns = _outputs(base)
         out = Schema(out_name, (*(base.arguments if is_mutable else _inputs(base)), *outs), returns)
-    name = stem + "_functional" * is_mutable + f".{base.overload}" * bool(base.overload)
+    name = f"{stem}_functional" if is_mutable else stem
+    if base.overload:
+        name += f".{base.overload}"
     return [out, _functional(base, name)]
 
 
-def _without_inplace_mark(name: str) -> str:
+def _without_inplace_suffix(name: str) -> str:
     """`add_` is `add`, and `__iand__` is `__and__`."""
     return name.replace("__i", "__", 1) if name.endswith("__") else name.removesuffix("_")
 
@@ -45,8 +47,8 @@ def _functional(base: Schema, name: str) -> Schema:
 
 
 def _inputs(base: Schema) -> tuple[Argument, ...]:
-    """Without annotations and out arguments, and without the options that describe a new tensor."""
-    arguments = [_plain(argument) for argument in base.arguments if not argument.is_out]
+    """The arguments without alias annotations, out arguments, or the options (`dtype` and so on) of a new tensor."""
+    arguments = [_unannotated(argument) for argument in base.arguments if not argument.is_out]
     names = [argument.name if argument.kwarg_only else "" for argument in arguments]
     if "dtype" in names and names[(start := names.index("dtype")) : start + 4] == _TENSOR_OPTIONS:
         del arguments[start : start + 4]
@@ -64,7 +66,8 @@ def _outputs(base: Schema) -> tuple[list[Argument], tuple[Return, ...]]:
             continue
         written = _written(result.type, Alias(frozenset(letter), frozenset(letter), is_write=True))
         outs.append(Argument("out" if len(base.returns) == 1 else f"out{index}", written, kwarg_only=True))
-        returns += [Return("", written)] * are_all_tensors
+        if are_all_tensors:
+            returns.append(Return("", written))
     return outs, tuple(returns)
 
 
@@ -74,5 +77,5 @@ def _written(type_: Type, alias: Alias) -> Type:
     return replace(type_, element=_written(type_.element, alias)) if isinstance(type_, ListType) else type_
 
 
-def _plain(argument: Argument) -> Argument:
+def _unannotated(argument: Argument) -> Argument:
     return replace(argument, type=without_aliases(argument.type))

@@ -1,4 +1,4 @@
-"""A list of schemas, one a line."""
+"""Reads a text file with one schema on each line."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from schemachk.location import Location
 
 
 def read_schema_list(text: str, file: str, known_valid: Container[str] = ()) -> OperatorSet:
-    """Raises `SchemaError` for the first bad line. Lines in `known_valid` are spared the parser."""
+    """Raises `SchemaError` for the first bad line. Lines in `known_valid` are not parsed."""
     operators = [
         printed_operator(written, location) if written in known_valid else _parsed(written, location)
         for written, location in listed_schemas(text, file)
@@ -40,5 +40,5 @@ def _parsed(written: str, location: Location) -> Operator:
 
 @lru_cache(maxsize=16_384)
 def _printed(written: str) -> str:
-    """Remembered, since two lists that are compared share most of their lines."""
+    """The schema as torch prints it. Cached, because two lists that are compared share most of their lines."""
     return str(Operator("", written).schema)

@@ -18,7 +18,12 @@ HEADERS = _suffixes("h hh hpp hxx cuh inc inl ipp tpp tcc def")
 CPP = (*_suffixes("cpp cc cxx c++ cu hip mm sycl"), *HEADERS)
 PYTHON = _suffixes("py")
 YAML = _suffixes("yaml yml")
-CODE = (*CPP, *PYTHON, *YAML)
+# Templates that a build turns into source files. A bare `.in` is too common to count.
+TEMPLATES = (
+    *(".jinja", ".jinja2", ".j2", ".template", ".tmpl"),
+    *(f".{name}.in" for name in ("cpp", "cc", "cxx", "cu", "hip", "h", "hpp", "cuh", "py", "yaml")),
+)
+CODE = (*CPP, *PYTHON, *YAML, *TEMPLATES)
 # `#include` takes a file of any name. Files with these endings are known to be something else.
 NOT_CPP = (
     *PYTHON,

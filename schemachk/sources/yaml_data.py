@@ -1,4 +1,4 @@
-"""YAML as lists, dictionaries and strings that know their lines, within limits that a hostile file cannot pass."""
+"""Loads untrusted YAML, within size limits, as lists, dictionaries and strings that know their line numbers."""
 
 from __future__ import annotations
 
@@ -10,12 +10,12 @@ from schemachk.errors import InputError
 from schemachk.location import Location
 
 MAX_DEPTH = 64
-MAX_NODES = 1_000_000  # with each alias counted as all that it stands for
-_SCALAR_LENGTH = 16  # a longer one counts as several, and so does one that lists several
+MAX_NODES = 1_000_000  # an alias counts as much as the value that it refers to
+_SCALAR_LENGTH = 16  # a longer scalar counts as several values, and so does a comma-separated one
 
 
 class Scalar(str):
-    """Any scalar, as written: `true` and `1` stay text."""
+    """A YAML scalar and its line. It is kept as written: `true` and `1` stay text."""
 
     line: int
 
@@ -32,7 +32,7 @@ def load_yaml(text: str, file: str) -> Any:
 
 
 def _build(text: str, file: str) -> Any:
-    # From events, because the C composer recurses without a limit.
+    # Built from the parser's events, because the C composer recurses without a limit.
     items: list[Any] = []
     enclosing: list[tuple[list[Any], str | None, int]] = []
     anchors: dict[str | None, tuple[Any, int]] = {}

@@ -50,6 +50,16 @@ WAYS_TO_WRITE_CROP = {
         'template <class T> void add(torch::Library &lib, int n) { lib.def("crop(Tensor x) -> Tensor"); }',
     ),
     "legacy": 'static auto r = torch::RegisterOperators("demo::crop(Tensor x) -> Tensor", &crop);',
+    "legacy variable": 'static torch::RegisterOperators r("demo::crop(Tensor x) -> Tensor", &crop);',
+    "legacy options": 'auto r = c10::RegisterOperators().op(c10::RegisterOperators::options().schema("demo::crop(Tensor x) -> Tensor").kernel<K>(key));',
+    "jit": 'torch::jit::RegisterOperators r({torch::jit::Operator("demo::crop(Tensor x) -> Tensor", [](Stack& s) { pop(s); }, kind())});',
+    "jit generator": 'RegisterOperators r({OperatorGenerator(TORCH_SELECTIVE_SCHEMA("demo::crop(Tensor x) -> Tensor"), crop, kind())});',
+    "jit function": 'void init() { torch::jit::registerOperator(torch::jit::Operator("demo::crop(Tensor x) -> Tensor", crop, kind())); }',
+    "pasted opener": '#define CAT(a, b) a##b\nCAT(TORCH_, LIBRARY)(demo, m) { m.def("crop(Tensor x) -> Tensor"); }',
+    "known calls": block(
+        'init(1);\nprintf("a");\nif (x) { { a::b(); } }\nm.def("crop(Tensor x) -> Tensor");', "void init(int);"
+    ),
+    "jinja tags": block('{%- set a = 1 %}\n{# m.def("no() -> ()"); #}\nm.def("crop(Tensor x) -> Tensor");'),
     "unbalanced macros": '#define BEGIN TORCH_LIBRARY(demo, m) {\n#define END }\nBEGIN m.def("crop(Tensor x) -> Tensor"); END',
     "namespaced": "namespace a { namespace {" + block('m.def("crop(Tensor x) -> Tensor");') + "} }",
 }
@@ -117,6 +127,28 @@ def test_kernels_have_their_dispatch_keys(scan):
     }
 
 
+@pytest.mark.parametrize(
+    ("rest", "is_kernel"),
+    [
+        *((kernel, True) for kernel in ("&two_stage", "two_stage", "&tag", "&f, {at::Tag::core}", "[](Tag t) {}")),
+        *((tags, False) for tags in ("{at::Tag::core}", "tags", "PT2_TAG", "kTags", "std::vector<at::Tag>{a}")),
+    ],
+)
+def test_a_kernel_is_told_from_tags(scan, rest, is_kernel):
+    assert bool(scan({"ops.cpp": block(f'm.def("f() -> ()", {rest});')}).kernels) == is_kernel
+
+
+def test_a_lambda_does_not_end_a_chain_of_legacy_operators(scan):
+    source = 'auto r = RegisterOperators().op("demo::a() -> ()", []() { f(); }).op("demo::b() -> ()", &b);'
+    assert texts(scan({"ops.cpp": source})) == ["demo::a() -> ()", "demo::b() -> ()"]
+
+
+@pytest.mark.parametrize("name", ["ops.cpp.in", "ops.cu.jinja", "ops.j2"])
+def test_a_template_is_read_under_its_own_suffix(scan, name):
+    operators = scan({name: WAYS_TO_WRITE_CROP["literal"], "page.html.j2": block('m.def("no() -> ()");')})
+    assert (texts(operators), operators.gaps) == ([CROP], ())
+
+
 def test_a_namespace_from_the_build_needs_its_value(scan):
     files = {"ops.cpp": 'TORCH_LIBRARY(TORCH_EXTENSION_NAME, m) { m.def("crop(Tensor x) -> Tensor"); }'}
     assert "`defines`" in scan(files).gaps[0].reason
@@ -136,6 +168,13 @@ HELPERS = "".join(f"void f{n}(torch::Library& m) {{ f{n + 1}(m); }}\n" for n in 
         (block("m.def(S);", "#define S S"), "not made of string literals"),
         (block("A(1);", "#define A(x) B(x)\n#define B(x) A(x)"), "`A` is recursive"),
         (block("ADD_OPS(float);"), "`ADD_OPS` is not defined"),
+        (block("add_op(crop);"), "may be a macro"),
+        (block('TORCH_ADD("f() -> ()");'), "`TORCH_ADD` is not defined"),
+        ('OUTSIDE_BLOCK(demo, m) { m.def("f() -> ()"); }', "library is not known"),
+        ('void f() { get_library().def("f() -> ()"); }', "library is not known"),
+        ('auto r = torch::RegisterOperators();\nauto s = r.op("demo::f() -> ()", &f);', "library is not known"),
+        ("torch::jit::RegisterOperators r(make_operators());", "cannot be read"),
+        ('TORCH_LIBRARY({{ ns }}, m) { m.def("f() -> ()"); }', "filled in by the build"),
         (block("add_ops(m);"), "passed to `add_ops`"),
         (block('#include "generated.inc"'), "not in the project"),
         (block('m.def("f(Tensor) -> ()");'), "is not valid"),
@@ -160,7 +199,7 @@ HELPERS = "".join(f"void f{n}(torch::Library& m) {{ f{n + 1}(m); }}\n" for n in 
             "64 blocks and functions",
         ),
         (b"// caf\xe9\n", "not UTF-8"),
-        (block('m.def("f() -> ()");').encode("utf-16"), "not UTF-8"),
+        (block('m.def("f() -> ()");').encode("utf-16-le"), "not UTF-8"),
     ],
     ids=lambda value: value[:20] if len(value) < 35 else "",
 )

@@ -19,6 +19,9 @@ WAYS_TO_WRITE_CROP = {
     "flag": 'done = False\ndef f():\n    global done\n    if x:\n        done = True\n        return\n    if not done:\n        lib.define("crop(Tensor x) -> Tensor")\nf()',
     "type hint": 'if TYPE_CHECKING:\n    IS_ON: bool = False\nif IS_ON:\n    lib.define("crop(Tensor x) -> Tensor")',
     "alias": 'd = lib.define\nd("crop(Tensor x) -> Tensor")',
+    "getattr": 'getattr(lib, "define")("crop(Tensor x) -> Tensor")',
+    "loop variable": 'def add(s):\n    lib.define(s)\nfor f in (add,):\n    f("crop(Tensor x) -> Tensor")',
+    "table of wrappers": 'def add(s):\n    lib.define(s)\nALL = {\n    "a": add,\n}\nfor _, f in ALL.items():\n    f("crop(Tensor x) -> Tensor")',
     "spaced": 'lib.define ("crop(Tensor x) -> Tensor")',
     "or": 'unknown() or lib.define("crop(Tensor x) -> Tensor")',
     "while": 'while not lib.define("crop(Tensor x) -> Tensor"): pass',
@@ -90,6 +93,32 @@ def test_libraries_constants_and_wrappers_in_other_files(scan):
     assert str(operators.definitions["demo::crop"][0].location) == "src/pkg/sub/b.py:4"
 
 
+ON_SEARCH_PATH = {
+    "pkg/__init__.py": "",
+    "pkg/tools/guard.py": HEAD + "def add(s):\n    lib.define(s)",
+    "pkg/ops.py": 'from guard import add\nadd("crop(Tensor x) -> Tensor")',
+}
+
+
+def test_a_wrapper_on_the_search_path_is_followed_if_one_module_fits(scan):
+    operators = scan({**ON_SEARCH_PATH, "pkg/other/guard.py": "def unrelated(): ..."})
+    assert (texts(operators), operators.gaps) == ([CROP], ())
+
+
+def test_its_calls_are_unresolved_if_several_modules_fit(scan):
+    operators = scan({**ON_SEARCH_PATH, "pkg/other/guard.py": "def add(s): ..."})
+    assert texts(operators) == []
+    assert any(str(gap.location) == "pkg/ops.py:2" and "more than one" in gap.reason for gap in operators.gaps)
+
+
+@pytest.mark.parametrize(
+    "start", ["import torch as th\n@th.library.custom_op", "from compat import custom_op\n@custom_op"]
+)
+def test_a_file_that_never_says_torch_library_is_read(scan, start):
+    source = f'{start}("demo::f", mutates_args=())\ndef f() -> None: ...'
+    assert texts(scan({"ops.py": source, "compat.py": "from torch.library import custom_op"})) == ["demo::f() -> ()"]
+
+
 def test_a_wrapper_from_outside_is_configured(scan):
     files = {
         "ops.py": f"from torch import Tensor\nfrom kit import add_op\n{KERNEL}add_op('crop', crop)\n@add_op\ndef pad() -> None: ..."
@@ -137,6 +166,8 @@ def _(): ...
         ('s = "a"\n' + "s = s + s\n" * 60 + "lib.define(s)", "demo::*"),
         ("lib.define(" + "+".join(["'a'"] * 3000) + ")", "this file"),
         ("for a in range(9999):\n  for b in range(9999):\n    lib.impl('a', f)", "limit of"),
+        ('exec("lib.define(s)")', "`exec` runs code"),
+        ("def f[T](:", "run schemachk with that one"),
         ("def f(:", "not valid Python"),
     ],
     ids=lambda value: value[:20] if len(value) < 25 else "",
@@ -205,7 +236,8 @@ def test_inference_agrees_with_torch(scan):
         except ValueError:
             theirs = None
         mine = next((operator.schema for operator in ours.definitions.get(f"demo::f{n}", ())), None)
-        differences += [(signature, str(mine), str(theirs))] * (mine != theirs)
+        if mine != theirs:
+            differences.append((signature, str(mine), str(theirs)))
     assert not differences
     assert len(ours) > 100
 
@@ -251,7 +283,7 @@ def test_a_value_of_the_wrong_kind_is_unresolved(scan, source):
     assert (texts(operators), len(operators.gaps)) == ([], 1)
 
 
-def test_a_define_that_is_handed_on_is_named(scan):
+def test_a_define_passed_to_an_unknown_function_is_named(scan):
     operators = scan({"base.py": HEAD, "ops.py": "from base import lib\nfrom other import each\neach(lib.define)"})
     assert [str(gap.location) for gap in operators.gaps] == ["ops.py:3"]
 

@@ -47,7 +47,7 @@ def test_executorch_counts_for_its_own_operators(cli, write, tmp_path, source, o
     assert first["rule"].startswith(rule)
 
 
-def test_other_yaml_is_passed_over(scan):
+def test_other_yaml_is_skipped(scan):
     operators = scan(
         {"a.yaml": "- func: shade\n  kernels: 3", "b.yml": "{{ broken", "c.yaml": "- op: replace\n  path: /a"}
     )

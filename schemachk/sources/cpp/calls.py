@@ -8,82 +8,112 @@ from typing import Literal, NamedTuple
 
 from schemachk.domain.declarations import Condition
 from schemachk.location import Location
-from schemachk.sources.cpp.lexer import Token, split_arguments, string_value, tokens
+from schemachk.sources.cpp.arguments import dispatch_key, is_kernel, joined, schema_argument_count, string_of
+from schemachk.sources.cpp.lexer import Token, split_arguments
+from schemachk.sources.cpp.local_statements import LONGEST_STATEMENT, LocalStatements
 from schemachk.sources.cpp.regions import LIBRARY_MACROS, UNKNOWN_INCLUDE
 from schemachk.sources.scan_result import HOLE, IMPLICIT
 
-_SUBSTITUTION = re.compile(r"\{\{[^{}]*\}\}|\{%[^{}]*%\}|\$\{\w+\}|@\w+@")
 # A namespace that looks like this is a macro that the build defines.
 _BUILD_MACRO = re.compile(r"(?<![A-Za-z0-9])[A-Z][A-Z0-9_]{0,80}(?:NAME|NAMESPACE|_NS|LIB|LIBRARY)(?![A-Za-z0-9])")
 _MACRO_LIKE = re.compile(r"[A-Z][A-Z0-9_]{2,}")
-_HARMLESS = ("TORCH_", "C10_", "AT_", "STD_TORCH_", "LOG", "VLOG", "CHECK")
-_KEY_CONSTANT = re.compile(r"k(CPU|CUDA|HIP|Meta|MPS|XPU|XLA|HPU|MTIA|Vulkan|Metal|Lazy|PrivateUse1|Autograd)")
-_PASSES_TEXT_ON = {"std", "string", "torch", "c10", "schema", "c_str", "::", "(", ")", "+", "."}
+_HARMLESS_PREFIXES = ("TORCH_", "C10_", "AT_", "STD_TORCH_", "LOG", "VLOG", "CHECK", "DCHECK", "cuda", "hip")
+_HARMLESS_WORDS = {
+    *("if", "for", "while", "switch", "catch", "return", "break", "continue", "throw", "const", "noexcept", "void"),
+    *("assert", "static_assert", "printf", "fprintf", "puts", "setenv", "atexit", "_Pragma", "__attribute__"),
+}
+_CHAINED_METHODS = ("def", "impl", "set_python_module", "impl_abstract_pystub")
+_DEFINING_KINDS = ("Library::DEF", "Library::FRAGMENT")
+_LEGACY_REGISTRARS = ("RegisterOperators", "registerOperator")
+_JIT_OPERATORS = ("Operator", "OperatorGenerator", "OperatorGeneratorArgs")
+# The start of a statement that a template fills in: `{{ x }}`, `{% include %}`, `@X@` or `${x}`.
+_TEMPLATE_STATEMENT = re.compile(r"\{ \{ (?![%{])[^;]*?\} \}|\{ % (?:[-+] )?include .*?% \}|@ \w+ @|\$ \{ \w+ \}")
 
 
-class Library(NamedTuple):
-    """What a `torch::Library` variable stands for. That of a `helper` function is whatever its callers pass.
+class LibraryVariable(NamedTuple):
+    """A variable of type `torch::Library`, such as the `m` of a library block.
 
-    `key` is set in a `TORCH_LIBRARY_IMPL`. `why` explains a hole in `namespace`.
+    For a parameter, `helper` is the name of the function, and the namespace depends on its callers. `key` is set in a
+    `TORCH_LIBRARY_IMPL`. If `namespace` has a hole, `why` explains it and `spelling` is the namespace as written.
     """
 
     namespace: str | None
     key: str | None = None
     helper: str | None = None
     why: str | None = None
+    spelling: str = ""
 
 
-class Call(NamedTuple):
-    """`text` is a schema for `def`, a name for `impl`, a function for `pass`, and a reason for `gap`."""
+class LibraryCall(NamedTuple):
+    """One use of a library variable. The meaning of `text` depends on `kind`:
 
-    kind: Literal["def", "impl", "pass", "gap"]
-    library: Library
+    - `def`: the schema
+    - `impl`: the operator's name
+    - `pass`: the function that the library is passed to
+    - `unknown call`: the name that is called, which may be a function or a macro from another project
+    - `gap`: the reason why the code cannot be read
+
+    Unless `text` says all that the call declares, `code` has the call's tokens and the local statements that it uses.
+    """
+
+    kind: Literal["def", "impl", "pass", "unknown call", "gap"]
+    library: LibraryVariable
     text: str
     location: Location
     conditions: frozenset[Condition] = frozenset()
     key: str | None = None
+    code: str = ""
 
 
-class Region:
-    """`constant` gives the initialiser of a string constant."""
+class CallFinder:
+    """Reads the tokens of one region. `constant` looks up the initialiser of a string constant."""
 
     def __init__(self, words: list[Token], constant: Callable[[str], str | None]) -> None:
         self._words = words
         self._texts = [*(word.text for word in words), "", "", "", ""]
         self._constant = constant
+        self._locals = LocalStatements()
 
-    def calls(self) -> Iterator[Call]:
-        libraries: dict[str, Library] = {}
-        callees: list[str] = []
+    def calls(self) -> Iterator[LibraryCall]:
+        libraries: dict[str, LibraryVariable] = {}
+        callees: list[str] = []  # the functions whose argument lists are open
         texts = self._texts
         index = 0
         while index < len(self._words):
             text, word, after = texts[index], self._words[index], index + 1
             if text in LIBRARY_MACROS and texts[after] == "(":
                 arguments, after = split_arguments(self._words, after)
-                libraries = {"".join(part.text for part in arguments[-1]): _library(word, arguments[:-1])}
+                libraries = {"".join(part.text for part in arguments[-1]): _block_library(word, arguments[:-1])}
             elif text == "Library" and texts[after] in ("&", "*") and callees and texts[after + 1].isidentifier():
-                libraries[texts[after + 1]] = Library(None, helper=callees[-1])
+                libraries[texts[after + 1]] = LibraryVariable(None, helper=callees[-1])
                 after += 2
-            elif text == "RegisterOperators":
-                yield from self._legacy(index)
-                return
-            elif text == "MAKE_TORCH_LIBRARY" or (text == "Library" and self._names_a_kind(index)):
-                yield Call("gap", Library(None), "a library that is made at run time cannot be read", word.location)
+            elif text in _LEGACY_REGISTRARS:
+                after = yield from self._legacy_calls(index)
+            elif text == "MAKE_TORCH_LIBRARY" or (text == "Library" and self._is_defining_kind(index)):
+                yield self._gap(LibraryVariable(None), "a library that is made at run time cannot be read", index)
             elif text in libraries and texts[index - 1] not in (".", "->", "::"):
-                after = yield from self._use(index, libraries[text], callees)
-            elif text == "(":
-                callees.append(self._callee(index))
-            elif text == ")":
-                del callees[-1:]
-            elif libraries and not callees and (reason := self._unknown_statement(index)):
-                yield Call("gap", next(iter(libraries.values())), reason, word.location)
+                after = yield from self._library_use(index, libraries[text], callees)
+            else:
+                if text == "(":
+                    callees.append(self._callee(index))
+                elif text == ")":
+                    del callees[-1:]
+                elif libraries and not callees and self._starts_a_statement(index):
+                    after = yield from self._statement_start(index, libraries)
+                if not text.startswith(UNKNOWN_INCLUDE):
+                    self._locals.add(text)
             index = after
 
-    def _names_a_kind(self, index: int) -> bool:
-        return "".join(self._texts[index : index + 5]).replace("Kind::", "").startswith(_LIBRARY_KINDS)
+    def _starts_a_statement(self, index: int) -> bool:
+        previous = self._texts[index - 1]
+        is_near_include = self._texts[index].startswith(UNKNOWN_INCLUDE) or previous.startswith(UNKNOWN_INCLUDE)
+        return is_near_include or previous in (";", "{", "}", ")", "else")
+
+    def _is_defining_kind(self, index: int) -> bool:
+        return "".join(self._texts[index : index + 5]).replace("Kind::", "").startswith(_DEFINING_KINDS)
 
     def _callee(self, opening: int) -> str:
+        """The name before the parenthesis at `opening`, skipping template arguments."""
         index = opening - 1
         if self._texts[index] == ">":
             while index > max(0, opening - 64) and self._texts[index] not in "<;":
@@ -91,98 +121,133 @@ class Region:
             index -= 1
         return self._texts[index]
 
-    def _unknown_statement(self, index: int) -> str | None:
-        word = self._words[index]
-        if word.text == UNKNOWN_INCLUDE:
-            return "the file that is included here is not in the project"
-        if self._texts[index - 1] not in (";", "{", "}", ")") or self._texts[index + 1] not in ("(", ";", "}"):
-            return None
-        if word.text in word.hidden:
-            return f"the macro `{word.text}` is recursive"
-        if _MACRO_LIKE.fullmatch(word.text) and not word.text.startswith(_HARMLESS):
-            return f"the macro `{word.text}` is not defined in the project"
-        return None
+    def _statement_around(self, index: int) -> list[str]:
+        start = end = index
+        while start > max(0, index - 64) and self._texts[start - 1] not in (";", "{", "}"):
+            start -= 1
+        if self._texts[index + 1] == "(":
+            return self._texts[start : split_arguments(self._words[index : index + LONGEST_STATEMENT], 1)[1] + index]
+        while end < min(len(self._words), index + LONGEST_STATEMENT) and self._texts[end] != ";":
+            end += 1
+        return self._texts[start:end]
 
-    def _use(self, index: int, library: Library, callees: list[str]) -> Generator[Call, None, int]:
+    def _gap(self, library: LibraryVariable, reason: str, index: int) -> LibraryCall:
+        code = self._locals.with_inputs(self._statement_around(index))
+        return LibraryCall("gap", library, reason, self._words[index].location, code=code)
+
+    def _statement_start(self, index: int, libraries: dict[str, LibraryVariable]) -> Generator[LibraryCall, None, int]:
+        """Reports a statement that could expand to registrations. Returns the index to continue from."""
+        word, following = self._words[index], self._texts[index + 1]
+        library = next(iter(libraries.values()))
+        if word.text.startswith(UNKNOWN_INCLUDE):
+            reason = "the file that is included here is not in the project"
+            yield LibraryCall("gap", library, reason, word.location, code=word.text)
+        elif word.text in ("{", "@", "$"):
+            filled_in = _TEMPLATE_STATEMENT.match(" ".join(self._texts[index : index + 64]))
+            if filled_in and library.key is None:
+                reason = "a template fills in this part of a library block"
+                yield LibraryCall("gap", library, reason, word.location, code=filled_in[0])
+                return index + 3  # past the opening delimiter and the first word, which could look like a macro
+        elif following in ("(", ";", "}") and word.text.isidentifier() and word.text not in _HARMLESS_WORDS:
+            yield from self._possible_macro(index, libraries)
+        return index + 1
+
+    def _possible_macro(self, index: int, libraries: dict[str, LibraryVariable]) -> Iterator[LibraryCall]:
+        word, library = self._words[index], next(iter(libraries.values()))
+        statement = self._statement_around(index)
+        is_call = self._texts[index + 1] != "}"
+        if word.text in word.hidden:
+            yield self._gap(library, f"the macro `{word.text}` is recursive", index)
+        elif word.text.startswith(_HARMLESS_PREFIXES) and not any(") ->" in text for text in statement):
+            return
+        elif _MACRO_LIKE.fullmatch(word.text):
+            yield self._gap(library, f"the macro `{word.text}` is not defined in the project", index)
+        elif is_call and libraries.keys().isdisjoint(statement) and not self._locals.declares(word.text):
+            yield self._gap(library, word.text, index)._replace(kind="unknown call")
+
+    def _library_use(
+        self, index: int, library: LibraryVariable, callees: list[str]
+    ) -> Generator[LibraryCall, None, int]:
         """Returns the index after this use of a library."""
         texts = self._texts
         if texts[index + 1] not in (".", "->"):
             if texts[index + 1] in (",", ")", ";", "}"):
-                yield Call("pass", library, callees[-1] if callees else "", self._words[index].location)
+                yield self._gap(library, callees[-1] if callees else "", index)._replace(kind="pass")
             return index + 1
         index += 1
-        # A chain goes on while it returns the library: `class_` returns a class, whose `def` makes methods.
-        while texts[index] in (".", "->") and texts[index + 1] in _CHAINED and texts[index + 2] == "(":
+        # These methods return the library. Others end the chain: `class_` returns a class, whose `def` adds methods.
+        while texts[index] in (".", "->") and texts[index + 1] in _CHAINED_METHODS and texts[index + 2] == "(":
             method = self._words[index + 1]
             arguments, index = split_arguments(self._words, index + 2)
             if method.text in ("def", "impl"):
                 yield from self._registration(method, library, arguments)
         if texts[index] in (".", "->") and "def" in texts[index + 1 : index + 3]:
-            yield Call("gap", library, "this form of `def` cannot be read", self._words[index].location)
+            yield self._gap(library, "this form of `def` cannot be read", index)
         return index
 
-    def _legacy(self, index: int) -> Iterator[Call]:
-        while index < len(self._words):
-            word, index = self._words[index], index + 1
-            if word.text in ("op", "RegisterOperators") and self._texts[index] == "(":
-                arguments, index = split_arguments(self._words, index)
-                if arguments[0]:
-                    yield from self._registration(word, Library(None), arguments)
+    def _legacy_calls(self, start: int) -> Generator[LibraryCall, None, int]:
+        """Reads a statement with `RegisterOperators`, of c10 or of TorchScript. Returns the index after it."""
+        texts, library = self._texts, LibraryVariable(None)
+        index = start + 1
+        is_variable = texts[index].isidentifier() and texts[index + 1] in ("(", "{")
+        constructor = index + 1 if is_variable else index
+        found: list[LibraryCall] = []
+        depth = 0
+        while index < len(self._words) and depth >= 0 and (depth or texts[index] != ";"):
+            name = self._words[index - 1]
+            is_call = texts[index] == "(" and (index == constructor or name.text in ("op", "schema", *_JIT_OPERATORS))
+            arguments, after = split_arguments(self._words, index) if is_call else ([[]], index)
+            # The schema is further inside if the argument is a list of operators or `options().schema(...)`.
+            is_nested = any(word.text in ("options", *_JIT_OPERATORS) for word in arguments[0][:12])
+            if arguments[0] and not is_nested:
+                if name.text in _JIT_OPERATORS or name.text == "schema":
+                    found += self._registration(name, library, arguments[: schema_argument_count(arguments)])
+                    found.append(LibraryCall("impl", library, found[-1].text, name.location, key=HOLE))
+                else:
+                    found += self._registration(name, library, arguments)
+                index = after
+                continue
+            if texts[index] in ("(", "{"):
+                depth += 1
+            elif texts[index] in (")", "}"):
+                depth -= 1
+            index += 1
+        has_arguments = texts[constructor] in ("(", "{") and texts[constructor + 1] not in (")", "}")
+        if not found and has_arguments and texts[start - 1] not in ("class", "struct"):
+            code = self._locals.with_inputs(texts[start:index])
+            reason = "the operators that are registered here cannot be read"
+            found.append(LibraryCall("gap", library, reason, self._words[start].location, code=code))
+        yield from found
+        return index
 
-    def _registration(self, method: Token, library: Library, arguments: list[list[Token]]) -> Iterator[Call]:
-        text = self._text(arguments[0])
-        conditions = method.conditions.union(*(word.conditions for word in arguments[0]))
-        others = [word.text for argument in arguments[1:] for word in argument]
+    def _registration(
+        self, method: Token, library: LibraryVariable, arguments: list[list[Token]]
+    ) -> Iterator[LibraryCall]:
+        text = string_of(arguments[0], self._constant)
+        count = schema_argument_count(arguments)
+        others = arguments[count:]
         if method.text != "impl":
-            yield Call("def", library, text, method.location, conditions)
-        if method.text == "impl" or (others and others[0] != "{" and not any("tag" in word.lower() for word in others)):
-            yield Call("impl", library, text, method.location, key=_dispatch_key(others))
-
-    def _text(self, words: list[Token], may_look_up: bool = True) -> str:
-        """The value of a string expression, with holes."""
-        if any(word.text == "?" for word in words):
-            return HOLE
-        parts = []
-        for word in words:
-            if word.text == ",":
-                break
-            value = string_value(word.text)
-            if value is None and word.text not in _PASSES_TEXT_ON:
-                written = self._constant(word.text) if may_look_up and word.text.isidentifier() else None
-                value = HOLE if written is None else self._text(_initialiser(written), may_look_up=False)
-            parts.append(value or "")
-        return _SUBSTITUTION.sub(HOLE, "".join(parts)) or HOLE
+            code = ""
+            if HOLE in text:
+                code = self._locals.with_inputs([word.text for argument in arguments[:count] for word in argument])
+            elif "(" not in text and others:
+                code = joined(others[0]).partition(" { ")[0]  # the body of a lambda does not affect the schema
+            conditions = method.conditions.union(*(word.conditions for word in arguments[0]))
+            yield LibraryCall("def", library, text, method.location, conditions, code=code)
+        if method.text == "impl" or (others and is_kernel(others[0])):
+            yield LibraryCall("impl", library, text, method.location, key=dispatch_key(others))
 
 
-_CHAINED = ("def", "impl", "set_python_module", "impl_abstract_pystub")
-_LIBRARY_KINDS = ("Library::DEF", "Library::FRAGMENT")
-
-
-def _initialiser(written: str) -> list[Token]:
-    return [word for word in tokens(written, Location(""), frozenset()) if word.text != "}"]
-
-
-def _library(macro: Token, arguments: list[list[Token]]) -> Library:
-    namespace, key, *_ = [*("".join(word.text for word in argument) for argument in arguments), "", ""]
-    why = None
+def _block_library(macro: Token, arguments: list[list[Token]]) -> LibraryVariable:
+    """The variable that a `TORCH_LIBRARY` macro declares. `arguments` are those before the variable's name."""
+    spelling, key, *_ = [*("".join(word.text for word in argument) for argument in arguments), "", ""]
+    namespace, why = spelling, None
     if not namespace.isidentifier():
         namespace, why = HOLE, "its namespace is filled in by the build"
     elif unknown := _BUILD_MACRO.search(namespace) or (_MACRO_LIKE.fullmatch(namespace) if macro.hidden else None):
         why = f"only the build defines `{unknown[0]}`; give its value under `defines` in the configuration"
         namespace = namespace.replace(unknown[0], HOLE)
     if not macro.text.endswith("_IMPL"):
-        return Library(namespace, why=why)
+        return LibraryVariable(namespace, why=why, spelling=spelling if why else "")
     is_known = key.isidentifier() and not (key.isupper() and "_" in key)
-    return Library(namespace, {"CatchAll": IMPLICIT}.get(key, key) if is_known else HOLE, why=why)
-
-
-def _dispatch_key(texts: list[str]) -> str | None:
-    """The key that the call itself names, ahead of the kernel."""
-    for index, text in enumerate(texts[:12]):
-        if text == "[":
-            break
-        if texts[index - 2 : index] in (["DispatchKey", "::"], ["DeviceType", "::"]):
-            return text
-        if constant := _KEY_CONSTANT.fullmatch(text):
-            return constant[1]
-    return None
+    return LibraryVariable(namespace, {"CatchAll": IMPLICIT}.get(key, key) if is_known else HOLE, why=why)

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from schemachk.domain.declarations import Condition
 from schemachk.location import Location
 
-_RAW_BODY = r'"(?P<mark>[^\s()\\"]{0,16})\([\s\S]*?(?:\)(?P=mark)"|\Z)'
-_STRING = r'"[^"\\\n]*(?:\\[\s\S][^"\\\n]*)*"?'  # one that is not closed ends with its line
+_RAW_BODY = r'"(?P<delimiter>[^\s()\\"]{0,16})\([\s\S]*?(?:\)(?P=delimiter)"|\Z)'
+_STRING = r'"[^"\\\n]*(?:\\[\s\S][^"\\\n]*)*"?'  # an unclosed string ends with its line
 _CHARACTER = r"'(?:[^'\\\n]|\\[^\n][0-9a-fA-F]{0,8})'"
 LITERAL = f"R{_RAW_BODY}|{_STRING}|{_CHARACTER}"
 
@@ -21,12 +21,18 @@ _TOKEN = re.compile(rf"""[\n\r\v]|(?:u8)?(?:R{_RAW_BODY}|{_STRING})|\d[\w.']*|{_
 _ESCAPE = re.compile(r"\\([0-7]{1,3}|x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{4}|[\s\S])")
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "a": "\a", "b": "\b", "f": "\f", "v": "\v"}
 
-# Line breaks that must still be counted: one that does not end a directive, and one that does not even part tokens.
+# These replace line breaks that must still be counted: a break inside a comment or a raw string, which does not end a
+# directive, and a break after a backslash.
 _SOFT_BREAK, _SPLICE = "\r", "\v"
+
+# How each bracket changes the nesting depth.
+PARENTHESES = {"(": 1, ")": -1}
+BRACES = {"{": 1, "}": -1}
+BRACKETS = {**PARENTHESES, **BRACES, "[": 1, "]": -1}
 
 
 class Token(NamedTuple):
-    """`hidden` names the macros that made it, which do not expand within it again."""
+    """One C++ token. `hidden` has the macros whose expansion produced it; they must not expand it again."""
 
     text: str
     location: Location
@@ -36,7 +42,7 @@ class Token(NamedTuple):
 
 
 class Chunk(NamedTuple):
-    """A directive of that `kind` with the rest of its line, or with `kind` None the code between two."""
+    """A directive, where `text` is the rest of its line, or (if `kind` is None) the code between two directives."""
 
     kind: str | None
     text: str
@@ -44,7 +50,7 @@ class Chunk(NamedTuple):
 
 
 def chunks(source: str) -> Iterator[Chunk]:
-    """Comments are gone. One that never ends leaves its `/*`."""
+    """Removes comments. A comment that never ends leaves its `/*` behind."""
     lines = source.replace("\r\n", "\n").replace("\r", "\n").replace(_SPLICE, " ")
     text = "\n" + re.sub(r"\\[ \t]*\n", _SPLICE, _COMMENT_OR_LITERAL.sub(_without_comment, lines))
     position = line = 0
@@ -68,11 +74,12 @@ def _without_comment(match: re.Match[str]) -> str:
 
 
 def breaks(text: str) -> int:
+    """The number of line breaks in the source that `text` was made from."""
     return text.count("\n") + text.count(_SOFT_BREAK) + text.count(_SPLICE)
 
 
 def tokens(text: str, location: Location, conditions: frozenset[Condition], start: int = 0) -> Iterator[Token]:
-    """Those from `start`, which is at `location`."""
+    """The tokens of `text` from the offset `start`, which is at `location`."""
     return (token for token, _ in tokens_with_ends(text, location, conditions, start))
 
 
@@ -87,19 +94,19 @@ def tokens_with_ends(
             continue
         yield Token(word, location, conditions, match.start() > end), match.end()
         end = match.end()
-        if word[-1] == '"' and (passed := breaks(word)):
-            location = Location(location.file, (location.line or 0) + passed)
+        if word[-1] == '"' and (line_count := breaks(word)):
+            location = Location(location.file, (location.line or 0) + line_count)
 
 
 def find_words(text: str, words: tuple[str, ...]) -> Iterator[re.Match[str]]:
-    """Where these stand outside literals."""
+    """The occurrences of `words` outside string and character literals."""
     if present := [word for word in words if word in text]:
         pattern = "|".join((LITERAL, *map(re.escape, words)))
         yield from (match for match in re.finditer(pattern, text) if match[0] in present)
 
 
 def string_value(word: str) -> str | None:
-    """What a string literal holds, or None for any other token."""
+    """The value of a string literal, or None for any other token."""
     word = word.removeprefix("u8")
     if len(word) < 2 or word[-1] != '"':
         return None
@@ -123,7 +130,7 @@ def split_arguments(words: list[Token], opening: int) -> tuple[list[list[Token]]
         text = words[index].text
         if text == ")" and depth <= 0:
             return arguments, index + 1
-        depth += (text in "([{") - (text in ")]}")
+        depth += BRACKETS.get(text, 0)
         if text == "," and depth == 0:
             arguments.append([])
         else:

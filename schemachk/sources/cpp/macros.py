@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from schemachk.domain.declarations import Condition
 from schemachk.location import Location
-from schemachk.sources.cpp.lexer import Token, tokens
+from schemachk.sources.cpp.lexer import PARENTHESES, Token, tokens
 
 MAX_TOKENS = 500_000
-TOKEN_LENGTH = 32  # a longer one counts as several
+TOKEN_LENGTH = 32  # a longer token counts as several
 MAX_NESTING = 64
 
 _HEAD = re.compile(r"\w*(?:\(([^)]*)\))?")
@@ -20,7 +20,7 @@ _REST = "__VA_ARGS__"
 
 
 class Macro(NamedTuple):
-    """`parameters` is None for an object-like macro. With `is_variadic`, the last one takes all that is left."""
+    """A macro's definition. `parameters` is None if it has no parentheses. If `is_variadic`, the last one is `...`."""
 
     parameters: tuple[str, ...] | None
     is_variadic: bool
@@ -39,20 +39,20 @@ def parse_macro(definition: str, conditions: frozenset[Condition] = frozenset())
     return Macro(names, "..." in head[1], body)
 
 
-class Unreadable(Exception):
-    """Its text says why, of the file as a whole."""
+class UnreadableFile(Exception):
+    """A file cannot be read to its end. The message continues the words "this file"."""
 
 
 class Expander:
-    """Serves one file. All the work on it, in all its builds, shares one budget."""
+    """Expands the macros of one file. All builds of the file share one budget of tokens, which bounds the time."""
 
     def __init__(self) -> None:
         self._budget = MAX_TOKENS
 
     def expand(self, source: Iterator[Token], find: Callable[[str], Macro | None], depth: int = 0) -> Iterator[Token]:
-        """Reads no more of `source` than each token needs, so that directives between tokens take effect in time."""
+        """Reads `source` only as far as needed, so that a `#define` between two tokens takes effect at that point."""
         if depth > MAX_NESTING:
-            raise Unreadable(f"nests macro calls deeper than the limit of {MAX_NESTING}")
+            raise UnreadableFile(f"nests macro calls deeper than the limit of {MAX_NESTING}")
         pending: list[Token] = []
 
         def take() -> Token | None:
@@ -88,7 +88,7 @@ class Expander:
     def spend(self, count: int) -> None:
         self._budget -= count
         if self._budget < 0:
-            raise Unreadable(f"has registrations that expand past the limit of {MAX_TOKENS:,} tokens")
+            raise UnreadableFile(f"has registrations that expand past the limit of {MAX_TOKENS:,} tokens")
 
     def _arguments(self, macro: Macro, take: Callable[[], Token | None]) -> dict[str, list[Token]]:
         names = macro.parameters or ()
@@ -96,7 +96,7 @@ class Expander:
         depth = 0
         while (token := take()) is not None and (depth or token.text != ")"):
             self.spend(1)
-            depth += (token.text == "(") - (token.text == ")")
+            depth += PARENTHESES.get(token.text, 0)
             if token.text == "," and not depth and not (macro.is_variadic and len(given) == len(names)):
                 given.append([])
             else:
@@ -127,13 +127,15 @@ class Expander:
                 words = expanded[name]
             if before == "##" and has_left_side and result:
                 if result[-1].text == "," and name == _REST:  # GNU: the comma goes if nothing follows it
-                    result[-1:] = result[-1:] * bool(words)
+                    if not words:
+                        result.pop()
                 elif words:
                     words = [result[-1]._replace(text=result.pop().text + words[0].text), *words[1:]]
             else:
                 has_left_side = bool(words)
             result += words
-            self.spend(sum(map(_cost, words)) - bool(words))
+            if words:
+                self.spend(sum(map(_cost, words)) - 1)  # one token was paid for with the body
         return result
 
 
@@ -141,7 +143,9 @@ def _cost(token: Token) -> int:
     return 1 + len(token.text) // TOKEN_LENGTH + (len(token.hidden) + len(token.conditions)) // 8
 
 
-def _stringized(words: list[Token], place: Token) -> Token:
-    text = "".join(" " * word.follows_space + word.text for word in words).strip()
+def _stringized(words: list[Token], parameter: Token) -> Token:
+    text = "".join(f" {word.text}" if word.follows_space else word.text for word in words).strip()
     escaped = text.replace("\\", "\\\\").replace('"', '\\"')
-    return place._replace(text=f'"{escaped}"', conditions=place.conditions.union(*(word.conditions for word in words)))
+    return parameter._replace(
+        text=f'"{escaped}"', conditions=parameter.conditions.union(*(word.conditions for word in words))
+    )

@@ -1,150 +1,129 @@
-"""Reads the registrations in C++, CUDA, HIP and Objective-C++."""
+"""Picks the C++ files that can register operators, and reads them."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import cache, partial
 
 from schemachk.location import Location
-from schemachk.sources.cpp.calls import Call, Library, Region
-from schemachk.sources.cpp.files import MAX_DIRECTIVES, CppFile, Project
-from schemachk.sources.cpp.macros import Unreadable
+from schemachk.sources.cpp.calls import CallFinder, LibraryCall
+from schemachk.sources.cpp.files import MAX_DIRECTIVES, CppFile
+from schemachk.sources.cpp.includes import CppProject
+from schemachk.sources.cpp.macros import UnreadableFile
+from schemachk.sources.cpp.recording import CallRecorder
 from schemachk.sources.cpp.regions import Regions
-from schemachk.sources.scan_result import HOLE, IMPLICIT, ScanResult, file_fingerprint
+from schemachk.sources.cpp.stray_defs import MAY_HAVE_STRAY_DEFS
+from schemachk.sources.cpp.unread_code import UnreadCode
+from schemachk.sources.encodings import UNMARKED_UTF16, is_unmarked_utf16
+from schemachk.sources.scan_result import ScanResult, file_fingerprint, fingerprint_of
 from schemachk.sources.trees import Tree
-from schemachk.sources.words import Mentions
+from schemachk.sources.words import WordSearch
 
 MAX_OPENERS = 200
 MAX_OPENER_DEPTH = 16
-MAX_ROUTES = 64
 
-OPENERS = ("TORCH_LIBRARY", "RegisterOperators", "Library&", "Library &", "Library*", "Library *", "Library::")
-
-Callers = dict[str, dict[str, dict[Library, None]]]  # the libraries that each function is given, by file
+# An "opener" is text that can start a registration. They are grouped by a common part, which is searched for first.
+# Those that end in a bare `LIBRARY` find a `TORCH_LIBRARY` that a macro puts together with `##`.
+_OPENERS = {
+    "LIBRARY": (
+        "TORCH_LIBRARY",
+        "(LIBRARY",
+        ",LIBRARY",
+        ", LIBRARY",
+        "#LIBRARY",
+        "# LIBRARY",
+        "#_LIBRARY",
+        "# _LIBRARY",
+    ),
+    "egisterOperator": ("RegisterOperators", "registerOperator("),
+    "Library": ("Library&", "Library &", "Library*", "Library *", "Library::"),
+}
 
 
 class CppReader:
+    """Reads one tree after another, and reuses the work on the files that they share."""
+
     def __init__(self, defines: Mapping[str, str]) -> None:
         self._defines = defines
         self._parsed: dict[tuple[str, bytes], CppFile] = {}
-        self._done: dict[object, tuple[list[Call], str | None]] = {}
-        self._mentions = Mentions()
+        self._calls: dict[object, tuple[list[LibraryCall], str | None]] = {}
+        self._may_have_stray_defs: dict[bytes, bool] = {}
+        self._search = WordSearch()
 
     def read(self, tree: Tree, files: Mapping[str, bytes]) -> ScanResult:
-        project = Project(tree, self._defines, self._parsed)
+        project = CppProject(tree, self._defines, self._parsed)
         found = ScanResult()
         chosen, openers = self._choose(project, files, found)
-        calls: list[Call] = []
+        calls: dict[CppFile, list[LibraryCall]] = {}
         for file in chosen:
-            key = openers, tuple(project.reach(file))
-            if key not in self._done:
-                self._done[key] = _calls(Regions(file, project, self._defines, openers))
-            own, failure = self._done[key]
-            calls += own
+            inputs = tuple(project.with_headers(file))
+            if (openers, inputs) not in self._calls:
+                self._calls[openers, inputs] = _find_calls(Regions(file, project, self._defines, openers))
+            calls[file], failure = self._calls[openers, inputs]
             if failure:
-                found.unreadable(
-                    Location(file.path), failure, files[file.path].decode(errors="replace"), file_fingerprint(file.data)
-                )
-        _record(calls, found)
+                # A failure can come from a header's macros, and what was not read can depend on them.
+                headers = (piece.text for header in inputs[1:] for piece in header.pieces if piece.kind == "define")
+                fingerprint = fingerprint_of(file_fingerprint(file.data), *headers)
+                found.unreadable(Location(file.path), failure, file.data.decode(errors="replace"), fingerprint)
+        for header in project.with_headers(*chosen):
+            if is_unmarked_utf16(header.data):
+                text = header.data.decode(errors="replace").replace("\0", "")
+                found.unreadable(Location(header.path), UNMARKED_UTF16, text, file_fingerprint(header.data))
+        recorder = CallRecorder(calls, UnreadCode(project, files, self._search), found)
+        recorder.record_calls()
+        for path, data in files.items():
+            if data not in self._may_have_stray_defs:
+                self._may_have_stray_defs[data] = MAY_HAVE_STRAY_DEFS.search(data) is not None
+            if self._may_have_stray_defs[data] or self._search.has(data, "egisterOperator"):
+                recorder.record_stray_defs(project.file(path, data))
         return found
 
     def _choose(
-        self, project: Project, files: Mapping[str, bytes], found: ScanResult
+        self, project: CppProject, files: Mapping[str, bytes], found: ScanResult
     ) -> tuple[list[CppFile], tuple[str, ...]]:
-        """The files that can register anything, and the words that start a registration, with the project's macros."""
+        """The files that have an opener, and all openers. A macro of the project that contains one is an opener too."""
         chosen: dict[str, CppFile] = {}
         openers: list[str] = []
-        marked = {path: data for path, data in files.items() if self._mentions(data, "Library")}
-        searched: dict[CppFile, int] = {}  # for how many of the openers
-        fresh: dict[str, CppFile] = {}
+        searched: dict[CppFile, int] = {}  # how many of the openers each file's macros have been searched for
+        groups: Mapping[str, tuple[str, ...]] = _OPENERS
+        new_macros: dict[str, CppFile] = {}
         for _ in range(MAX_OPENER_DEPTH):
-            for word in sorted(fresh) or OPENERS:
-                openers.append(word)
-                for path, data in (marked if word.startswith("Library") else files).items():
-                    if path not in chosen and self._mentions(data, word):
+            for common, words in groups.items():
+                openers += words
+                for path, data in files.items():
+                    if path not in chosen and self._search.has(data, common) and self._search.has_any(data, words):
                         chosen[path] = project.file(path, data)
-            fresh = {}
-            for file in project.reach(*chosen.values()):
-                fresh |= dict.fromkeys(self._macros_with(file, openers[searched.get(file, 0) :]), file)
+            new_macros = {}
+            for file in project.with_headers(*chosen.values()):
+                new_macros |= dict.fromkeys(self._macros_with(file, openers[searched.get(file, 0) :]), file)
                 searched[file] = len(openers)
-            fresh = {name: file for name, file in fresh.items() if not any(word in name for word in openers)}
-            if not fresh or len(openers) + len(fresh) > MAX_OPENERS:
+            new_macros = {name: file for name, file in new_macros.items() if not any(word in name for word in openers)}
+            if not new_macros or len(openers) + len(new_macros) > MAX_OPENERS:
                 break
-        for file in dict.fromkeys(fresh.values()):
+            groups = {name: (name,) for name in sorted(new_macros)}
+        for file in dict.fromkeys(new_macros.values()):
             limit = f"{MAX_OPENERS} macros that open a library block, nested {MAX_OPENER_DEPTH} deep"
-            found.unresolved(
-                Location(file.path), f"this file passes the limit of {limit}", "*", file_fingerprint(file.data)
-            )
+            reason = f"this file passes the limit of {limit}"
+            found.unresolved(Location(file.path), reason, unread_code=file_fingerprint(file.data))
         return [chosen[path] for path in sorted(chosen)], tuple(openers)
 
     def _macros_with(self, file: CppFile, words: list[str]) -> list[str]:
-        if not file.macros or not (words := [word for word in words if self._mentions(file.data, word)]):
-            return []
-        texts = ((name, piece.text) for name, pieces in file.macros.items() if name for piece in pieces)
-        return [name for name, text in texts if any(word in text for word in words)]
+        return [name for name, text in file.macro_texts.items() if name and any(word in text for word in words)]
 
 
-def _calls(regions: Regions) -> tuple[list[Call], str | None]:
-    """The calls of one file, and why there may be more."""
-    calls: dict[Call, Call] = {}
+def _find_calls(regions: Regions) -> tuple[list[LibraryCall], str | None]:
+    """The calls in one file and, if the file could not be read to its end, the reason."""
+    calls: dict[LibraryCall, LibraryCall] = {}
     pieces = regions.file.pieces
     failure = "ends inside a comment" if pieces and pieces[-1].text.endswith("/*") else None
     for file in (regions.file, *regions.headers):
-        if file.is_cut:
+        if file.is_truncated:
             subject = "has" if file is regions.file else f"includes {file.path}, which has"
             failure = f"{subject} more than the limit of {MAX_DIRECTIVES:,} directives"
     try:
         for words in regions:
-            for call in Region(words, regions.constant).calls():
-                # Several builds can meet one call. It keeps the conditions of the first.
+            for call in CallFinder(words, regions.constant).calls():
+                # Several builds can find the same call. It keeps the conditions of the first.
                 calls.setdefault(call._replace(conditions=frozenset()), call)
-    except Unreadable as error:
-        failure = failure if regions.file.is_cut else str(error)
+    except UnreadableFile as error:
+        failure = failure if regions.file.is_truncated else str(error)
     return list(calls.values()), failure
-
-
-def _record(calls: list[Call], found: ScanResult) -> None:
-    helpers = {call.library.helper for call in calls}
-    callers: Callers = {}
-    for call in calls:
-        if call.kind == "pass":
-            callers.setdefault(call.text, {}).setdefault(call.location.file, {})[call.library] = None
-    origins = cache(partial(_origins, callers))
-    for call in calls:
-        if call.kind != "pass" or call.text not in helpers:
-            for library in origins(call.library, call.location.file):
-                _record_call(call, library, found)
-
-
-def _origins(callers: Callers, library: Library, file: str) -> list[Library]:
-    """The library blocks that reach a helper function. Callers in its own file come first, since it may be static."""
-    routes = [(library, file)]
-    seen = {library}
-    for step, place in routes:
-        files = callers.get(step.helper, {}) if step.helper is not None else {}
-        for other in [place] if place in files else files:
-            for caller in files[other]:
-                if caller not in seen:
-                    seen.add(caller)
-                    routes.append((caller, other))
-                if len(seen) > MAX_ROUTES:
-                    return [Library(HOLE, why=f"more than the limit of {MAX_ROUTES} blocks and functions lead here")]
-    blocks = [step for step, _ in routes if step.helper is None]
-    return blocks or [Library(HOLE, why="no library block is seen to call this function")]
-
-
-def _record_call(call: Call, library: Library, found: ScanResult) -> None:
-    namespace = library.namespace
-    if call.kind == "impl":
-        found.kernel(namespace, call.text, call.key or library.key or IMPLICIT, call.location)
-    elif call.kind != "def" and library.key is not None:
-        found.kernel(namespace, HOLE, library.key, call.location)
-    elif call.kind != "def":
-        passed = f"the library is passed to `{call.text or 'a variable'}`, which cannot be followed"
-        pattern = f"{namespace}::*".replace(HOLE, "*") if namespace else "*"
-        found.unresolved(call.location, call.text if call.kind == "gap" else passed, pattern, call.text)
-    elif HOLE not in call.text and "(" not in call.text:
-        found.define(namespace, f"{call.text}({HOLE}", call.location, "C++", why="it is inferred from a C++ function")
-    else:
-        why = (library.why if HOLE not in call.text else None) or "it is not made of string literals"
-        found.define(namespace, call.text, call.location, "C++", call.conditions, why=why)

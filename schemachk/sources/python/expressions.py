@@ -1,4 +1,4 @@
-"""Evaluates expressions as far as they are known without running anything."""
+"""Evaluates expressions as far as their values can be known without running the project."""
 
 from __future__ import annotations
 
@@ -12,15 +12,17 @@ from schemachk.sources.python import folding
 from schemachk.sources.python.values import (
     UNBOUND,
     UNKNOWN,
-    Arguments,
+    CallArguments,
+    ClassOrInstance,
     External,
     Function,
     FunctionNode,
     Lazy,
-    Namespace,
-    Native,
-    Object,
-    Scope,
+    Modelled,
+    ProjectModule,
+    PythonScope,
+    SearchedModule,
+    Unfollowed,
     Value,
     as_text,
     either,
@@ -30,49 +32,52 @@ from schemachk.sources.python.values import (
 from schemachk.sources.scan_result import HOLE
 
 MAX_STEPS = 200_000
-STAR_IMPORTS = "*"  # the name under which a scope keeps the modules that it took every name from
+_KERNEL_METHODS = ("impl", "register_fake", "_register_fake", "register_kernel")  # these never define an operator
+STAR_IMPORTS = "*"  # a scope keeps the modules of its `from module import *` statements under this name
 
 
 class TooManySteps(Exception):
-    pass
+    """A module took more than `MAX_STEPS` to evaluate."""
 
 
-class Expressions(ABC):
+class ExpressionEvaluator(ABC):
+    """The part of the interpreter that evaluates expressions. Its subclasses add statements, calls and imports."""
+
     steps = 0
 
     @abstractmethod
-    def call(self, callee: Value, arguments: Arguments, site: ast.expr, scope: Scope) -> Value: ...
+    def call(self, callee: Value, arguments: CallArguments, site: ast.expr, scope: PythonScope) -> Value: ...
 
     @abstractmethod
-    def member(self, namespace: Namespace, name: str) -> Value:
-        """`UNKNOWN` where the module has no such name."""
+    def member(self, module: ProjectModule | SearchedModule, name: str) -> Value:
+        """An attribute of a module. `UNKNOWN` if a module of the project has no such name."""
 
     @abstractmethod
-    def make_function(self, node: FunctionNode, scope: Scope) -> Function: ...
+    def make_function(self, node: FunctionNode, scope: PythonScope) -> Function: ...
 
     @abstractmethod
-    def hand_on(self, method: Value, site: ast.expr, scope: Scope) -> Value:
-        """For a `define` that is taken from its object, to be called elsewhere."""
+    def track_define(self, method: Value, site: ast.expr, scope: PythonScope) -> Value:
+        """Wraps a `define` method that is used as a value, to see whether it is ever called."""
 
     def step(self) -> None:
         self.steps += 1
         if self.steps > MAX_STEPS:
             raise TooManySteps
 
-    def defer(self, node: ast.expr, scope: Scope) -> Value:
-        """Hot code runs now. Any other waits until its value is needed, with the names as they are now."""
+    def defer(self, node: ast.expr, scope: PythonScope) -> Value:
+        """Evaluates hot code now. Other code becomes a `Lazy`, which keeps the current values of its names."""
         if isinstance(node, ast.Constant):
             return self.evaluate(node, scope)
         if isinstance(node, ast.Name) and (binding := scope.find(node.id, UNBOUND)) is not UNBOUND:
             return binding
         is_a_name = isinstance(node, ast.Name) or (isinstance(node, ast.Attribute) and node.attr != "define")
-        if scope.module.is_hot(node) and not is_a_name:
+        if scope.module.hot.includes(node) and not is_a_name:
             return self.evaluate(node, scope)
         used = {part.id: scope.find(part.id, UNBOUND) for part in ast.walk(node) if isinstance(part, ast.Name)}
-        frozen = Scope(scope.module, scope, {name: value for name, value in used.items() if value is not UNBOUND})
+        frozen = PythonScope(scope.module, scope, {name: value for name, value in used.items() if value is not UNBOUND})
         return Lazy(lambda: self.evaluate(node, frozen))
 
-    def evaluate(self, node: ast.expr, scope: Scope) -> Value:
+    def evaluate(self, node: ast.expr, scope: PythonScope) -> Value:
         self.step()
         match node:
             case ast.Constant(value):
@@ -83,7 +88,7 @@ class Expressions(ABC):
                 return self._name(name, scope)
             case ast.Attribute(owner, name):
                 member = self.attribute(self.evaluate(owner, scope), name)
-                return self.hand_on(member, node, scope) if name == "define" else member
+                return self.track_define(member, node, scope) if name == "define" else member
             case ast.Call():
                 return self.call(self._callee(node.func, scope), self._arguments(node, scope), node, scope)
             case ast.JoinedStr(parts):
@@ -133,13 +138,13 @@ class Expressions(ABC):
                 self.run_hot(ast.iter_child_nodes(node), scope)
         return UNKNOWN
 
-    def run_hot(self, nodes: Iterable[ast.AST], scope: Scope) -> None:
-        """For expressions whose values are not needed, or cannot be known. What they register must be."""
+    def run_hot(self, nodes: Iterable[ast.AST], scope: PythonScope) -> None:
+        """Evaluates the hot ones among `nodes`, only for what they register."""
         for node in nodes:
-            if isinstance(node, ast.expr) and scope.module.is_hot(node):
+            if isinstance(node, ast.expr) and scope.module.hot.includes(node):
                 self.evaluate(node, scope)
 
-    def _name(self, name: str, scope: Scope) -> Value:
+    def _name(self, name: str, scope: PythonScope) -> Value:
         value = scope.find(name, UNBOUND)
         if value is not UNBOUND:
             return force(value)
@@ -147,40 +152,47 @@ class Expressions(ABC):
             return External(f"builtins.{name}")
         return self.from_star_imports(name, scope)
 
-    def from_star_imports(self, name: str, scope: Scope) -> Value:
+    def from_star_imports(self, name: str, scope: PythonScope) -> Value:
         modules = [force(module) for module in scope.find(STAR_IMPORTS, ())]
-        ours = (self.member(module, name) for module in modules if isinstance(module, Namespace))
-        theirs = [module for module in modules if isinstance(module, External)]
-        fallback = self.attribute(theirs[0], name) if len(theirs) == 1 else UNKNOWN
-        return next((value for value in ours if value is not UNKNOWN), fallback)
+        for module in modules:
+            value = self.member(module, name) if isinstance(module, ProjectModule | SearchedModule) else UNKNOWN
+            is_not_found = isinstance(module, SearchedModule) and isinstance(value, External)
+            if value is not UNKNOWN and not is_not_found:
+                return value
+        outside = [module for module in modules if isinstance(module, External)]
+        return self.attribute(outside[0], name) if len(outside) == 1 else UNKNOWN
 
-    def _callee(self, node: ast.expr, scope: Scope) -> Value:
-        """A method that cannot be found keeps its name, since a `define` on an unknown object must be reported."""
+    def _callee(self, node: ast.expr, scope: PythonScope) -> Value:
+        """An unknown method keeps its name, because a `define` on an unknown object must be reported."""
         if not isinstance(node, ast.Attribute):
             return self.evaluate(node, scope)
         callee = self.attribute(self.evaluate(node.value, scope), node.attr)
         return External(f"{HOLE}.{node.attr}") if callee is UNKNOWN else callee
 
     def attribute(self, owner: Value, name: str) -> Value:
+        if isinstance(owner, ProjectModule | SearchedModule):
+            return self.member(owner, name)
         if isinstance(owner, External):
             return External(f"{owner.name}.{name}".replace("typing_extensions.", "typing."))
-        if isinstance(owner, Namespace):
-            return self.member(owner, name)
-        if isinstance(owner, Native):
+        if isinstance(owner, Unfollowed):
+            return Unfollowed(name, owner.why) if name not in _KERNEL_METHODS else UNKNOWN
+        if isinstance(owner, Modelled):
             return owner.attributes.get(name, UNKNOWN)
         if isinstance(owner, Function):
             return owner.node.name if name == "__name__" else UNKNOWN
-        if not isinstance(owner, Object):
+        if not isinstance(owner, ClassOrInstance):
             return folding.method(owner, name)
         if name in owner.attributes:
             return force(owner.attributes[name])
-        inherited = (self.attribute(parent, name) for parent in map(force, owner.parents) if isinstance(parent, Object))
+        inherited = (
+            self.attribute(parent, name) for parent in map(force, owner.parents) if isinstance(parent, ClassOrInstance)
+        )
         value = next((value for value in inherited if value is not UNKNOWN), UNKNOWN)
         if isinstance(value, Function) and not owner.is_class and not _is_static(value):
             return Function(value.node, value.scope, value.defaults, owner)
         return value
 
-    def _arguments(self, node: ast.Call, scope: Scope) -> Arguments:
+    def _arguments(self, node: ast.Call, scope: PythonScope) -> CallArguments:
         positional, is_whole = self._spread(node.args, scope)
         keywords = {}
         for keyword in node.keywords:
@@ -190,10 +202,10 @@ class Expressions(ABC):
                 keywords.update(more)
             else:
                 is_whole = False
-        return Arguments(positional, keywords, not is_whole)
+        return CallArguments(positional, keywords, not is_whole)
 
-    def _spread(self, nodes: list[ast.expr], scope: Scope) -> tuple[list[Value], bool]:
-        """The values up to any `*` of something unknown, and whether that is all of them."""
+    def _spread(self, nodes: list[ast.expr], scope: PythonScope) -> tuple[list[Value], bool]:
+        """The values of `nodes`, with `*items` expanded, and whether all are known. Stops at the first unknown `*`."""
         values: list[Value] = []
         for index, node in enumerate(nodes):
             if not isinstance(node, ast.Starred):
@@ -206,7 +218,7 @@ class Expressions(ABC):
             values += items
         return values, True
 
-    def _boolean(self, node: ast.BoolOp, scope: Scope) -> Value:
+    def _boolean(self, node: ast.BoolOp, scope: PythonScope) -> Value:
         stops_at = isinstance(node.op, ast.Or)
         value: Value = UNKNOWN
         for index, operand in enumerate(node.values):
@@ -219,14 +231,14 @@ class Expressions(ABC):
                 break
         return value
 
-    def _comprehension(self, item: ast.expr, loops: list[ast.comprehension], outer: Scope) -> Value:
+    def _comprehension(self, item: ast.expr, loops: list[ast.comprehension], outer: PythonScope) -> Value:
         if not loops:
             return [self.defer(item, outer)]
         items = folding.items_of(self.evaluate(loops[0].iter, outer))
         values, is_known = [], items is not None
         for element in [UNKNOWN] if items is None else items:
             self.step()
-            scope = Scope(outer.module, outer, dict(unpack(loops[0].target, element)))
+            scope = PythonScope(outer.module, outer, dict(unpack(loops[0].target, element)))
             tests = [truth(self.evaluate(test, scope)) for test in loops[0].ifs]
             inner = [] if False in tests else folding.items_of(self._comprehension(item, loops[1:], scope))
             is_known &= None not in tests and inner is not None
@@ -235,7 +247,7 @@ class Expressions(ABC):
 
 
 def unpack(target: ast.expr, value: Value) -> Iterator[tuple[str, Value]]:
-    """What assigning `value` to `target` binds."""
+    """The names and values that result from assigning `value` to `target`."""
     if isinstance(target, ast.Name):
         yield target.id, value
     elif isinstance(target, ast.Starred):
@@ -251,4 +263,4 @@ def _item(value: Value, index: int, length: int) -> Value:
 
 
 def _is_static(function: Function) -> bool:
-    return any(isinstance(mark, ast.Name) and mark.id == "staticmethod" for mark in function.node.decorator_list)
+    return any(isinstance(each, ast.Name) and each.id == "staticmethod" for each in function.node.decorator_list)

@@ -1,4 +1,4 @@
-"""Operators, methods and built-in functions on values that are known."""
+"""Computes Python's operators, methods and built-in functions on known values, within size limits."""
 
 from __future__ import annotations
 
@@ -10,14 +10,15 @@ from typing import Any
 
 from schemachk.sources.python.values import (
     UNKNOWN,
-    Arguments,
+    CallArguments,
     External,
-    Native,
+    Modelled,
+    Unfollowed,
     Value,
     as_text,
     force,
+    forced,
     is_constant,
-    plain,
 )
 from schemachk.sources.scan_result import HOLE
 
@@ -58,6 +59,7 @@ _SEQUENCES = {"builtins.list", "builtins.tuple", "builtins.set", "builtins.froze
 
 
 def attempt(function: Callable[..., Value], /, *arguments: Value, **keywords: Value) -> Value:
+    """The result of the call, or `UNKNOWN` if it raises or is too large."""
     try:
         result = function(*arguments, **keywords)
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
@@ -93,11 +95,11 @@ def binary(kind: ast.operator, left: Value, right: Value) -> Value:
 
 def compare(kind: ast.cmpop, left: Value, right: Value) -> Value:
     if isinstance(kind, ast.Is | ast.IsNot):
-        if right is not None or left is UNKNOWN or isinstance(left, External):
+        if right is not None or left is UNKNOWN or isinstance(left, External | Unfollowed):
             return UNKNOWN
         return (left is None) == isinstance(kind, ast.Is)
     if is_constant(left) and is_constant(right):
-        return attempt(_COMPARISONS[type(kind)], plain(left), plain(right))
+        return attempt(_COMPARISONS[type(kind)], forced(left), forced(right))
     return UNKNOWN
 
 
@@ -111,22 +113,22 @@ def subscript(container: Value, index: Value) -> Value:
 
 
 def items_of(value: Value) -> list[Value] | None:
-    """What a loop over it gives, if that is known."""
+    """The items of a loop over `value`, or None if they are not known."""
     return list(value) if isinstance(value, list | tuple | dict) else None
 
 
 def method(value: Value, name: str) -> Value:
-    """That of a string or a dictionary."""
+    """A bound method of a string or a dictionary."""
     if isinstance(value, dict) and name in ("items", "keys", "values"):
-        return Native(lambda _: list(getattr(value, name)()))
+        return Modelled(lambda _: list(getattr(value, name)()))
     if not isinstance(value, str):
         return UNKNOWN
     if name == "join":
-        return Native(lambda arguments: _join(value, items_of(arguments.get(0))))
+        return Modelled(lambda arguments: _join(value, items_of(arguments.get(0))))
     if name == "format":
-        return Native(lambda arguments: _format(value, arguments))
+        return Modelled(lambda arguments: _format(value, arguments))
     if name in _STRING_METHODS and (is_constant(value) or name == "strip"):
-        return Native(lambda arguments: _on_constants(getattr(value, name), arguments, len(value)))
+        return Modelled(lambda arguments: _on_constants(getattr(value, name), arguments, len(value)))
     return UNKNOWN
 
 
@@ -137,7 +139,7 @@ def _join(separator: str, items: list[Value] | None) -> Value:
     return separator.join(parts) if sum(len(part) + len(separator) for part in parts) <= MAX_LENGTH else UNKNOWN
 
 
-def _format(template: str, arguments: Arguments) -> Value:
+def _format(template: str, arguments: CallArguments) -> Value:
     from string import Formatter
 
     fields = attempt(lambda: list(Formatter().parse(template)))
@@ -151,16 +153,16 @@ def _format(template: str, arguments: Arguments) -> Value:
     return attempt(template.format, *positional, **keywords) if longest * len(fields) <= MAX_LENGTH else UNKNOWN
 
 
-def _on_constants(function: Callable[..., Value], arguments: Arguments, repeats: int = 1) -> Value:
-    """An argument may come `repeats` times in the result."""
-    if arguments.is_partial or not is_constant([*arguments.positional, *arguments.keywords.values()]):
+def _on_constants(function: Callable[..., Value], arguments: CallArguments, repeats: int = 1) -> Value:
+    """Calls `function` if all arguments are known. `repeats` is how often one can appear in the result."""
+    if arguments.has_unknown_rest or not is_constant([*arguments.positional, *arguments.keywords.values()]):
         return UNKNOWN
-    values, keywords = plain(arguments.positional), {name: plain(value) for name, value in arguments.keywords.items()}
+    values, keywords = forced(arguments.positional), {name: forced(value) for name, value in arguments.keywords.items()}
     is_small = len(f"{values}{keywords}") * repeats <= 100 * MAX_LENGTH
     return attempt(function, *values, **keywords) if is_small else UNKNOWN
 
 
-def call_external(name: str, arguments: Arguments) -> Value:
+def call_external(name: str, arguments: CallArguments) -> Value:
     if name in _FUNCTIONS:
         return _on_constants(_FUNCTIONS[name], arguments)
     if name in _SEQUENCES:
@@ -168,9 +170,9 @@ def call_external(name: str, arguments: Arguments) -> Value:
         return UNKNOWN if items is None else items
     if name == "builtins.str":
         return as_text(arguments.get(0, default=""))
-    if name == "builtins.dict" and not arguments.positional and not arguments.is_partial:
+    if name == "builtins.dict" and not arguments.positional and not arguments.has_unknown_rest:
         return dict(arguments.keywords)
-    if name in ("builtins.zip", "builtins.enumerate") and not arguments.is_partial:
+    if name in ("builtins.zip", "builtins.enumerate") and not arguments.has_unknown_rest:
         lists = [items_of(force(value)) for value in arguments.positional]
         function = zip if name == "builtins.zip" else enumerate
         return attempt(lambda: list(function(*lists))) if "start" not in arguments.keywords else UNKNOWN  # type: ignore[arg-type]

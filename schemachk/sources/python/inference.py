@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable, Collection, Iterator
 
 from schemachk.schema.dtypes import DTYPE_NUMBERS
-from schemachk.sources.python.values import External, Function, Scope, Value, force, is_constant
+from schemachk.sources.python.values import External, Function, PythonScope, Value, force, is_constant
 
 _SCALARS = {
     "torch.Tensor": "Tensor",
@@ -30,15 +30,15 @@ _PARAMETER_TYPES = {
 }
 _RETURN_TYPES = {"Tensor", "Tensor[]", "SymInt", "float", "bool", "Scalar"}
 
-Evaluate = Callable[[ast.expr, Scope], Value]
+Evaluate = Callable[[ast.expr, PythonScope], Value]
 
 
 class NotInferred(Exception):
-    """torch would refuse the function, or a part of its signature is not known. The text says which."""
+    """torch would refuse the function, or a part of its signature is not known. The message says which."""
 
 
 def infer_schema(function: Function, mutates: Value, tags: Collection[str], evaluate: Evaluate) -> str:
-    """From the opening parenthesis on."""
+    """The schema without a name: from the opening parenthesis on."""
     node = function.node
     if node.args.posonlyargs or node.args.vararg or node.args.kwarg:
         raise NotInferred(f"`{node.name}` has positional-only parameters, `*args` or `**kwargs`")
@@ -46,9 +46,9 @@ def infer_schema(function: Function, mutates: Value, tags: Collection[str], eval
         raise NotInferred("`mutates_args` is not known")
     parameters = [*node.args.args, *node.args.kwonlyargs]
     named = set() if mutates == "unknown" else set(map(force, mutates))
-    if strays := named - {parameter.arg for parameter in parameters}:
-        raise NotInferred(f"`mutates_args` names `{min(map(str, strays))}`, which is not a parameter")
-    types = _Types(function.scope, evaluate, _LISTS | _SEQUENCES)
+    if unknown_names := named - {parameter.arg for parameter in parameters}:
+        raise NotInferred(f"`mutates_args` names `{min(map(str, unknown_names))}`, which is not a parameter")
+    types = _TypeConverter(function.scope, evaluate, _LISTS | _SEQUENCES)
     parts, written = [], []
     for index, parameter in enumerate(parameters):
         type_ = types.of(parameter.annotation)
@@ -58,8 +58,10 @@ def infer_schema(function: Function, mutates: Value, tags: Collection[str], eval
             type_ = type_.replace("Tensor", f"Tensor(a{index}!)")
             written.append(type_)
         default = f"={_default(parameter.arg, function)}" if parameter.arg in function.defaults else ""
-        parts += [*["*"] * (index == len(node.args.args)), f"{type_} {parameter.arg}{default}"]
-    returns = _Types(function.scope, evaluate, _LISTS).of(node.returns)
+        if index == len(node.args.args):
+            parts.append("*")
+        parts.append(f"{type_} {parameter.arg}{default}")
+    returns = _TypeConverter(function.scope, evaluate, _LISTS).of(node.returns)
     if {"torch.Tag.out", "torch.Tag.inplace"} & set(tags):
         returns = f"({', '.join(written)})"
     elif returns == "None":
@@ -81,18 +83,18 @@ def _default(name: str, function: Function) -> str:
     raise NotInferred(f"the default of `{name}` is not a constant that torch takes")
 
 
-class _Types:
-    """Spells annotations as schema types. One that is not known comes out as `_`."""
+class _TypeConverter:
+    """Converts annotations to schema types. An unknown annotation becomes `_`."""
 
-    def __init__(self, scope: Scope, evaluate: Evaluate, lists: set[str]) -> None:
+    def __init__(self, scope: PythonScope, evaluate: Evaluate, lists: set[str]) -> None:
         self._lists = lists
         self._scope = scope
         self._evaluate = evaluate
 
     def of(self, annotation: ast.expr | None) -> str:
-        return "_" if annotation is None else self._spell(self._evaluate(annotation, self._scope))
+        return "_" if annotation is None else self._convert(self._evaluate(annotation, self._scope))
 
-    def _spell(self, value: Value) -> str:
+    def _convert(self, value: Value) -> str:
         value = self._unquoted(value)
         if not isinstance(value, External):
             return "None" if value is None else "_"
@@ -103,8 +105,8 @@ class _Types:
             present = members - {"None"}
             # `torch.types.Number` is this union.
             base = "Scalar" if present == {"SymInt", "float", "bool"} else present.pop() if len(present) == 1 else "_"
-            return base + "?" * ("None" in members)
-        inner = [self._spell(parameter) for parameter in value.parameters]
+            return f"{base}?" if "None" in members else base
+        inner = [self._convert(parameter) for parameter in value.parameters]
         if value.name in self._lists and len(inner) == 1:
             return f"{inner[0]}[]"
         if value.name in _TUPLES and inner:
@@ -115,9 +117,10 @@ class _Types:
         value = self._unquoted(value)
         if isinstance(value, External) and value.name in ("typing.Union", "typing.Optional"):
             yield from (member for parameter in value.parameters for member in self._members(parameter))
-            yield from ["None"] * (value.name == "typing.Optional")
+            if value.name == "typing.Optional":
+                yield "None"
         else:
-            yield self._spell(value)
+            yield self._convert(value)
 
     def _unquoted(self, value: Value) -> Value:
         value = force(value)
@@ -125,6 +128,6 @@ class _Types:
             return value
         try:
             inner = self._evaluate(ast.parse(value.strip(), mode="eval").body, self._scope)
-        except (SyntaxError, ValueError, MemoryError):  # the last is how the parser refuses deep nesting
+        except (SyntaxError, ValueError, MemoryError):  # the parser raises MemoryError for deep nesting
             return value
         return self._unquoted(inner) if isinstance(inner, str) and len(inner) < len(value) else inner

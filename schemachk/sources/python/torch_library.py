@@ -1,4 +1,4 @@
-"""What the functions of `torch.library` do, and the wrappers of them that cannot be followed."""
+"""Models of the functions in `torch.library`, and of wrappers from other projects. They record what is registered."""
 
 from __future__ import annotations
 
@@ -11,32 +11,47 @@ from schemachk.domain.declarations import Condition
 from schemachk.location import Location
 from schemachk.sources.python.folding import items_of
 from schemachk.sources.python.inference import NotInferred, infer_schema
-from schemachk.sources.python.values import UNKNOWN, Arguments, External, Function, Native, Scope, Value, force
+from schemachk.sources.python.values import (
+    UNKNOWN,
+    CallArguments,
+    External,
+    Function,
+    Modelled,
+    PythonScope,
+    Value,
+    force,
+)
 from schemachk.sources.scan_result import EXPLICIT, HOLE, IMPLICIT, ScanResult, qualified
 
-Model = Callable[[Arguments], Value]
+Model = Callable[[CallArguments], Value]
 
-# In the order name, function, mutated arguments, fake kernel.
+# A wrapper's parameters for the name, the function, the mutated arguments and the fake kernel, in this order.
 WRAPPER_PARAMETERS = ("op_name", "op_func", "mutates_args", "fake_impl")
 # vLLM's plug-ins import this from vLLM, so its body is not in their trees.
 VLLM_WRAPPER = {"function": "direct_register_custom_op", "namespace": "vllm"}
 
-_KEYS = {"default": EXPLICIT, "meta": "Meta", "npu": "PrivateUse1", "privateuseone": "PrivateUse1"}
-_HOMES = ("torch.library.", "torch._library.")
+_KEY_OF_DEVICE = {"default": EXPLICIT, "meta": "Meta", "npu": "PrivateUse1", "privateuseone": "PrivateUse1"}
+_TORCH_MODULES = ("torch.library.", "torch._library.")
 
 
-class Host(Protocol):
+class InterpreterState(Protocol):
+    """What the models need from the interpreter."""
+
     found: ScanResult
     conditions: tuple[Condition, ...]
 
-    def evaluate(self, node: ast.expr, scope: Scope) -> Value: ...
+    def evaluate(self, node: ast.expr, scope: PythonScope) -> Value: ...
 
-    def place(self, name: str) -> Location: ...
+    def location_of(self, name: str) -> Location: ...
+
+    def unread_code(self) -> str: ...
 
 
 class TorchLibrary:
-    def __init__(self, host: Host, wrappers: Sequence[Mapping[str, Any]]) -> None:
-        self._host = host
+    """The models. Each takes the arguments of a call, and returns a value for the interpreter."""
+
+    def __init__(self, interpreter: InterpreterState, wrappers: Sequence[Mapping[str, Any]]) -> None:
+        self._interpreter = interpreter
         self._wrappers = {wrapper["function"].rpartition(".")[2]: wrapper for wrapper in wrappers}
         self._why = _BUILT_AT_RUN_TIME
         self._models: dict[str, Model] = {
@@ -53,9 +68,9 @@ class TorchLibrary:
         }
 
     def model(self, name: str) -> Model | None:
-        """That of a function from outside the project."""
+        """The model of a function from outside the project, by its dotted name."""
         last = name.rpartition(".")[2]
-        if name.startswith(_HOMES):
+        if name.startswith(_TORCH_MODULES):
             return self._models.get(last)
         if last == VLLM_WRAPPER["function"] and name.startswith("vllm."):
             return partial(self._wrapper, VLLM_WRAPPER)
@@ -65,8 +80,8 @@ class TorchLibrary:
             return partial(self._unknown_kernel, "Meta" if last == "register_fake" else None)
         return self._unknown_define if last == "define" else None
 
-    def configured(self, callee: Value, site: ast.expr) -> Native | None:
-        """What the configuration says of a wrapper goes before its body."""
+    def configured(self, callee: Value, site: ast.expr) -> Modelled | None:
+        """The model of a wrapper that the configuration describes. It is used even if the wrapper's code is there."""
         if not self._wrappers:
             return None
         if isinstance(callee, Function | External):
@@ -74,32 +89,37 @@ class TorchLibrary:
         else:
             name = ast.unparse(site.func if isinstance(site, ast.Call) else site) if callee is UNKNOWN else ""
         wrapper = self._wrappers.get(name.rpartition(".")[2])
-        return None if wrapper is None else Native(partial(self._wrapper, wrapper))
+        return None if wrapper is None else Modelled(partial(self._wrapper, wrapper))
 
     def _define(self, namespace: str | None, text: Value, needs_fake: bool = False) -> str:
-        host, written = self._host, _text(text)
-        if host.conditions and HOLE not in written and "(" not in written:
-            return written  # a wrapper that takes a name or a schema, whose test of which could not be decided
+        interpreter, written = self._interpreter, _text(text)
+        if interpreter.conditions and HOLE not in written and "(" not in written:
+            return written  # a wrapper accepts a name or a schema, and this is the branch for schemas
         why = self._why if f"({HOLE}" in written else _BUILT_AT_RUN_TIME
         self._why = _BUILT_AT_RUN_TIME
-        host.found.define(
-            namespace, written, host.place(written), "Python", frozenset(host.conditions), needs_fake, why
-        )
+        self._record(namespace, written, why, needs_fake)
         return qualified(namespace, written)
+
+    def _record(self, namespace: str | None, text: str, why: str, needs_fake: bool = False) -> None:
+        interpreter = self._interpreter
+        is_gap = HOLE in text or HOLE in qualified(namespace, text)
+        code = interpreter.unread_code() if is_gap else ""
+        location, conditions = interpreter.location_of(text), frozenset(interpreter.conditions)
+        interpreter.found.define(namespace, text, location, "Python", conditions, needs_fake, why, code)
 
     def _kernel(self, namespace: str | None, operator: Value, key: Value) -> None:
         name = _operator_name(operator)
-        self._host.found.kernel(namespace, name, _text(key), self._host.place(name))
+        self._interpreter.found.kernel(namespace, name, _text(key), self._interpreter.location_of(name))
 
     def _kernels_for(self, operator: Value, devices: Value) -> None:
         for device in ["default"] if devices is None else items_of(devices) or [devices]:
             name = _text(force(device))
-            self._kernel(None, operator, _KEYS.get(name, name.upper() if name.islower() else name))
+            self._kernel(None, operator, _KEY_OF_DEVICE.get(name, name.upper() if name.islower() else name))
 
-    def _library(self, arguments: Arguments) -> Native:
+    def _library(self, arguments: CallArguments) -> Modelled:
         namespace, key = _text(arguments.get(0, "ns")), arguments.get(2, "dispatch_key", default="")
 
-        def impl(call: Arguments) -> None:
+        def impl(call: CallArguments) -> None:
             chosen = call.get(2, "dispatch_key", default="")
             self._kernel(namespace, call.get(0, "op_name"), chosen or key or IMPLICIT)
 
@@ -108,24 +128,26 @@ class TorchLibrary:
             "impl": impl,
             "_register_fake": lambda call: self._kernel(namespace, call.get(0, "op_name"), "Meta"),
         }
-        return Native(
-            None, {"ns": namespace, **{name: Native(model) for name, model in methods.items()}}, ("Library", namespace)
+        return Modelled(
+            None,
+            {"ns": namespace, **{name: Modelled(model) for name, model in methods.items()}},
+            ("Library", namespace),
         )
 
-    def _define_function(self, arguments: Arguments) -> Value:
+    def _define_function(self, arguments: CallArguments) -> Value:
         first, schema = arguments.get(0, "qualname", "lib"), arguments.get(1, "schema")
-        if isinstance(first, Native):  # the old form, which decorates a kernel
+        if isinstance(first, Modelled):  # the old form, which decorates a kernel
             namespace = _text(first.attributes.get("ns"))
             self._kernel(None, self._define(namespace, schema), IMPLICIT)
             return _KEEPS_FUNCTION
         self._define(None, _text(first) + (schema if isinstance(schema, str) else f"({HOLE}"))
         return None
 
-    def _impl_function(self, arguments: Arguments) -> Value:
+    def _impl_function(self, arguments: CallArguments) -> Value:
         first = arguments.get(0, "qualname", "lib")
-        if isinstance(first, Native) and "impl" in first.attributes:  # the old form
+        if isinstance(first, Modelled) and "impl" in first.attributes:  # the old form
             first.attributes["impl"].call(
-                Arguments([arguments.get(1, "name"), None, arguments.get(2, "dispatch_key")], {})
+                CallArguments([arguments.get(1, "name"), None, arguments.get(2, "dispatch_key")], {})
             )
         elif isinstance(first, External) and not first.name.startswith("torch.ops."):
             self._kernel(HOLE, arguments.get(1, "name"), UNKNOWN)
@@ -133,11 +155,11 @@ class TorchLibrary:
             self._kernels_for(first, arguments.get(1, "types"))
         return _KEEPS_FUNCTION
 
-    def _register_fake(self, arguments: Arguments) -> Value:
+    def _register_fake(self, arguments: CallArguments) -> Value:
         self._kernel(None, arguments.get(0, "qualname"), "Meta")
         return _KEEPS_FUNCTION
 
-    def _infer_schema(self, arguments: Arguments) -> str:
+    def _infer_schema(self, arguments: CallArguments) -> str:
         name = arguments.get(None, "op_name")
         return ("" if name is None else _text(name)) + self._inferred(
             arguments.get(0), arguments.get(1, "mutates_args", default=()), arguments.get(None, "tags")
@@ -149,14 +171,14 @@ class TorchLibrary:
             if not isinstance(function, Function):
                 raise NotInferred("its function is not one that the project defines")
             return infer_schema(
-                function, list(mutates) if isinstance(mutates, dict) else mutates, names, self._host.evaluate
+                function, list(mutates) if isinstance(mutates, dict) else mutates, names, self._interpreter.evaluate
             )
         except NotInferred as error:
             self._why = str(error)
             return f"({HOLE}"
 
-    def _custom_op(self, arguments: Arguments, has_fake: bool = False) -> Value:
-        def decorate(call: Arguments) -> Native:
+    def _custom_op(self, arguments: CallArguments, has_fake: bool = False) -> Value:
+        def decorate(call: CallArguments) -> Modelled:
             schema = arguments.get(None, "schema")
             if schema is None:
                 schema = self._inferred(call.get(0), arguments.get(None, "mutates_args"), arguments.get(None, "tags"))
@@ -168,29 +190,29 @@ class TorchLibrary:
             return self._operator(name)
 
         function = arguments.find(1, "fn")
-        return Native(decorate) if function is None else decorate(Arguments([function], {}))
+        return Modelled(decorate) if function is None else decorate(CallArguments([function], {}))
 
-    def _operator(self, name: str) -> Native:
-        def register_fake(call: Arguments) -> Value:
+    def _operator(self, name: str) -> Modelled:
+        def register_fake(call: CallArguments) -> Value:
             self._kernel(None, name, "Meta")
             return call.find(0, "fn")
 
-        def register_kernel(call: Arguments) -> Value:
+        def register_kernel(call: CallArguments) -> Value:
             self._kernels_for(name, call.get(0, "device_types"))
             return _KEEPS_FUNCTION
 
-        methods = {"register_fake": Native(register_fake), "register_kernel": Native(register_kernel)}
-        return Native(None, {"_qualname": name, **methods}, name)
+        methods = {"register_fake": Modelled(register_fake), "register_kernel": Modelled(register_kernel)}
+        return Modelled(None, {"_qualname": name, **methods}, name)
 
-    def _wrapper(self, wrapper: Mapping[str, Any], arguments: Arguments) -> Value:
-        """Without a function among the arguments, the call makes a decorator."""
+    def _wrapper(self, wrapper: Mapping[str, Any], arguments: CallArguments) -> Value:
+        """If no function is among the arguments, the call returns a decorator."""
         roles = [*wrapper.get("parameters", WRAPPER_PARAMETERS), "", "", "", ""]
         positions = [index if role else None for index, role in enumerate(roles)]
         name, function, mutates, fake = (arguments.get(positions[index], roles[index]) for index in range(4))
         library = arguments.get(None, "target_lib")
         namespace = wrapper.get("namespace") if library is None else _text(getattr(library, "attributes", {}).get("ns"))
 
-        def decorate(call: Arguments) -> Value:
+        def decorate(call: CallArguments) -> Value:
             kernel = call.get(0)
             text = _text(name) if name is not None else kernel.node.name if isinstance(kernel, Function) else HOLE
             defined = self._define(
@@ -202,27 +224,25 @@ class TorchLibrary:
         if isinstance(name, Function):  # a bare decorator
             name, function = None, name
         if function is None and not (isinstance(name, str) and "(" in name):
-            return Native(decorate)
-        decorate(Arguments([function], {}))
+            return Modelled(decorate)
+        decorate(CallArguments([function], {}))
         return _KEEPS_FUNCTION
 
-    def _unknown_wrapper(self, wrapper: str, arguments: Arguments) -> Value:
+    def _unknown_wrapper(self, wrapper: str, arguments: CallArguments) -> Value:
         name = arguments.get(0, "name", "op_name")
         if isinstance(name, str):
             why = f"`{wrapper}` is from outside the project; describe it under `wrappers` in the configuration"
-            self._host.found.define(HOLE, f"{name}({HOLE}", self._host.place(name), "Python", why=why)
+            self._record(HOLE, f"{name}({HOLE}", why)
         return UNKNOWN
 
-    def _unknown_define(self, arguments: Arguments) -> Value:
+    def _unknown_define(self, arguments: CallArguments) -> Value:
         text = arguments.get(0, "schema")
         if isinstance(text, str) and "->" in text and "(" in text and not text.lstrip().startswith(("def ", "@")):
             head = text.partition("(")[0]
-            self._host.found.define(
-                HOLE, f"{head}({HOLE}", self._host.place(head), "Python", why="its library is not known"
-            )
+            self._record(HOLE, f"{head}({HOLE}", "its library is not known")
         return UNKNOWN
 
-    def _unknown_kernel(self, key: str | None, arguments: Arguments) -> Value:
+    def _unknown_kernel(self, key: str | None, arguments: CallArguments) -> Value:
         name = arguments.get(0, "op_name")
         if isinstance(name, str):
             self._kernel(HOLE, name, key)
@@ -230,7 +250,7 @@ class TorchLibrary:
 
 
 _BUILT_AT_RUN_TIME = "it is built at run time"
-_KEEPS_FUNCTION = Native(lambda arguments: arguments.get(0))
+_KEEPS_FUNCTION = Modelled(lambda arguments: arguments.get(0))
 
 
 def _text(value: Value) -> str:
@@ -240,4 +260,4 @@ def _text(value: Value) -> str:
 def _operator_name(operator: Value) -> str:
     if isinstance(operator, External) and operator.name.startswith("torch.ops."):
         return operator.name.removeprefix("torch.ops.").replace(".", "::", 1).removesuffix(".default")
-    return _text(operator.attributes.get("_qualname") if isinstance(operator, Native) else operator)
+    return _text(operator.attributes.get("_qualname") if isinstance(operator, Modelled) else operator)

@@ -1,6 +1,6 @@
-"""What an expression can evaluate to, besides Python's own constants, tuples, lists and dictionaries.
+"""The values of the interpreter, besides Python's own constants, tuples, lists and dictionaries.
 
-A string may have holes. A value that only running the code would give is `UNKNOWN`.
+A value that is known only at run time is `UNKNOWN`. A string that is partly known has holes.
 """
 
 from __future__ import annotations
@@ -12,22 +12,22 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from schemachk.sources.scan_result import HOLE
 
 if TYPE_CHECKING:
-    from schemachk.sources.python.modules import Module
+    from schemachk.sources.python.modules import ParsedModule
 
 Value = Any
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 UNKNOWN = object()
-UNBOUND = object()  # what a name is before anything is assigned to it
+UNBOUND = object()  # the value of a name before anything is assigned to it
 
 
 class Lazy:
-    """A value that is worked out when first needed, so that only the modules that matter are read."""
+    """A value that is computed when it is first needed, so that only the modules that matter are read."""
 
     def __init__(self, compute: Callable[[], Value]) -> None:
         self._compute: Callable[[], Value] | None = compute
-        self._value: Value = UNKNOWN  # what it is to its own computation
+        self._value: Value = UNKNOWN  # the result if the computation needs its own value
 
     def get(self) -> Value:
         if self._compute is not None:
@@ -40,45 +40,68 @@ def force(value: Value) -> Value:
     return value.get() if isinstance(value, Lazy) else value
 
 
-class Scope:
-    def __init__(self, module: Module, parent: Scope | None = None, names: dict[str, Value] | None = None) -> None:
+class PythonScope:
+    """The variables of a module, a class body or a call. `parent` is the enclosing scope."""
+
+    def __init__(
+        self, module: ParsedModule, parent: PythonScope | None = None, names: dict[str, Value] | None = None
+    ) -> None:
         self.module = module
         self.parent = parent
         self.names = names or {}
 
     def find(self, name: str, default: Value = None) -> Value:
-        """The binding of `name`, which may be lazy."""
+        """The value of `name`, which may be lazy."""
         if name in self.names:
             return self.names[name]
         return default if self.parent is None else self.parent.find(name, default)
 
 
 class External:
-    """Something outside the project, known only by its dotted name. `parameters` are its subscripts."""
+    """Something outside the project, known only by its dotted name. In `list[int]`, `int` is a parameter."""
 
     def __init__(self, name: str, parameters: tuple[Value, ...] = ()) -> None:
         self.name = name
         self.parameters = parameters
 
 
-class Namespace:
+class ProjectModule:
     """A module or a package of the project, at `path` without a suffix."""
 
     def __init__(self, path: str) -> None:
         self.path = path
 
 
-class Function:
-    """`receiver` is the instance, for a bound method."""
+class SearchedModule(External):
+    """A module that a normal import does not find, but whose name matches the project's modules at `paths`.
 
-    def __init__(self, node: FunctionNode, scope: Scope, defaults: dict[str, Value], *receiver: Value) -> None:
+    It may be one of them, reached through `sys.path`, or a package from outside that has the same name.
+    """
+
+    def __init__(self, name: str, paths: list[str]) -> None:
+        super().__init__(name)
+        self.paths = paths
+
+
+class Unfollowed:
+    """A name from a module of the project that cannot be read. `why` explains that. A call of it may register."""
+
+    def __init__(self, name: str, why: str) -> None:
+        self.name = name
+        self.why = why
+
+
+class Function:
+    """A function of the project, with the scope that it was defined in. For a bound method, `receiver` is `self`."""
+
+    def __init__(self, node: FunctionNode, scope: PythonScope, defaults: dict[str, Value], *receiver: Value) -> None:
         self.node = node
         self.scope = scope
         self.defaults = defaults
         self.receiver = receiver
 
 
-class Object:
+class ClassOrInstance:
     """A class of the project, whose `parents` are its bases, or an instance, whose parent is its class."""
 
     def __init__(self, attributes: dict[str, Value], parents: Iterable[Value], is_class: bool) -> None:
@@ -87,15 +110,15 @@ class Object:
         self.is_class = is_class
 
 
-class Arguments(NamedTuple):
-    """Each may be lazy. `is_partial` says that `*` or `**` passed others that are not known."""
+class CallArguments(NamedTuple):
+    """The arguments of a call, each of which may be lazy. `has_unknown_rest` means that `*` or `**` passes more."""
 
     positional: list[Value]
     keywords: dict[str, Value]
-    is_partial: bool = False
+    has_unknown_rest: bool = False
 
     def get(self, position: int | None, *names: str, default: Value = None) -> Value:
-        return force(self.find(position, *names, default=UNKNOWN if self.is_partial else default))
+        return force(self.find(position, *names, default=UNKNOWN if self.has_unknown_rest else default))
 
     def find(self, position: int | None, *names: str, default: Value = None) -> Value:
         if position is not None and position < len(self.positional):
@@ -103,12 +126,12 @@ class Arguments(NamedTuple):
         return next((self.keywords[name] for name in names if name in self.keywords), default)
 
 
-class Native:
-    """A function or an object of torch that is modelled here. `origin` tells two equal ones from two others."""
+class Modelled:
+    """A function or object of torch or Python that is imitated here. Two with equal `origin` are the same thing."""
 
     def __init__(
         self,
-        call: Callable[[Arguments], Value] | None,
+        call: Callable[[CallArguments], Value] | None,
         attributes: dict[str, Value] | None = None,
         origin: object = None,
     ) -> None:
@@ -126,40 +149,40 @@ def is_constant(value: Value, depth: int = 3) -> bool:
     return value is None or isinstance(value, int | float)
 
 
-def plain(value: Value) -> Value:
-    """A constant with nothing lazy left in it."""
+def forced(value: Value) -> Value:
+    """The constant with every lazy item in it computed."""
     value = force(value)
-    return type(value)(map(plain, value)) if isinstance(value, tuple | list) else value
+    return type(value)(map(forced, value)) if isinstance(value, tuple | list) else value
 
 
 def as_text(value: Value) -> str:
-    """What `str()` gives."""
+    """The result of `str()`, or a hole."""
     if isinstance(value, str):
         return value
-    return str(plain(value)) if is_constant(value) else HOLE
+    return str(forced(value)) if is_constant(value) else HOLE
 
 
 def truth(value: Value) -> bool | None:
-    """None where it is not known."""
+    """The result of `bool()`, or None if it is not known."""
     if isinstance(value, str) and HOLE in value:
         return bool(value.strip(HOLE)) or None
     if value is None or isinstance(value, str | int | float | tuple | list | dict):
         return bool(value)
-    return True if isinstance(value, Function | Native) else None
+    return True if isinstance(value, Function | Modelled) else None
 
 
 def either(one: Value, other: Value) -> Value:
     """The value of a name that two branches set.
 
-    One branch is often a stand-in for when torch or a package is too old or absent, and then the other one counts.
+    Often one branch is only a fallback for an old or missing package. Then the other branch's value is used.
     """
     one, other = force(one), force(other)
     if is_constant(one) and is_constant(other):
-        return one if repr(plain(one)) == repr(plain(other)) else UNKNOWN
+        return one if repr(forced(one)) == repr(forced(other)) else UNKNOWN
     if isinstance(one, Function) and isinstance(other, Function):
         are_alike = _signature(one.node) == _signature(other.node)
-        return one if are_alike or one.scope.module.is_hot(one.node) else UNKNOWN
-    if isinstance(one, Native) and isinstance(other, Native):
+        return one if are_alike or one.scope.module.hot.includes(one.node) else UNKNOWN
+    if isinstance(one, Modelled) and isinstance(other, Modelled):
         return one if one.origin == other.origin else UNKNOWN
     if isinstance(one, External) and isinstance(other, External):
         return (
@@ -171,7 +194,7 @@ def either(one: Value, other: Value) -> Value:
     return best if _rank(best) < len(_BEST_FIRST) else UNKNOWN
 
 
-_BEST_FIRST = (Native, External, Namespace, Function, Object)
+_BEST_FIRST = (Modelled, Unfollowed, External, SearchedModule, ProjectModule, Function, ClassOrInstance)
 
 
 def _rank(value: Value) -> int:

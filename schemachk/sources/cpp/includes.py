@@ -1,0 +1,64 @@
+"""Finds the header that an `#include` means."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+
+from schemachk.sources.cpp.files import CppFile
+from schemachk.sources.trees import Tree, beside
+
+
+class CppProject:
+    """The C++ files of one tree. `parsed` is a cache that several trees share."""
+
+    def __init__(self, tree: Tree, defines: Mapping[str, str], parsed: dict[tuple[str, bytes], CppFile]) -> None:
+        self._tree = tree
+        self._defines = defines
+        self._parsed = parsed
+        self._headers: dict[CppFile, list[CppFile]] = {}
+        self._included: dict[tuple[str, str], CppFile | None] = {}
+
+    def file(self, path: str, data: bytes) -> CppFile:
+        if (path, data) not in self._parsed:
+            self._parsed[path, data] = CppFile(path, data, self._defines)
+        return self._parsed[path, data]
+
+    def with_headers(self, *files: CppFile) -> list[CppFile]:
+        """These files, then the headers of the project that they include, at any depth, nearest first."""
+        reached = list(files)
+        seen = set(files)
+        for file in reached:
+            if file not in self._headers:
+                self._headers[file] = [header for name in file.includes if (header := self.included(file, name))]
+            for header in self._headers[file]:
+                if header not in seen:
+                    seen.add(header)
+                    reached.append(header)
+        return reached
+
+    def included(self, file: CppFile, written: str) -> CppFile | None:
+        key = file.path.rpartition("/")[0], written
+        if key not in self._included:
+            found = ((path, self._tree.read(path)) for path in self._candidates(file.path, written))
+            self._included[key] = next((self.file(path, data) for path, data in found if data is not None), None)
+        return self._included[key]
+
+    def _candidates(self, path: str, written: str) -> Iterator[str]:
+        """The paths to try, best first. The build's include path is not known, so nearer files are preferred."""
+        name = written[1:-1]
+        if written.startswith('"'):
+            yield beside(path, name)
+        same_name = self._by_name.get(posixpath.basename(name), ())
+        matching = [other for other in same_name if f"/{other}".endswith(f"/{name}")]
+        yield from sorted(matching, key=lambda other: -len(posixpath.commonprefix([path, other])))
+        if written.startswith('"'):
+            yield from (beside(path, f"{'../' * up}{sub}{name}") for up in range(4) for sub in ("", "include/"))
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        paths: dict[str, list[str]] = {}
+        for path in sorted(self._tree.paths):
+            paths.setdefault(path.rpartition("/")[2], []).append(path)
+        return paths
