@@ -14,7 +14,7 @@ MAX_NODES = 1_000_000  # an alias counts as much as the value that it refers to
 _SCALAR_LENGTH = 16  # a longer scalar counts as several values, and so does a comma-separated one
 
 
-class Scalar(str):
+class YamlScalar(str):
     """A YAML scalar and its line. It is kept as written: `true` and `1` stay text."""
 
     line: int
@@ -39,7 +39,7 @@ def _build(text: str, file: str) -> Any:
     nodes = 0
     for event in yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
         if isinstance(event, yaml.ScalarEvent):
-            scalar = Scalar(event.value)
+            scalar = YamlScalar(event.value)
             scalar.line = _line(event)
             items.append(scalar)
             size = 1 + len(scalar) // _SCALAR_LENGTH + scalar.count(",")

@@ -39,7 +39,7 @@ PROJECTS = {
     "alias": {"a.cpp": block("auto& l = m;\nl.def(MATTERS);")},
     "unknown macro": {"a.cpp": block("ADD(MATTERS);")},
     "unknown namespace": {"a.cpp": 'TORCH_LIBRARY(TORCH_EXTENSION_NAME, m) { m.def("f(int MATTERS) -> ()", &HARMLESS); }'},
-    "invalid schema": {"a.cpp": block('m.def("f(double MATTERS) -> ()");')},
+    "invalid schema": {"a.cpp": block('m.def("f(MATTERS) -> ()");')},
     "two on one line": {"a.cpp": block('m.def(f("MATTERS")); m.def(f("b"));')},
     "unmarked UTF-16": {"a.cpp": block('m.def("f(int MATTERS) -> ()");').replace("HARMLESS", "a").replace("", "\0")[1:]},
     "f-string": {"a.py": HEAD + 's = "HARMLESS"\ns = "MATTERS"\nlib.define(f"f({g(s)}) -> ()")\ns = "HARMLESS"'},

@@ -10,8 +10,7 @@ from itertools import islice
 from schemachk.sources.cpp.conditionals import Piece, pieces_of
 from schemachk.sources.cpp.jinja import without_jinja_comments
 from schemachk.sources.cpp.lexer import chunks, find_words
-from schemachk.sources.cpp.outline import Definition, outline
-from schemachk.sources.cpp.stray_defs import DefCall, def_calls
+from schemachk.sources.cpp.outline import TopLevelStatement, outline
 
 MAX_DIRECTIVES = 25_000
 _STRING_CONSTANT = re.compile(
@@ -54,12 +53,8 @@ class CppFile:
         return {name: "\n".join(piece.text for piece in pieces) for name, pieces in self.macros.items()}
 
     @cached_property
-    def outline(self) -> dict[str, list[Definition]]:
+    def outline(self) -> dict[str, list[TopLevelStatement]]:
         return outline("\n".join(piece.text for piece in self.pieces if piece.kind is None))
-
-    @cached_property
-    def def_calls(self) -> list[DefCall]:
-        return list(def_calls(self.pieces))
 
     @cached_property
     def includes(self) -> list[str]:

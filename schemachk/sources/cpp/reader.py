@@ -12,7 +12,7 @@ from schemachk.sources.cpp.macros import UnreadableFile
 from schemachk.sources.cpp.recording import CallRecorder
 from schemachk.sources.cpp.regions import Regions
 from schemachk.sources.cpp.stray_defs import MAY_HAVE_STRAY_DEFS
-from schemachk.sources.cpp.unread_code import UnreadCode
+from schemachk.sources.cpp.unread_code import CppUnreadCode
 from schemachk.sources.encodings import UNMARKED_UTF16, is_unmarked_utf16
 from schemachk.sources.scan_result import ScanResult, file_fingerprint, fingerprint_of
 from schemachk.sources.trees import Tree
@@ -68,7 +68,7 @@ class CppReader:
             if is_unmarked_utf16(header.data):
                 text = header.data.decode(errors="replace").replace("\0", "")
                 found.unreadable(Location(header.path), UNMARKED_UTF16, text, file_fingerprint(header.data))
-        recorder = CallRecorder(calls, UnreadCode(project, files, self._search), found)
+        recorder = CallRecorder(calls, CppUnreadCode(project, files, self._search), found)
         recorder.record_calls()
         for path, data in files.items():
             if data not in self._may_have_stray_defs:

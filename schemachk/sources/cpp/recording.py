@@ -8,8 +8,8 @@ from functools import cache
 from schemachk.location import Location
 from schemachk.sources.cpp.calls import LibraryCall, LibraryVariable
 from schemachk.sources.cpp.files import CppFile
-from schemachk.sources.cpp.stray_defs import DefCall
-from schemachk.sources.cpp.unread_code import UnreadCode
+from schemachk.sources.cpp.stray_defs import DefCall, def_calls
+from schemachk.sources.cpp.unread_code import CppUnreadCode
 from schemachk.sources.scan_result import HOLE, IMPLICIT, ScanResult, qualified, without_spacing
 
 MAX_ROUTES = 64
@@ -18,7 +18,7 @@ MAX_ROUTES = 64
 class CallRecorder:
     """Records the `calls` of a whole tree together, because a library can be passed to a function in another file."""
 
-    def __init__(self, calls: Mapping[CppFile, list[LibraryCall]], unread: UnreadCode, found: ScanResult) -> None:
+    def __init__(self, calls: Mapping[CppFile, list[LibraryCall]], unread: CppUnreadCode, found: ScanResult) -> None:
         self._calls = [(call, file) for file, own in calls.items() for call in own]
         self._unread = unread
         self._found = found
@@ -45,8 +45,10 @@ class CallRecorder:
 
     def record_stray_defs(self, file: CppFile) -> None:
         """Reports each `def` in `file` that has a schema but was not found in any library block."""
-        read_names = {qualified(None, call.text) for call in self._defs.get(file.path, ())}
-        for stray in self._missed_defs(file):
+        missed = self._missed_defs(file)
+        # The line of a `def` that is an argument of a macro is that of the macro, so names are compared too.
+        read_names = {qualified(None, call.text) for call in self._defs.get(file.path, ())} if missed else set()
+        for stray in missed:
             if stray.name is not None and stray.name not in read_names:
                 text = stray.name.replace("*", HOLE) + f"({HOLE}"
                 code = self._unread.with_definitions(stray.argument, file)
@@ -56,7 +58,7 @@ class CallRecorder:
 
     def _find_missed_defs(self, file: CppFile) -> list[DefCall]:
         read_lines = {call.location.line for call in self._defs.get(file.path, ())}
-        return [call for call in file.def_calls if call.line not in read_lines]
+        return list(def_calls(file.pieces, read_lines))
 
     def _find_routes(self, library: LibraryVariable, path: str) -> tuple[list[LibraryVariable], list[LibraryCall]]:
         """The library blocks that reach a helper function, and the calls on the way."""

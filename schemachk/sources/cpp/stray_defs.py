@@ -6,7 +6,7 @@ Examples are a block opened by a macro from another project, and a helper that t
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from schemachk.sources.cpp.conditionals import Piece
@@ -18,6 +18,7 @@ MAY_HAVE_STRAY_DEFS = re.compile(rb"""def\s*\(\s*(?:[\w:]+\(\s*)?(?:R"|"[\w:.]*(
 _CALL_OR_BLOCK = re.compile(
     rf"{LITERAL}|(?:PYBIND11_\w*|NB_)MODULE\b|TORCH_LIBRARY|[.>]\s*(?:template\s+)?(?:def|op)\s*[(<]"
 )
+_METHOD_NAME = re.compile(r"\.\s*(?:def|op|template)\b|->def\b")
 _BRACKET_OR_COMMA = re.compile(rf"{LITERAL}|[(),;]")
 _SCHEMA_START = re.compile(r'\s*(?:[\w:]+\(\s*)?(?:R"\w*\(|")\s*([\w:.]*)(\(?)')
 
@@ -37,8 +38,10 @@ class DefCall(NamedTuple):
         return start[1] if start[2] else f"{start[1]}*"
 
 
-def def_calls(pieces: list[Piece]) -> Iterator[DefCall]:
-    """All such calls, except those in a pybind11 or nanobind module."""
+def def_calls(pieces: list[Piece], read_lines: Container[int | None]) -> Iterator[DefCall]:
+    """All such calls that are not on `read_lines`, and not in a pybind11 or nanobind module."""
+    if all(line in read_lines for line in _possible_lines(pieces)):
+        return
     is_in_bindings = False
     for piece in pieces:
         if piece.kind is not None:
@@ -49,7 +52,18 @@ def def_calls(pieces: list[Piece]) -> Iterator[DefCall]:
                 is_in_bindings = match[0] != "TORCH_LIBRARY"
             elif match[0][0] in ".>" and not is_in_bindings:
                 line, counted = line + breaks(piece.text[counted : match.start()]), match.start()
-                yield DefCall(line, _first_argument(piece.text, match.end()))
+                if line not in read_lines:
+                    yield DefCall(line, _first_argument(piece.text, match.end()))
+
+
+def _possible_lines(pieces: list[Piece]) -> Iterator[int]:
+    """A quick search that may find too much. In most files, every line that it finds was read."""
+    for piece in pieces:
+        if piece.kind is None and ("def" in piece.text or ".op(" in piece.text):
+            line, counted = piece.line, 0
+            for match in _METHOD_NAME.finditer(piece.text):
+                line, counted = line + breaks(piece.text[counted : match.start()]), match.start()
+                yield line
 
 
 def _first_argument(code: str, start: int) -> str:

@@ -10,7 +10,7 @@ from schemachk.sources.cpp.files import CppFile
 from schemachk.sources.cpp.includes import CppProject
 from schemachk.sources.cpp.jinja import EXPRESSION, Template, loaded_files
 from schemachk.sources.cpp.lexer import LITERAL, string_value, tokens
-from schemachk.sources.cpp.outline import Definition
+from schemachk.sources.cpp.outline import TopLevelStatement
 from schemachk.sources.scan_result import file_fingerprint, without_spacing
 from schemachk.sources.words import WordSearch
 
@@ -20,7 +20,7 @@ _NAME_OR_LITERAL = re.compile(rf"{LITERAL}|\b(?:std|c10|at|torch) ?:: ?\w+|\. ?\
 _COMMON_WORDS = {"auto", "bool", "char", "const", "else", "for", "if", "int", "return", "static", "void"}
 
 
-class UnreadCode:
+class CppUnreadCode:
     """Looks up, in one tree, the definitions of the names that a call uses."""
 
     def __init__(self, project: CppProject, files: Mapping[str, bytes], search: WordSearch) -> None:
@@ -28,7 +28,7 @@ class UnreadCode:
         self._files = files
         self._search = search
         self._templates: dict[CppFile, Template] = {}
-        self._definitions: dict[tuple[CppFile, str], list[Definition]] = {}
+        self._definitions: dict[tuple[CppFile, str], list[TopLevelStatement]] = {}
 
     def with_definitions(self, code: str, file: CppFile) -> str:
         """`code`, followed by the functions, variables and macros that it uses, directly or not."""
@@ -62,18 +62,18 @@ class UnreadCode:
     def is_declared(self, name: str, file: CppFile) -> bool:
         return bool(self._declared(name, file))
 
-    def _declared(self, name: str, file: CppFile) -> list[Definition]:
+    def _declared(self, name: str, file: CppFile) -> list[TopLevelStatement]:
         """What `file` and its headers say about `name`."""
         if (file, name) not in self._definitions:
-            found: list[Definition] = []
+            found: list[TopLevelStatement] = []
             for other in self._project.with_headers(file):
                 if self._search.has(other.data, name):
                     found += other.outline.get(name, ())
-                    found += (Definition(piece.text, "") for piece in other.macros.get(name, ()))
+                    found += (TopLevelStatement(piece.text, "") for piece in other.macros.get(name, ()))
             self._definitions[file, name] = found
         return self._definitions[file, name]
 
-    def _whole_definitions(self, name: str, file: CppFile) -> Iterator[Definition]:
+    def _whole_definitions(self, name: str, file: CppFile) -> Iterator[TopLevelStatement]:
         """Also looks in the other source files, if the name is declared here but defined elsewhere."""
         declared = self._declared(name, file)
         yield from declared

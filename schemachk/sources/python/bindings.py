@@ -15,7 +15,7 @@ Position = tuple[int, int]  # line and column
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
-class Binding(NamedTuple):
+class NameBinding(NamedTuple):
     """One statement that sets or changes a name.
 
     `parts` are the nodes that decide the new value. `guards` are the tests and loops that the statement is in.
@@ -40,7 +40,7 @@ class BindingIndex:
     """The bindings of one module. An attribute, such as `self.schema`, is indexed as `.schema`."""
 
     def __init__(self, tree: ast.Module) -> None:
-        self._bindings: dict[str, list[Binding]] = {}
+        self._bindings: dict[str, list[NameBinding]] = {}
         self._local_names: set[tuple[ast.AST, str]] = set()
         self._outer_names: set[tuple[ast.AST, str]] = set()  # declared `global` or `nonlocal`
         self._starts: list[Position] = []
@@ -51,7 +51,7 @@ class BindingIndex:
         """The innermost statement at this position."""
         return self._statements[max(bisect_right(self._starts, position) - 1, 0)]
 
-    def lookup(self, name: str, enclosing: Enclosing = (), position: Position | None = None) -> list[Binding]:
+    def lookup(self, name: str, enclosing: Enclosing = (), position: Position | None = None) -> list[NameBinding]:
         """The bindings that can give `name` its value at this position."""
         if name.startswith(".") or name == "*":
             return self._bindings.get(name, [])
@@ -60,7 +60,7 @@ class BindingIndex:
         if position is None:
             return found
         # Within one function, a later statement matters only in a loop, and a plain assignment hides earlier ones.
-        reaching: list[Binding] = []
+        reaching: list[NameBinding] = []
         for binding in found:
             is_here = binding.enclosing == enclosing
             if is_here and binding.position < position and binding.replaces and not binding.guards:
@@ -159,7 +159,7 @@ class BindingIndex:
     def _record(
         self, name: str, parts: tuple[ast.AST, ...], start: Position, context: _Context, replaces: bool
     ) -> None:
-        binding = Binding(parts, context.guards, context.enclosing, start, replaces, context.is_in_loop)
+        binding = NameBinding(parts, context.guards, context.enclosing, start, replaces, context.is_in_loop)
         self._bindings.setdefault(name, []).append(binding)
 
 

@@ -15,10 +15,10 @@ from schemachk.sources.python.values import (
     CallArguments,
     ClassOrInstance,
     External,
-    Function,
     FunctionNode,
     Lazy,
     Modelled,
+    ProjectFunction,
     ProjectModule,
     PythonScope,
     SearchedModule,
@@ -53,7 +53,7 @@ class ExpressionEvaluator(ABC):
         """An attribute of a module. `UNKNOWN` if a module of the project has no such name."""
 
     @abstractmethod
-    def make_function(self, node: FunctionNode, scope: PythonScope) -> Function: ...
+    def make_function(self, node: FunctionNode, scope: PythonScope) -> ProjectFunction: ...
 
     @abstractmethod
     def track_define(self, method: Value, site: ast.expr, scope: PythonScope) -> Value:
@@ -178,7 +178,7 @@ class ExpressionEvaluator(ABC):
             return Unfollowed(name, owner.why) if name not in _KERNEL_METHODS else UNKNOWN
         if isinstance(owner, Modelled):
             return owner.attributes.get(name, UNKNOWN)
-        if isinstance(owner, Function):
+        if isinstance(owner, ProjectFunction):
             return owner.node.name if name == "__name__" else UNKNOWN
         if not isinstance(owner, ClassOrInstance):
             return folding.method(owner, name)
@@ -188,8 +188,8 @@ class ExpressionEvaluator(ABC):
             self.attribute(parent, name) for parent in map(force, owner.parents) if isinstance(parent, ClassOrInstance)
         )
         value = next((value for value in inherited if value is not UNKNOWN), UNKNOWN)
-        if isinstance(value, Function) and not owner.is_class and not _is_static(value):
-            return Function(value.node, value.scope, value.defaults, owner)
+        if isinstance(value, ProjectFunction) and not owner.is_class and not _is_static(value):
+            return ProjectFunction(value.node, value.scope, value.defaults, owner)
         return value
 
     def _arguments(self, node: ast.Call, scope: PythonScope) -> CallArguments:
@@ -262,5 +262,5 @@ def _item(value: Value, index: int, length: int) -> Value:
     return items[index] if items is not None and len(items) == length else UNKNOWN
 
 
-def _is_static(function: Function) -> bool:
+def _is_static(function: ProjectFunction) -> bool:
     return any(isinstance(each, ast.Name) and each.id == "staticmethod" for each in function.node.decorator_list)

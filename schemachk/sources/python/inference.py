@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable, Collection, Iterator
 
 from schemachk.schema.dtypes import DTYPE_NUMBERS
-from schemachk.sources.python.values import External, Function, PythonScope, Value, force, is_constant
+from schemachk.sources.python.values import External, ProjectFunction, PythonScope, Value, force, is_constant
 
 _SCALARS = {
     "torch.Tensor": "Tensor",
@@ -37,7 +37,7 @@ class NotInferred(Exception):
     """torch would refuse the function, or a part of its signature is not known. The message says which."""
 
 
-def infer_schema(function: Function, mutates: Value, tags: Collection[str], evaluate: Evaluate) -> str:
+def infer_schema(function: ProjectFunction, mutates: Value, tags: Collection[str], evaluate: Evaluate) -> str:
     """The schema without a name: from the opening parenthesis on."""
     node = function.node
     if node.args.posonlyargs or node.args.vararg or node.args.kwarg:
@@ -71,7 +71,7 @@ def infer_schema(function: Function, mutates: Value, tags: Collection[str], eval
     return f"({', '.join(parts)}) -> {returns}"
 
 
-def _default(name: str, function: Function) -> str:
+def _default(name: str, function: ProjectFunction) -> str:
     value = force(function.defaults[name])
     if isinstance(value, External):
         if value.name == "torch.device" and len(value.parameters) == 1 and is_constant(value.parameters):

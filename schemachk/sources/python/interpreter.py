@@ -21,10 +21,10 @@ from schemachk.sources.python.values import (
     CallArguments,
     ClassOrInstance,
     External,
-    Function,
     FunctionNode,
     Lazy,
     Modelled,
+    ProjectFunction,
     ProjectModule,
     PythonScope,
     SearchedModule,
@@ -58,7 +58,7 @@ class Interpreter(StatementRunner):
         self._torch = TorchLibrary(self, wrappers)
         self._scopes: dict[str, PythonScope | None] = {}
         self._stack: list[_ActiveCall] = []
-        self._hot_functions: dict[FunctionNode, Function] = {}
+        self._hot_functions: dict[FunctionNode, ProjectFunction] = {}
         self._called: set[FunctionNode] = set()
         self._define_values: dict[Location, ParsedModule] = {}  # where a `define` method is used as a value
         self._called_define_values: set[Location] = set()
@@ -81,7 +81,7 @@ class Interpreter(StatementRunner):
     def _run_uncalled_functions(self) -> None:
         """A hot function may be called even if no call was seen. So it is run with unknown arguments."""
         files = self._project.files
-        results: dict[FunctionNode, tuple[Function, ScanResult]] = {}
+        results: dict[FunctionNode, tuple[ProjectFunction, ScanResult]] = {}
         while self._hot_functions:
             waiting, self._hot_functions = self._hot_functions, {}
             for node, function in waiting.items():
@@ -96,7 +96,7 @@ class Interpreter(StatementRunner):
                 self._within_limits(function.scope.module.path, partial(self._discount_arguments, function, found))
             self._result.add(found)
 
-    def _discount_arguments(self, function: Function, found: ScanResult) -> None:
+    def _discount_arguments(self, function: ProjectFunction, found: ScanResult) -> None:
         """Corrects what a function registered when it was run with unknown arguments."""
         if function.node in self._called:  # a call was found later, and that run had the real arguments
             found.gaps = {}
@@ -190,7 +190,7 @@ class Interpreter(StatementRunner):
 
         return Modelled(call)
 
-    def note_function(self, function: Function) -> None:
+    def note_function(self, function: ProjectFunction) -> None:
         if function.scope.module.hot.includes_body(function.node):
             self._hot_functions[function.node] = function
 
@@ -213,9 +213,11 @@ class Interpreter(StatementRunner):
             instance = ClassOrInstance({}, [callee], is_class=False)
             self.apply(self.attribute(instance, "__init__"), arguments)
             return instance
-        if not isinstance(callee, Function) or len(self._stack) > MAX_CALL_DEPTH:
+        if not isinstance(callee, ProjectFunction) or len(self._stack) > MAX_CALL_DEPTH:
             return UNKNOWN
-        if any(isinstance(call.callee, Function) and call.callee.node is callee.node for call in self._stack[:-1]):
+        if any(
+            isinstance(call.callee, ProjectFunction) and call.callee.node is callee.node for call in self._stack[:-1]
+        ):
             return UNKNOWN  # recursion is not followed
         self._called.add(callee.node)
         return self._enter(callee, arguments)
@@ -273,7 +275,7 @@ class Interpreter(StatementRunner):
         )
         return self.apply(first.get(0), whole)
 
-    def _enter(self, function: Function, arguments: CallArguments) -> Value:
+    def _enter(self, function: ProjectFunction, arguments: CallArguments) -> Value:
         frame = Frame(PythonScope(function.scope.module, function.scope, _bind(function, arguments)))
         if self.run(function.node.body, frame):
             frame.results.append(None)
@@ -283,7 +285,7 @@ class Interpreter(StatementRunner):
         """The calls in progress, innermost first, up to one without arguments. Calls further out pass nothing in."""
         calls = []
         for call in reversed(self._stack):
-            if isinstance(call.callee, Function) and not call.has_arguments:
+            if isinstance(call.callee, ProjectFunction) and not call.has_arguments:
                 break
             calls.append(call)
         return calls
@@ -300,11 +302,13 @@ class Interpreter(StatementRunner):
     def unread_code(self) -> str:
         """The code that decides the arguments of the calls in progress."""
         calls = self._calls_that_pass_arguments()
-        parts = (self._unread.of_call(call.module, call.node, isinstance(call.callee, Function)) for call in calls)
+        parts = (
+            self._unread.of_call(call.module, call.node, isinstance(call.callee, ProjectFunction)) for call in calls
+        )
         return " ".join(text for texts in parts for text in texts)
 
 
-def _bind(function: Function, arguments: CallArguments) -> dict[str, Value]:
+def _bind(function: ProjectFunction, arguments: CallArguments) -> dict[str, Value]:
     """The value of each parameter in this call."""
     parameters = function.node.args
     positional = [part.arg for part in (*parameters.posonlyargs, *parameters.args)]

@@ -17,9 +17,9 @@ from schemachk.sources.python.values import (
     CallArguments,
     ClassOrInstance,
     External,
-    Function,
     FunctionNode,
     Lazy,
+    ProjectFunction,
     ProjectModule,
     PythonScope,
     Value,
@@ -60,7 +60,7 @@ class StatementRunner(ExpressionEvaluator):
     def find_module(self, scope: PythonScope, name: str, level: int) -> ProjectModule | External: ...
 
     @abstractmethod
-    def note_function(self, function: Function) -> None: ...
+    def note_function(self, function: ProjectFunction) -> None: ...
 
     @abstractmethod
     def is_mutated_elsewhere(self, scope: PythonScope, name: str) -> bool:
@@ -157,14 +157,16 @@ class StatementRunner(ExpressionEvaluator):
     def _imported(self, module: Lazy, name: str) -> Value:
         return self.attribute(module.get(), name)
 
-    def make_function(self, node: FunctionNode, scope: PythonScope) -> Function:
+    def make_function(self, node: FunctionNode, scope: PythonScope) -> ProjectFunction:
         parameters = node.args
         positional = [*parameters.posonlyargs, *parameters.args]
         given = [
             *zip(positional[::-1], parameters.defaults[::-1], strict=False),
             *zip(parameters.kwonlyargs, parameters.kw_defaults, strict=True),
         ]
-        function = Function(node, scope, {part.arg: self.defer(default, scope) for part, default in given if default})
+        function = ProjectFunction(
+            node, scope, {part.arg: self.defer(default, scope) for part, default in given if default}
+        )
         self.note_function(function)
         return function
 

@@ -15,8 +15,8 @@ from schemachk.sources.python.values import (
     UNKNOWN,
     CallArguments,
     External,
-    Function,
     Modelled,
+    ProjectFunction,
     PythonScope,
     Value,
     force,
@@ -84,8 +84,8 @@ class TorchLibrary:
         """The model of a wrapper that the configuration describes. It is used even if the wrapper's code is there."""
         if not self._wrappers:
             return None
-        if isinstance(callee, Function | External):
-            name = callee.node.name if isinstance(callee, Function) else callee.name
+        if isinstance(callee, ProjectFunction | External):
+            name = callee.node.name if isinstance(callee, ProjectFunction) else callee.name
         else:
             name = ast.unparse(site.func if isinstance(site, ast.Call) else site) if callee is UNKNOWN else ""
         wrapper = self._wrappers.get(name.rpartition(".")[2])
@@ -168,7 +168,7 @@ class TorchLibrary:
     def _inferred(self, function: Value, mutates: Value, tags: Value = None) -> str:
         names = [tag.name for tag in map(force, items_of(tags) or [tags]) if isinstance(tag, External)]
         try:
-            if not isinstance(function, Function):
+            if not isinstance(function, ProjectFunction):
                 raise NotInferred("its function is not one that the project defines")
             return infer_schema(
                 function, list(mutates) if isinstance(mutates, dict) else mutates, names, self._interpreter.evaluate
@@ -214,14 +214,16 @@ class TorchLibrary:
 
         def decorate(call: CallArguments) -> Value:
             kernel = call.get(0)
-            text = _text(name) if name is not None else kernel.node.name if isinstance(kernel, Function) else HOLE
+            text = (
+                _text(name) if name is not None else kernel.node.name if isinstance(kernel, ProjectFunction) else HOLE
+            )
             defined = self._define(
                 namespace or HOLE, text if "(" in text else text + self._inferred(kernel, mutates or ())
             )
             self._kernel(None, defined, UNKNOWN if fake is None else "Meta")
             return kernel
 
-        if isinstance(name, Function):  # a bare decorator
+        if isinstance(name, ProjectFunction):  # a bare decorator
             name, function = None, name
         if function is None and not (isinstance(name, str) and "(" in name):
             return Modelled(decorate)

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from schemachk.sources.python.bindings import Binding, BindingIndex, Enclosing, Position
+from schemachk.sources.python.bindings import BindingIndex, Enclosing, NameBinding, Position
 from schemachk.sources.python.hot_lines import without_docstring
 from schemachk.sources.python.modules import ParsedModule, module_name
 from schemachk.sources.python.project import PythonProject
@@ -196,7 +196,7 @@ def _calls_in_text(text: str, name: str) -> Iterator[str]:
         is_before_signature = before.lstrip().startswith("@")
         words, depth = [], 0
         for word in _WORD.finditer(text, use.start(), use.start() + _LONGEST_CALL):
-            if word[0] == "\n" and depth <= 0 and not is_before_signature:
+            if word[0] in ("\n", ":") and depth <= 0 and not is_before_signature:
                 break
             if word[0] == "def":
                 is_before_signature = False
@@ -214,13 +214,13 @@ def _dump(node: ast.AST) -> str:
         return ""
 
 
-def _binding_fragment(module: ParsedModule, binding: Binding, is_called: bool, rest: tuple[str, ...]) -> _Fragment:
+def _binding_fragment(module: ParsedModule, binding: NameBinding, is_called: bool, rest: tuple[str, ...]) -> _Fragment:
     is_import = any(isinstance(part, ast.Import | ast.ImportFrom) for part in binding.parts)
     nodes = binding.parts if is_import else (*binding.parts, *binding.guards)
     return _Fragment(module, nodes, binding.enclosing, binding.position, is_called, rest if is_import else ())
 
 
-def _is_container(binding: Binding) -> bool:
+def _is_container(binding: NameBinding) -> bool:
     return any(isinstance(getattr(part, "value", None), ast.List | ast.Dict | ast.Set) for part in binding.parts)
 
 

@@ -91,7 +91,7 @@ class Unfollowed:
         self.why = why
 
 
-class Function:
+class ProjectFunction:
     """A function of the project, with the scope that it was defined in. For a bound method, `receiver` is `self`."""
 
     def __init__(self, node: FunctionNode, scope: PythonScope, defaults: dict[str, Value], *receiver: Value) -> None:
@@ -168,7 +168,7 @@ def truth(value: Value) -> bool | None:
         return bool(value.strip(HOLE)) or None
     if value is None or isinstance(value, str | int | float | tuple | list | dict):
         return bool(value)
-    return True if isinstance(value, Function | Modelled) else None
+    return True if isinstance(value, ProjectFunction | Modelled) else None
 
 
 def either(one: Value, other: Value) -> Value:
@@ -179,7 +179,7 @@ def either(one: Value, other: Value) -> Value:
     one, other = force(one), force(other)
     if is_constant(one) and is_constant(other):
         return one if repr(forced(one)) == repr(forced(other)) else UNKNOWN
-    if isinstance(one, Function) and isinstance(other, Function):
+    if isinstance(one, ProjectFunction) and isinstance(other, ProjectFunction):
         are_alike = _signature(one.node) == _signature(other.node)
         return one if are_alike or one.scope.module.hot.includes(one.node) else UNKNOWN
     if isinstance(one, Modelled) and isinstance(other, Modelled):
@@ -194,7 +194,7 @@ def either(one: Value, other: Value) -> Value:
     return best if _rank(best) < len(_BEST_FIRST) else UNKNOWN
 
 
-_BEST_FIRST = (Modelled, Unfollowed, External, SearchedModule, ProjectModule, Function, ClassOrInstance)
+_BEST_FIRST = (Modelled, Unfollowed, External, SearchedModule, ProjectModule, ProjectFunction, ClassOrInstance)
 
 
 def _rank(value: Value) -> int:
