@@ -12,11 +12,10 @@ from __future__ import annotations
 import argparse
 import ast
 import difflib
+import json
 import os
 import random
-import resource
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
@@ -39,24 +38,6 @@ FURTHER_TESTS = {
     "schemachk/rules/models": ("tests/formats",),
     "schemachk/formats": ("tests/rules/models",),
 }
-MAX_MEMORY = 6 * 2**30
-
-# Runs the test files one by one, so that a mutant killed by a quick file does not wait for another to import torch.
-# It prints `passed FILE SECONDS` or `failed FILE` to the file descriptor that it is given.
-RUN_TESTS = """
-import importlib.util, os, sys, time
-import pytest
-
-log = os.fdopen(int(sys.argv[1]), "w", buffering=1)
-if not importlib.util.find_spec("schemachk").origin.startswith(os.getcwd()):
-    sys.exit("the tests do not import the copy of schemachk")
-for file in sys.argv[2:]:
-    start = time.monotonic()
-    if pytest.main(["-x", "-q", "--tb=line", "-p", "no:cacheprovider", file]) not in (0, 5):
-        print("failed", file, file=log)
-        sys.exit(1)
-    print("passed", file, time.monotonic() - start, file=log)
-"""
 
 
 class Mutant(NamedTuple):
@@ -68,9 +49,10 @@ class Mutant(NamedTuple):
 
 
 class TestRun(NamedTuple):
+    """`seconds` has the time of each test file that passed. The run stops at the first file that fails."""
+
     passed: bool
-    seconds: dict[str, float]
-    failed_file: str | None
+    seconds: list[float]
     output: str
 
 
@@ -177,7 +159,6 @@ class Checkout:
     def __init__(self, folder: Path, python: str) -> None:
         self.root = folder / "schemachk"
         self._cache = folder / "cache"
-        self._python = python
         self._seconds: dict[str, float] = {}
         self._killers: dict[str, set[str]] = {}
         listed = subprocess.check_output(["git", "ls-files", "-coz", "--exclude-standard"], cwd=ROOT, text=True)
@@ -185,13 +166,25 @@ class Checkout:
             if (ROOT / name).is_file():
                 (self.root / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(ROOT / name, self.root / name)
+        environment = {**os.environ, "PYTHONPATH": str(self.root), "XDG_CACHE_HOME": str(self._cache)}
+        environment.pop("PYTHONDONTWRITEBYTECODE", None)  # compiling every module again would take most of the time
+        environment["PATH"] = os.pathsep.join([os.path.dirname(python), os.environ["PATH"]])
+        # The runner ends when its input is closed, which happens when this process ends.
+        self._runner = subprocess.Popen(
+            [python, ROOT / "scripts" / "mutate_runner.py"],
+            cwd=self.root,
+            env=environment,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
 
     def run_baseline(self, files: Sequence[str]) -> None:
         """A test that fails without any mutant would count every mutant as killed."""
-        run = self._run(files, timeout=None)
+        run = self._run(files, timeout=3600)
         if not run.passed:
             sys.exit(f"{run.output}\nthe tests fail without any mutant")
-        self._seconds = run.seconds
+        self._seconds = dict(zip(files, run.seconds, strict=True))
 
     def kills(self, module: str, code: str, files: Sequence[str]) -> bool:
         """Whether a test fails, or the tests hang. Files that have killed a mutant of this module run first."""
@@ -200,40 +193,21 @@ class Checkout:
         source = Path(module).read_text(encoding="utf-8")
         _replace(Path(module), code)
         try:
-            run = self._run(files, timeout=30 + 4 * sum(self._seconds[file] for file in files))
+            run = self._run(files, timeout=30 + round(4 * sum(self._seconds[file] for file in files)))
         finally:
             _replace(Path(module), source)
-        if run.failed_file:
-            killers.add(run.failed_file)
+        if not run.passed:
+            killers.update(files[len(run.seconds) :][:1])
         return not run.passed
 
-    def _run(self, files: Sequence[str], timeout: float | None) -> TestRun:
+    def _run(self, files: Sequence[str], timeout: int) -> TestRun:
         shutil.rmtree(self._cache, ignore_errors=True)
-        environment = {**os.environ, "PYTHONPATH": str(self.root), "XDG_CACHE_HOME": str(self._cache)}
-        environment["PATH"] = os.pathsep.join([os.path.dirname(self._python), os.environ["PATH"]])
-        with tempfile.TemporaryFile("w+") as log, tempfile.TemporaryFile("w+", errors="replace") as output:
-            process = subprocess.Popen(
-                [self._python, "-c", RUN_TESTS, str(log.fileno()), *files],
-                env=environment,
-                stdout=output,
-                stderr=output,
-                pass_fds=[log.fileno()],
-                start_new_session=True,
-                preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY, MAX_MEMORY)),
-            )
-            try:
-                process.wait(timeout)
-            except subprocess.TimeoutExpired:
-                pass
-            finally:
-                if process.poll() is None:
-                    os.killpg(process.pid, signal.SIGKILL)
-            log.seek(0)
-            output.seek(0)
-            rows = [line.split() for line in log]
-            seconds = {row[1]: float(row[2]) for row in rows if row[0] == "passed"}
-            failed_file = next((row[1] for row in rows if row[0] == "failed"), None)
-            return TestRun(process.wait() == 0, seconds, failed_file, output.read())
+        assert self._runner.stdin and self._runner.stdout
+        print(json.dumps([files, timeout]), file=self._runner.stdin, flush=True)
+        answer = self._runner.stdout.readline()
+        if not answer:
+            sys.exit("the test runner stopped")
+        return TestRun(**json.loads(answer))
 
 
 def _replace(module: Path, code: str) -> None:

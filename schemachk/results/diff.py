@@ -16,7 +16,10 @@ DIRECTIONS: tuple[Direction, ...] = ("backward", "forward")
 
 
 class Breaks(NamedTuple):
-    """Backward: made for OLD, and run on NEW. Forward: written for OLD, saved under NEW, and run on OLD."""
+    """The consumers that a change breaks, in each direction.
+
+    Backward is made for OLD, and run on NEW. Forward is written for OLD, saved under NEW, and run on OLD.
+    """
 
     backward: tuple[Consumer, ...] = ()
     forward: tuple[Consumer, ...] = ()

@@ -9,7 +9,7 @@ from schemachk.results.finding import Finding
 
 @dataclass(frozen=True, kw_only=True)
 class LintFinding(Finding):
-    """A finding of `lint`. `schema` is as written, and None for a kernel."""
+    """A finding of `lint`. `schema` is the text as written, or None if the finding is about a kernel."""
 
     schema: str | None
 

@@ -1,4 +1,4 @@
-"""Where the values of a call land among a schema's arguments, under each way that torch has of calling."""
+"""Assigns the values of a call to a schema's arguments, for each calling convention. `calls.py` adds the types."""
 
 from __future__ import annotations
 
@@ -10,6 +10,8 @@ from schemachk.schema.model import Schema
 
 
 class Convention(Enum):
+    """How a caller says which argument a value is for."""
+
     KEYWORDS = auto()
     """By position, then by keyword: Python and TorchScript."""
 
@@ -31,10 +33,10 @@ class Slot(NamedTuple):
 
 
 class Binding(NamedTuple):
-    """All numbers are indices. `targets` maps a slot to the argument that it lands in.
+    """Which argument receives each value of a call. `targets` maps the index of a slot to that of its argument.
 
-    A slot that lands nowhere is `refused`, which raises, or `dropped`, which does not.
-    `missing` holds the arguments that get neither a slot nor a default.
+    A slot that no argument receives is `refused`, which raises, or `dropped`, which does not.
+    `missing` holds the indices of the arguments that get neither a slot nor a default.
     """
 
     targets: dict[int, int]
@@ -88,7 +90,9 @@ def _by_stack(schema: Schema, count: int) -> dict[int, int]:
     arity = len(schema.arguments)
     if schema.is_vararg:
         return {slot: slot for slot in range(min(count, arity))}
-    # The top of the stack is the last argument, so surplus values are the first ones, and stay behind.
-    from_top = arity if count >= arity else min(count, trailing_outs(schema))
-    from_bottom = max(0, count - from_top) if count < arity else 0
-    return {slot: slot for slot in range(from_bottom)} | {count - n: arity - n for n in range(from_top, 0, -1)}
+    # The top of the stack is the last argument, so extra values are the first ones, and stay on the stack.
+    if count >= arity:
+        return {count - arity + index: index for index in range(arity)}
+    # Defaults are filled in between the inputs and the out arguments.
+    inputs = count - trailing_outs(schema)
+    return {slot: slot if slot < inputs else slot + arity - count for slot in range(count)}

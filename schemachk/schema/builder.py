@@ -1,4 +1,4 @@
-"""Turns each rule of the grammar into a value, and refuses what is well formed but means nothing to torch."""
+"""Turns each rule of the grammar into a value, and refuses what is valid syntax but that torch does not accept."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from schemachk.schema.defaults import Literal, leading_integer, read_default
+from schemachk.schema.defaults import WrittenDefault, leading_integer, read_default
 from schemachk.schema.mistakes import Word, mistake, type_advice
 from schemachk.schema.model import Argument, Return, Schema
 from schemachk.schema.types import (
@@ -37,7 +37,7 @@ _SHORTHAND = Alias(frozenset(), frozenset(), is_write=True)
 
 
 class Parameter(NamedTuple):
-    """An argument in both of the forms that it can take, so that a parsed piece serves on either side of `*`."""
+    """A parsed argument, as positional and as keyword-only, so that it can be cached and used on either side of `*`."""
 
     positional: Argument
     keyword: Argument
@@ -45,12 +45,14 @@ class Parameter(NamedTuple):
 
 
 class Returns(NamedTuple):
+    """Everything after the arrow."""
+
     results: tuple[Return, ...]
     is_varret: bool
 
 
 class _Annotation(NamedTuple):
-    """`is_printed` marks the `(!)` and `()` that torch prints for the elements of a list of lists."""
+    """An alias annotation. `is_printed` is for `(!)` and `()`, which torch only prints, inside a list of lists."""
 
     alias: Alias | None
     word: Word
@@ -58,18 +60,23 @@ class _Annotation(NamedTuple):
 
 
 class _Suffix(NamedTuple):
+    """`[]`, `[2]` or `?` after a type."""
+
     word: Word
     size: int | None
     annotation: _Annotation | None
 
 
 class _Typed(NamedTuple):
+    """A type, with its first word and the bracket of its list size, at which errors point."""
+
     type: Type
     word: Word
     size_word: Word | None = None
 
 
 def assemble(name: str, parameters: Sequence[Parameter | Word], returns: Returns) -> Schema:
+    """Put the parts of a schema together, and check the order of defaults, `*` and `...`."""
     arguments = []
     kwarg_only = has_default = is_vararg = False
     for parameter in parameters:
@@ -204,23 +211,23 @@ class Builder:
     def sets(self, children: list[Word]) -> frozenset[str]:
         return frozenset(map(_identifier, children))
 
-    def list_literal(self, children: list[Any]) -> Literal:
+    def list_literal(self, children: list[Any]) -> WrittenDefault:
         word, *items = children
-        return Literal("list", f"[{', '.join(item.text for item in items)}]", word, (*items,))
+        return WrittenDefault("list", f"[{', '.join(item.text for item in items)}]", word, (*items,))
 
-    def number_literal(self, children: list[Word]) -> Literal:
+    def number_literal(self, children: list[Word]) -> WrittenDefault:
         minus, number = children
-        return Literal("number", f"{minus or ''}{number}", number)
+        return WrittenDefault("number", f"{minus or ''}{number}", number)
 
-    def complex_literal(self, children: list[Word]) -> Literal:
-        return Literal("number", children[0].removeprefix("0.").removeprefix("+"), children[0])
+    def complex_literal(self, children: list[Word]) -> WrittenDefault:
+        return WrittenDefault("number", children[0].removeprefix("0.").removeprefix("+"), children[0])
 
-    def string_literal(self, children: list[Word]) -> Literal:
-        return Literal("string", str(children[0]), children[0])
+    def string_literal(self, children: list[Word]) -> WrittenDefault:
+        return WrittenDefault("string", str(children[0]), children[0])
 
-    def name_literal(self, children: list[Word]) -> Literal:
+    def name_literal(self, children: list[Word]) -> WrittenDefault:
         word, index = children
-        return Literal("name", f"{word}:{index}" if index else str(word), word)
+        return WrittenDefault("name", f"{word}:{index}" if index else str(word), word)
 
 
 def _identifier(word: Word) -> str:

@@ -91,8 +91,8 @@ def _python_fit(argument: Argument, given: Type, _: TypeVariables) -> Fit:
             return Fit.UNDECIDED  # some operators take a number for a tensor, and None is an undefined tensor
         case NamedType(name), NamedType("Tensor") if name != "str":
             return Fit.UNDECIDED  # a tensor with one element converts to a number
-        case ListType(size=int()), NamedType("int" | "float"):
-            return Fit.UNDECIDED
+        case ListType(size=int()), NamedType("int" | "float" | "bool"):
+            return Fit.UNDECIDED  # whether one number is repeated depends on the type of the items
     return Fit.FAILS
 
 

@@ -25,19 +25,19 @@ _ESCAPES = dict(zip(b"\\\"'abfnrtv\n", b"\\\"'\a\b\f\n\r\t\v\n", strict=True))
 _LIST_ELEMENTS = dict.fromkeys(INTEGER_NAMES, int) | {"float": float, "bool": bool, "complex": complex}
 
 
-class Literal(NamedTuple):
+class WrittenDefault(NamedTuple):
     """A default as written. `kind` is `number`, `string`, `name` or `list`."""
 
     kind: str
     text: str
     word: Word
-    items: tuple[Literal, ...] = ()
+    items: tuple[WrittenDefault, ...] = ()
 
     def refused(self, message: str, help: str | None = None) -> SchemaError:
         return mistake(self.word, message, help)
 
 
-def read_default(literal: Literal, type_: Type) -> Value:
+def read_default(literal: WrittenDefault, type_: Type) -> Value:
     if isinstance(type_, ListType):
         return Value(_list(literal, type_), literal.text)
     if literal.kind == "list":
@@ -47,7 +47,7 @@ def read_default(literal: Literal, type_: Type) -> Value:
     return Value(_single(literal, type_), literal.text)
 
 
-def _single(literal: Literal, type_: Type) -> Constant:
+def _single(literal: WrittenDefault, type_: Type) -> Constant:
     present = required(type_)
     name = present.name if isinstance(present, NamedType) else ""
     if name == "Device" and literal.kind == "name" and re.fullmatch(_DEVICE, literal.text):
@@ -71,7 +71,7 @@ def _single(literal: Literal, type_: Type) -> Constant:
     raise literal.refused(f"`{type_}` cannot have a default", f"write `{type_}? x=None`")
 
 
-def _list(literal: Literal, type_: ListType) -> Constant | tuple[Constant, ...]:
+def _list(literal: WrittenDefault, type_: ListType) -> Constant | tuple[Constant, ...]:
     element = str(without_aliases(type_.element))
     if element not in _LIST_ELEMENTS or literal.text == "None":
         raise literal.refused(f"`{type_}` cannot have this default", f"write `{type_}? x=None`")
@@ -90,14 +90,14 @@ def _list(literal: Literal, type_: ListType) -> Constant | tuple[Constant, ...]:
     return value
 
 
-def _element(literal: Literal, element: str) -> Constant:
+def _element(literal: WrittenDefault, element: str) -> Constant:
     value = _constant(literal, element)
     if type(value) is not _LIST_ELEMENTS[element]:
         raise literal.refused(f"`{literal.text}` does not belong in a list of `{element}`")
     return value
 
 
-def _constant(literal: Literal, type_name: str) -> Constant:
+def _constant(literal: WrittenDefault, type_name: str) -> Constant:
     if literal.kind == "string":
         return _string(literal)
     if literal.kind == "number":
@@ -114,10 +114,10 @@ def _constant(literal: Literal, type_name: str) -> Constant:
     raise literal.refused(f"`{literal.text}` is not a value that torch knows", help)
 
 
-def _number(literal: Literal, type_name: str) -> Constant:
+def _number(literal: WrittenDefault, type_name: str) -> Constant:
     text = literal.text
     if type_name == "complex" or text.endswith("j"):
-        # torch takes the last character for the `j`, whatever it is, and passes over what that leaves unfinished.
+        # torch takes the last character for the `j`, whatever it is, and ignores an unfinished exponent before it.
         return complex(0, _real(literal, text[:-1].rstrip("xX" if "x" in text.lower() else "eE+-")))
     if type_name == "float" or "." in text or "e" in text:
         return _real(literal, text)
@@ -133,7 +133,7 @@ def leading_integer(text: str) -> int:
     return int(digits[1] + digits[2]) if digits else 0
 
 
-def _real(literal: Literal, text: str) -> float:
+def _real(literal: WrittenDefault, text: str) -> float:
     try:
         value = float.fromhex(text) if "x" in text.lower() else float(text)
     except (ValueError, OverflowError):
@@ -143,7 +143,7 @@ def _real(literal: Literal, text: str) -> float:
     return value
 
 
-def _string(literal: Literal) -> str:
+def _string(literal: WrittenDefault) -> str:
     def unescape(escape: re.Match[bytes]) -> bytes:
         code = escape[1]
         if len(code) == 3:

@@ -1,4 +1,4 @@
-"""Lark, on `grammars/schema.lark`: the reference parser, and the compiler of the tables that `shortcut` runs."""
+"""Uses Lark on `grammars/schema.lark`, as the reference parser and to compile the tables for `table_parser.py`."""
 
 from __future__ import annotations
 
@@ -13,13 +13,13 @@ from schemachk.errors import SchemaError
 from schemachk.schema.builder import Builder
 from schemachk.schema.mistakes import syntax_error
 from schemachk.schema.model import Schema
-from schemachk.schema.shortcut import checksum, grammar_file
+from schemachk.schema.table_parser import checksum, grammar_file
 
 _STARTS = ["schema", "parameter", "returns"]
 
 
 def parse_with_lark(text: str) -> Schema:
-    """The parse that `parse_schema` always agrees with, and that places every error."""
+    """`parse_schema` always gives the same result as this. Only this parser knows the position of an error."""
     try:
         schema: Schema = _lark().parse(text, start="schema")  # type: ignore[assignment]
     except SchemaError as error:
@@ -40,7 +40,7 @@ def _lark() -> Lark:
 
 
 def compile_tables() -> dict[str, Any]:
-    """Lark's LALR tables, as `shortcut` reads them. States are numbered in the order of a walk, so they are stable."""
+    """Lark's LALR tables, as `TableParser` reads them. States are renumbered so that the output is reproducible."""
     lark = _lark()
     table = lark.parser.parser.parser.parse_table
     order = [table.start_states[start] for start in _STARTS]
@@ -67,7 +67,7 @@ def compile_tables() -> dict[str, Any]:
 
 
 def _reduction(rule: Rule) -> list[object]:
-    """What Lark's tree builder does for one rule. See `shortcut.Reduction`."""
+    """What Lark's tree builder does for one rule. See `table_parser.Reduction`."""
     symbols = iter(enumerate(rule.expansion))
     children: list[int | None] = []
     for is_absent in rule.options.empty_indices or [False] * len(rule.expansion):

@@ -1,4 +1,4 @@
-"""Names what is wrong with a schema in the words of the person who wrote it."""
+"""Error messages for common mistakes in a schema, with advice on what to write instead."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Set
 from schemachk.errors import SchemaError
 from schemachk.schema.types import BUILT_IN_NAMES
 
-# A piece of the schema. Lark's tokens also know where they stand.
+# A piece of the schema. Lark's tokens also have a position.
 Word = str
 
 
@@ -38,7 +38,7 @@ _FOREIGN_TYPES = {
 
 
 def type_advice(name: str) -> str | None:
-    """What to write in place of `name`, which is no schema type."""
+    """What to write in place of `name`, which is not a schema type."""
     from difflib import get_close_matches
 
     near = get_close_matches(name, BUILT_IN_NAMES, n=1, cutoff=0.7)
@@ -46,7 +46,7 @@ def type_advice(name: str) -> str | None:
 
 
 # Each pattern sees the schema with a NUL where the parser stopped. The first that matches wins.
-_HABITS = (
+_COMMON_MISTAKES = (
     (r"\0[\"']", "this string is never closed", "end it with the quote that starts it"),
     (r"\0[^\x00-\x7f]", "only ASCII letters, digits and `_` can be used outside a string", None),
     (r"\bconst\s+[\w:<>]*\0|\0&|\w\0(<|::)(?=.*->)(?![^()]*\([^()]*\)\s*->)", "this is a C++ type, not a schema type",
@@ -76,7 +76,7 @@ _HABITS = (
     (r"^[^>]*\w\s+\w+(=\S+)?\s+\0\w+\S*\s+\w", "a comma is missing before this argument", None),
 )  # fmt: skip
 
-_WORDS = {
+_TERMINAL_NAMES = {
     "NAME": "a name",
     "NUMBER": "a value",
     "COMMA": "`,`",
@@ -93,7 +93,7 @@ def syntax_error(text: str, offset: int, expected: Set[str]) -> SchemaError:
     found = re.match(r"\w+|->|=>|\.\.\.|.?", text[offset:], re.DOTALL)
     word = found[0] if found else ""
     nearby = f"{text[max(0, offset - 300) : offset]}\0{text[offset : offset + 300]}"
-    for pattern, message, help in _HABITS:
+    for pattern, message, help in _COMMON_MISTAKES:
         if re.search(pattern, nearby):
             return SchemaError(message, text, offset, len(word), help)
     if "GENERIC" in expected:
@@ -101,6 +101,6 @@ def syntax_error(text: str, offset: int, expected: Set[str]) -> SchemaError:
     elif "STRING" in expected:
         wanted = "a value"
     else:
-        wanted = " or ".join([said for terminal, said in _WORDS.items() if terminal in expected][:2])
+        wanted = " or ".join([said for terminal, said in _TERMINAL_NAMES.items() if terminal in expected][:2])
     seen = f"`{word}`" if word else "the end of the schema"
     return SchemaError(f"expected {wanted or 'something else'}, but found {seen}", text, offset, len(word))

@@ -1,4 +1,4 @@
-"""A schema, its arguments and its results. None holds a source position, so schemas share equal parts."""
+"""A schema, its arguments and its results. They hold no source position, so schemas can share equal parts."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from schemachk.schema.values import Value
 
 @dataclass(frozen=True, slots=True)
 class Argument:
-    """`default` is None for a required argument; a schema's `=None` is `Value(None)`."""
+    """One parameter. `default` is None for a required argument; a schema's `=None` is `Value(None)`."""
 
     name: str
     type: Type
@@ -37,7 +37,7 @@ class Argument:
 
 @dataclass(frozen=True, slots=True)
 class Return:
-    """`name` is empty for a result that has none."""
+    """One result. `name` is empty if it has no name."""
 
     name: str
     type: Type
@@ -57,7 +57,11 @@ class Return:
 
 @dataclass(frozen=True, slots=True)
 class Schema:
-    """`name` is the whole of `namespace::name.overload`. `str()` gives text that parses back to an equal schema."""
+    """The signature of an operator. `str()` gives text that parses back to an equal schema.
+
+    `name` is the full `namespace::name.overload`. `is_vararg` and `is_varret` say that the arguments or the results
+    end with `...`.
+    """
 
     name: str
     arguments: tuple[Argument, ...]
@@ -79,14 +83,19 @@ class Schema:
 
     @property
     def printed_returns(self) -> str:
-        results = [*map(str, self.returns), *["..."] * self.is_varret]
+        results = [str(result) for result in self.returns]
+        if self.is_varret:
+            results.append("...")
         text = ", ".join(results)
         return text if len(results) == 1 and not text.startswith("(") else f"({text})"
 
     def __str__(self) -> str:
-        positional = [str(argument) for argument in self.arguments if not argument.kwarg_only]
+        parameters = [str(argument) for argument in self.arguments if not argument.kwarg_only]
         keywords = [str(argument) for argument in self.arguments if argument.kwarg_only]
-        parameters = [*positional, *["*"] * bool(keywords), *keywords, *["..."] * self.is_vararg]
+        if keywords:
+            parameters += ["*", *keywords]
+        if self.is_vararg:
+            parameters.append("...")
         return f"{self.name}({', '.join(parameters)}) -> {self.printed_returns}"
 
 

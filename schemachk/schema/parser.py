@@ -8,7 +8,7 @@ from functools import lru_cache
 from schemachk.errors import SchemaError
 from schemachk.schema.builder import RESERVED, Parameter, Returns, assemble, is_legal_overload
 from schemachk.schema.model import Schema
-from schemachk.schema.shortcut import Declined, shortcut
+from schemachk.schema.table_parser import Declined, table_parser
 
 MAX_SCHEMA_LENGTH = 100_000
 
@@ -34,12 +34,12 @@ def parse_schema(text: str) -> Schema:
 
 
 def _parse_whole(text: str) -> Schema:
-    schema: Schema = shortcut().parse(text, "schema")
+    schema: Schema = table_parser().parse(text, "schema")
     return schema
 
 
 def _parse_by_pieces(text: str) -> Schema:
-    """Nine in ten arguments of a registry repeat another, so each distinct one goes through the grammar once.
+    """Parse each argument on its own, with a cache: nine in ten of torch's arguments are repeats.
 
     The split is only a guess. Where it fails, the whole text is parsed.
     """
@@ -56,11 +56,11 @@ def _parse_by_pieces(text: str) -> Schema:
 
 @lru_cache(maxsize=16_384)
 def _parameter(text: str) -> Parameter | str:
-    parameter: Parameter | str = shortcut().parse(text, "parameter")
+    parameter: Parameter | str = table_parser().parse(text, "parameter")
     return parameter
 
 
 @lru_cache(maxsize=4096)
 def _returns(text: str) -> Returns:
-    returns: Returns = shortcut().parse(text, "returns")
+    returns: Returns = table_parser().parse(text, "returns")
     return returns

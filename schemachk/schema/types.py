@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 CLASS_PREFIX = "__torch__.torch.classes."
 
-# The running program holds all of these as a plain integer.
+# At run time, a value of any of these types is a plain integer.
 INTEGER_NAMES = frozenset({"int", "SymInt", "ScalarType", "Layout", "MemoryFormat"})
 BUILT_IN_NAMES = INTEGER_NAMES | {
     *("Tensor", "float", "complex", "bool", "SymBool", "Scalar", "str", "NoneType"),
@@ -18,7 +18,7 @@ BUILT_IN_NAMES = INTEGER_NAMES | {
 
 @dataclass(frozen=True, slots=True)
 class Alias:
-    """The alias sets that a value is in before and after the call. The shorthand `!` names none."""
+    """An alias annotation: the sets that a value is in before and after the call. The shorthand `!` has no sets."""
 
     before: frozenset[str]
     after: frozenset[str]
@@ -32,7 +32,8 @@ class Alias:
         if self.is_shorthand:
             return "!"
         after = "" if self.after == self.before else f" -> {_print_sets(self.after)}"
-        return f"({_print_sets(self.before)}{'!' * self.is_write}{after})"
+        write = "!" if self.is_write else ""
+        return f"({_print_sets(self.before)}{write}{after})"
 
 
 def _print_sets(sets: frozenset[str]) -> str:
@@ -62,7 +63,7 @@ class NamedType:
 
 @dataclass(frozen=True, slots=True)
 class ListType:
-    """`size` does not bound the length: it lets a caller pass one value, to be repeated that often."""
+    """A list. `size` does not limit its length: it lets a caller pass one value, which is repeated that often."""
 
     element: Type
     size: int | None = None
@@ -74,6 +75,8 @@ class ListType:
 
 @dataclass(frozen=True, slots=True)
 class OptionalType:
+    """A type that also takes None."""
+
     element: Type
 
     def __str__(self) -> str:
@@ -101,7 +104,7 @@ def required(type_: Type) -> NamedType | ListType | GenericType:
 
 
 def alias_of(type_: Type) -> Alias | None:
-    """The annotation that speaks for the whole value: a list with none of its own has that of its elements."""
+    """The annotation of the value as a whole. A list that has none of its own takes that of its elements."""
     present = required(type_)
     if isinstance(present, ListType) and present.alias is None:
         return alias_of(present.element)
@@ -116,6 +119,7 @@ def holds_tensors(type_: Type) -> bool:
 
 
 def parts(type_: Type) -> tuple[Type, ...]:
+    """The types directly inside this one."""
     if isinstance(type_, NamedType):
         return ()
     return type_.parameters if isinstance(type_, GenericType) else (type_.element,)

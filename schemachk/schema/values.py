@@ -16,9 +16,9 @@ _ESCAPES = {code: f"\\{code:03o}" for code in (*range(32), 127)} | {
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Value:
-    """A default. Unlike in Python, `1`, `1.0` and `True` differ, because a `Scalar` kernel tells them apart.
+    """A default value. Unlike in Python, `1`, `1.0` and `True` differ, because a `Scalar` kernel tells them apart.
 
-    `spelling` is how the schema wrote it, and takes no part in equality.
+    `spelling` is how the schema wrote it, and is ignored in comparisons.
     """
 
     value: Constant | tuple[Constant, ...]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from schemachk import Error, SchemaError, parse_schema
 from schemachk.runtimes.releases import bundled_schemas
 from schemachk.schema.grammar import compile_tables, parse_with_lark
-from schemachk.schema.shortcut import Declined, Shortcut, checksum, grammar_file
+from schemachk.schema.table_parser import Declined, TableParser, checksum, grammar_file
 from tests.schema.strategies import schemas
 
 
@@ -114,11 +114,11 @@ def test_the_stored_tables_are_those_of_the_grammar():
 
 
 def test_freshly_compiled_tables_parse_as_lark_does():
-    fresh = Shortcut(compile_tables())
+    fresh = TableParser(compile_tables())
     for text in sorted(bundled_schemas())[::10]:
         assert fresh.parse(text, "schema") == parse_with_lark(text)
 
 
 def test_tables_that_are_out_of_date_are_not_used():
     with pytest.raises(Declined):
-        Shortcut(compile_tables() | {"checksum": 0}).parse("f() -> ()", "schema")
+        TableParser(compile_tables() | {"checksum": 0}).parse("f() -> ()", "schema")

@@ -37,7 +37,8 @@ def result_count_changed(pair: SchemaPair) -> Iterator[Change]:
         for direction, consumer in EVERYONE:
             saved, running = (old, new) if direction == "backward" else (new, old)
             if not _tolerates_count(saved, running, direction, consumer):
-                effect = f"gives {count(len(running.returns), 'value')}, not {len(saved.returns)}"
+                given = "any number of values" if running.is_varret else count(len(running.returns), "value")
+                effect = f"gives {given}, not {'any number' if saved.is_varret else len(saved.returns)}"
                 # Bytecode leaves an extra value on its stack, where a later step mistakes it for another.
                 is_silent = consumer == "lite" and len(running.returns) > len(saved.returns)
                 faults[direction, consumer] = CallFault(call, f"silently {effect}" if is_silent else effect, is_silent)

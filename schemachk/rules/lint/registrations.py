@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from os.path import basename
 
 from schemachk.domain.declarations import Declaration, are_compatible
 from schemachk.results.finding import Severity
@@ -28,13 +29,14 @@ def defined_twice(operator: Registrations) -> Iterator[LintProblem]:
     for (first, first_schema), (second, second_schema) in _repeated_definitions(operator):
         message = f"is also defined at {first.location}"
         fix = "keep one definition, and register only kernels elsewhere"
+        file_name = basename(second.location.file)
         if _always_load_together(first, second):
-            yield LintProblem(message, fix, at=second)
+            yield LintProblem(message, fix, file_name, second)
         elif first_schema == second_schema and (first.language == "YAML") == (second.language == "YAML"):
             is_guarded = any(side.language in ("Python", "YAML") and side.conditions for side in (first, second))
             is_other_yaml_file = first.language == "YAML" and first.location.file != second.location.file
             severity: Severity = "info" if is_guarded or is_other_yaml_file else "warning"
-            yield LintProblem(f"{message}, which fails if both load", fix, at=second, severity=severity)
+            yield LintProblem(f"{message}, which fails if both load", fix, file_name, second, severity)
 
 
 @registration_rules.rule("schema-conflict", "warning")
@@ -50,7 +52,7 @@ def schema_conflict(operator: Registrations) -> Iterator[LintProblem]:
     for first, second in _repeated_definitions(operator):
         if first.schema != second.schema:
             message = f"has another schema at {first.declaration.location}: `{first.schema}`"
-            yield LintProblem(message, "make the two the same", at=second.declaration)
+            yield LintProblem(message, "make the two the same", str(second.schema), second.declaration)
 
 
 @registration_rules.rule("kernel-without-operator", "warning")

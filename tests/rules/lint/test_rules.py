@@ -1,3 +1,5 @@
+"""Every rule of `lint` has a case that fires it and a near miss."""
+
 import pytest
 
 from schemachk.api.explain import rules_of
@@ -65,29 +67,23 @@ CASES = [
 ]
 
 
-@pytest.fixture
-def lint(cli, write, tmp_path):
-    def run(folder, files, *options):
-        for name, text in files.items():
-            write(f"{folder}/{name}", text)
-        result = cli("lint", tmp_path / folder, "--format", "json", *options)
-        return result.status, [(finding["rule"], finding["severity"]) for finding in result.json["findings"]]
-
-    return run
-
-
 @pytest.mark.parametrize(("rule", "severity", "wrong", "right"), CASES, ids=[case[0] for case in CASES])
 def test_a_rule_fires_and_its_near_miss_does_not(lint, rule, severity, wrong, right):
-    status, findings = lint("wrong", wrong)
-    assert (rule, severity) in findings and status == (severity == "error")
-    assert {name for name, _ in findings} <= {rule, "fake-kernel-missing"}
-    assert {name for name, _ in lint("right", right)[1]} <= {"fake-kernel-missing"} - {rule}
+    findings = lint(wrong)
+    assert (rule, severity) in [(finding.rule, finding.severity) for finding in findings]
+    assert {finding.rule for finding in findings} <= {rule, "fake-kernel-missing"}
+    assert {finding.rule for finding in lint(right)} <= {"fake-kernel-missing"} - {rule}
 
 
-def test_every_rule_has_a_case_and_an_example():
-    assert {case[0] for case in CASES} == {
-        rule.id for rule in rules_of("lint") if rule.documentation.example and rule.documentation.reason
-    }
+def test_only_an_error_fails_the_run(cli, write):
+    schemas = "a::f(int a, int a) -> ()", "a::f(double a) -> ()"
+    assert [cli("lint", write("ops.txt", schema)).status for schema in schemas] == [0, 1]
+
+
+@pytest.mark.parametrize("rule", rules_of("lint"), ids=lambda rule: rule.id)
+def test_every_rule_has_a_case_at_its_level_and_an_example(rule):
+    assert (rule.id, rule.level) in [case[:2] for case in CASES]
+    assert rule.documentation.example and rule.documentation.reason
 
 
 @pytest.mark.parametrize(
@@ -95,7 +91,8 @@ def test_every_rule_has_a_case_and_an_example():
     [("f(Dimname d) -> ()", "2.12", "2.13"), ("f(SymBool b) -> ()", "2.9.0", "2.5"), ("f(t x) -> ()", "2.3", "2.4")],
 )
 def test_the_target_decides(lint, schema, takes, refuses):
-    assert [lint("a", cpp(schema), "--target", f"torch@{release}")[0] for release in (takes, refuses)] == [0, 1]
+    assert "error" not in [finding.severity for finding in lint(cpp(schema), target=takes)]
+    assert [finding.severity for finding in lint(cpp(schema), target=refuses)] == ["error"]
 
 
 def test_a_list_gets_a_finding_for_every_bad_line(cli, write):
@@ -103,6 +100,6 @@ def test_a_list_gets_a_finding_for_every_bad_line(cli, write):
     assert [finding["location"]["line"] for finding in result.json["findings"]] == [1, 4]
 
 
-@pytest.mark.parametrize("target", ["torch@1.2", "2.5", "executorch@1.4"])
+@pytest.mark.parametrize("target", ["torch@1.2", "executorch@1.4"])
 def test_a_bad_target(cli, write, target):
     assert "bundled release" in cli("lint", write("ops.txt", "a::f() -> ()"), "--target", target).refusal()

@@ -1,7 +1,7 @@
 """Runs the LALR tables that Lark compiled from the grammar, which `scripts/compile_grammar.py` stores beside it.
 
-Importing Lark and building its tables takes longer than all the rest of a `diff` or a `check`. This knows no syntax,
-and only ever says yes: whatever it cannot parse goes to Lark, as does everything while the tables are out of date.
+Importing Lark and building its tables takes longer than all the rest of a `diff` or a `check`. This parser reports
+no errors: text that it cannot parse goes to Lark. So does all text while the tables are out of date.
 """
 
 from __future__ import annotations
@@ -19,13 +19,13 @@ from schemachk.schema.builder import Builder
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 
-# A rule's name; how many symbols it takes; its children, each an index, `~index` for a list to splice in, or None for
-# an absent optional part; and what makes its value from them.
+# The name of a grammar rule, its number of symbols, its children, and the function that makes its value from them.
+# Each child is an index, `~index` for a list to splice in, or None for an absent optional part.
 Reduction = tuple[str, int, list[int | None], Callable[[list[Any]], Any] | None]
 
 
 class Declined(Exception):
-    """Lark must decide."""
+    """This parser gives up, and Lark must parse the text."""
 
 
 def grammar_file(name: str) -> str:
@@ -39,8 +39,8 @@ def checksum() -> int:
     return zlib.crc32(grammar_file("schema.lark").encode())
 
 
-class Shortcut:
-    """An action is the state to shift to, or `~rule` to reduce.
+class TableParser:
+    """An LALR parser. In its tables, an action is the state to shift to, or `~rule` to reduce.
 
     Lark's lexer tries only the tokens that the state allows, and this one tries all, in the same order. So where the
     token that it finds is allowed, Lark finds that one too.
@@ -60,7 +60,7 @@ class Shortcut:
         ]
 
     def parse(self, text: str, start: str) -> Any:
-        """Raises `Declined`, or the builder's `SchemaError` without its place."""
+        """Raises `Declined`, or the builder's `SchemaError` without a position."""
         if not self._is_current:
             raise Declined
         states, rules, ignored = self._states, self._rules, self._ignored
@@ -96,5 +96,5 @@ class Shortcut:
 
 
 @cache
-def shortcut() -> Shortcut:
-    return Shortcut(json.loads(grammar_file("schema.tables.json")))
+def table_parser() -> TableParser:
+    return TableParser(json.loads(grammar_file("schema.tables.json")))
