@@ -224,7 +224,7 @@ class CallFinder:
         self, method: Token, library: LibraryVariable, arguments: list[list[Token]]
     ) -> Iterator[LibraryCall]:
         text = string_of(arguments[0], self._constant)
-        count = schema_argument_count(arguments)
+        count = schema_argument_count(arguments) if HOLE in text else 1
         others = arguments[count:]
         if method.text != "impl":
             code = ""

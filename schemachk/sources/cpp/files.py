@@ -8,9 +8,10 @@ from functools import cached_property
 from itertools import islice
 
 from schemachk.sources.cpp.conditionals import Piece, pieces_of
-from schemachk.sources.cpp.jinja import without_jinja_comments
+from schemachk.sources.cpp.jinja import Template, without_jinja_comments
 from schemachk.sources.cpp.lexer import chunks, find_words
 from schemachk.sources.cpp.outline import TopLevelStatement, outline
+from schemachk.sources.cpp.stray_defs import DefCall, def_calls
 
 MAX_DIRECTIVES = 25_000
 _STRING_CONSTANT = re.compile(
@@ -57,6 +58,14 @@ class CppFile:
         return outline("\n".join(piece.text for piece in self.pieces if piece.kind is None))
 
     @cached_property
+    def template(self) -> Template:
+        return Template(self.data.decode(errors="replace"))
+
+    @cached_property
+    def def_calls(self) -> list[DefCall]:
+        return def_calls(self.pieces)
+
+    @cached_property
     def includes(self) -> list[str]:
         return [piece.text for piece in self.pieces if piece.kind == "include"]
 
@@ -75,8 +84,8 @@ class CppFile:
 
 def _statements(code: str, words: tuple[str, ...]) -> Iterator[int]:
     searched = 0
-    for match in find_words(code, words):
-        end = max(code.rfind(symbol, searched, match.start()) for symbol in ";{}")
+    for word_start, word_end in find_words(code, words):
+        end = max(code.rfind(symbol, searched, word_start) for symbol in ";{}")
         if end >= 0 or not searched:
             yield end + 1
-        searched = match.end()
+        searched = word_end

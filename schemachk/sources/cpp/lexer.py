@@ -16,6 +16,8 @@ LITERAL = f"R{_RAW_BODY}|{_STRING}|{_CHARACTER}"
 
 # Every alternative starts with a fixed character, which lets the search skip plain code quickly.
 _COMMENT_OR_LITERAL = re.compile(rf"""/(?:/[^\n\\]*(?:\\[\s\S][^\n\\]*)*|\*[\s\S]*?(?:\*/|\Z))|{LITERAL}""")
+_LITERAL = re.compile(LITERAL)
+_LITERAL_START = re.compile(r"""R(?=")|["']""")
 _DIRECTIVE = re.compile(r"\n[ \t\r]*#[ \t\r]*(\w*)([^\n]*)")
 _TOKEN = re.compile(rf"""[\n\r\v]|(?:u8)?(?:R{_RAW_BODY}|{_STRING})|\d[\w.']*|{_CHARACTER}|\w+|::|->|\#\#|\.\.\.|\S""")
 _ESCAPE = re.compile(r"\\([0-7]{1,3}|x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{4}|[\s\S])")
@@ -98,11 +100,28 @@ def tokens_with_ends(
             location = Location(location.file, (location.line or 0) + line_count)
 
 
-def find_words(text: str, words: tuple[str, ...]) -> Iterator[re.Match[str]]:
-    """The occurrences of `words` outside string and character literals."""
-    if present := [word for word in words if word in text]:
-        pattern = "|".join((LITERAL, *map(re.escape, words)))
-        yield from (match for match in re.finditer(pattern, text) if match[0] in present)
+def find_words(text: str, words: tuple[str, ...]) -> Iterator[tuple[int, int]]:
+    """The start and end of each occurrence of `words` that is outside string and character literals."""
+    spans = sorted(span for word in words for span in _occurrences(text, word))
+    searched = 0  # no literal is open at this offset
+    for start, end in spans:
+        if start < searched:
+            continue
+        # A literal never contains a real line break, so only this line has to be searched.
+        position = text.rfind("\n", searched, start) + 1 or searched
+        while (opening := _LITERAL_START.search(text, position, start)) is not None:
+            literal = _LITERAL.match(text, opening.start())
+            position = literal.end() if literal else opening.end()
+        if position <= start:
+            yield start, end
+        searched = max(position, end)
+
+
+def _occurrences(text: str, word: str) -> Iterator[tuple[int, int]]:
+    start = text.find(word)
+    while start >= 0:
+        yield start, start + len(word)
+        start = text.find(word, start + len(word))
 
 
 def string_value(word: str) -> str | None:

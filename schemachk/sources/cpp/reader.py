@@ -46,7 +46,6 @@ class CppReader:
         self._defines = defines
         self._parsed: dict[tuple[str, bytes], CppFile] = {}
         self._calls: dict[object, tuple[list[LibraryCall], str | None]] = {}
-        self._may_have_stray_defs: dict[bytes, bool] = {}
         self._search = WordSearch()
 
     def read(self, tree: Tree, files: Mapping[str, bytes]) -> ScanResult:
@@ -70,10 +69,9 @@ class CppReader:
                 found.unreadable(Location(header.path), UNMARKED_UTF16, text, file_fingerprint(header.data))
         recorder = CallRecorder(calls, CppUnreadCode(project, files, self._search), found)
         recorder.record_calls()
+        chosen_paths = {file.path for file in chosen}
         for path, data in files.items():
-            if data not in self._may_have_stray_defs:
-                self._may_have_stray_defs[data] = MAY_HAVE_STRAY_DEFS.search(data) is not None
-            if self._may_have_stray_defs[data] or self._search.has(data, "egisterOperator"):
+            if path in chosen_paths or (self._search.has(data, "def(") and MAY_HAVE_STRAY_DEFS.search(data)):
                 recorder.record_stray_defs(project.file(path, data))
         return found
 

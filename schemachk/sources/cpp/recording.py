@@ -8,7 +8,7 @@ from functools import cache
 from schemachk.location import Location
 from schemachk.sources.cpp.calls import LibraryCall, LibraryVariable
 from schemachk.sources.cpp.files import CppFile
-from schemachk.sources.cpp.stray_defs import DefCall, def_calls
+from schemachk.sources.cpp.stray_defs import DefCall
 from schemachk.sources.cpp.unread_code import CppUnreadCode
 from schemachk.sources.scan_result import HOLE, IMPLICIT, ScanResult, qualified, without_spacing
 
@@ -58,7 +58,7 @@ class CallRecorder:
 
     def _find_missed_defs(self, file: CppFile) -> list[DefCall]:
         read_lines = {call.location.line for call in self._defs.get(file.path, ())}
-        return list(def_calls(file.pieces, read_lines))
+        return [call for call in file.def_calls if call.line not in read_lines]
 
     def _find_routes(self, library: LibraryVariable, path: str) -> tuple[list[LibraryVariable], list[LibraryCall]]:
         """The library blocks that reach a helper function, and the calls on the way."""

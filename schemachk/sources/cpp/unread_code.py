@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
 
 from schemachk.location import Location
 from schemachk.sources.cpp.files import CppFile
 from schemachk.sources.cpp.includes import CppProject
-from schemachk.sources.cpp.jinja import EXPRESSION, Template, loaded_files
+from schemachk.sources.cpp.jinja import EXPRESSION, loaded_files
 from schemachk.sources.cpp.lexer import LITERAL, string_value, tokens
 from schemachk.sources.cpp.outline import TopLevelStatement
 from schemachk.sources.scan_result import file_fingerprint, without_spacing
@@ -27,7 +28,6 @@ class CppUnreadCode:
         self._project = project
         self._files = files
         self._search = search
-        self._templates: dict[CppFile, Template] = {}
         self._definitions: dict[tuple[CppFile, str], list[TopLevelStatement]] = {}
 
     def with_definitions(self, code: str, file: CppFile) -> str:
@@ -42,20 +42,18 @@ class CppUnreadCode:
                 if len(seen) > _MAX_NAMES:
                     return file_fingerprint(file.data)
                 texts += sorted({each.head + each.body for each in self._whole_definitions(name, file)})
-        return _normalized(texts)
+        return _normalized(" ".join(texts))
 
     def with_signatures(self, code: str, file: CppFile) -> str:
         """`code`, followed by the signatures of the functions that it names. torch infers a schema from these."""
-        heads = {_normalized([each.head]) for name in _names(code) for each in self._declared(name, file)}
-        return " ".join([_normalized([code]), *sorted(heads)])
+        heads = {_normalized(each.head) for name in _names(code) for each in self._declared(name, file)}
+        return " ".join([_normalized(code), *sorted(heads)])
 
     def template_inputs(self, code: str, file: CppFile, line: int) -> str:
         """The Jinja tags and the other templates that `code` depends on. Empty if `file` is not a template."""
         if not self._search.has(file.data, "{%"):
             return ""
-        if file not in self._templates:
-            self._templates[file] = Template(file.data.decode(errors="replace"))
-        inputs = self._templates[file].inputs(code, line)
+        inputs = file.template.inputs(code, line)
         others = (self._project.included(file, f'"{name}"') for name in loaded_files(" ".join([code, *inputs])))
         return " ".join([*map(without_spacing, inputs), *(file_fingerprint(other.data) for other in others if other)])
 
@@ -94,11 +92,11 @@ def _without_jinja(code: str) -> str:
     return EXPRESSION.sub(lambda found: found[0] if re.match(r'\{ ?\{\s*"', found[0]) else " ", code)
 
 
-def _normalized(texts: Iterable[str]) -> str:
+@lru_cache(maxsize=1024)
+def _normalized(code: str) -> str:
     """Ignores white space, and how a string is divided into adjacent literals."""
     parts = []
-    for text in texts:
-        for token in tokens(text, Location(""), frozenset()):
-            value = string_value(token.text)
-            parts.append(f" {token.text} " if value is None else value)
+    for token in tokens(code, Location(""), frozenset()):
+        value = string_value(token.text)
+        parts.append(f" {token.text} " if value is None else value)
     return without_spacing("".join(parts))

@@ -28,7 +28,7 @@ MUTATING_METHODS = (
     "reverse",
 )
 _MUTATION = re.compile(rf"\.(?:{'|'.join(MUTATING_METHODS)})\(|\] *[+|]?=[^=]")
-_MUTATED_NAME = re.compile(r"(\w+)(?:\[.*)?$")
+_MUTATED_NAME = re.compile(r"\b(\w+)(?:\[.*)?$")
 # Lines that look like syntax from Python 3.11 to 3.15.
 _NEWER_SYNTAX = re.compile(
     r"""\b(?:def|class) +\w+\[|^\s*(?:type +\w+ *[\[=]|except *(?:\*|[\w.]+ *,)|lazy +\w)|\b(?:r?[ft]|[ft]r)["']|\[\*"""
@@ -61,7 +61,7 @@ class ParsedModule:
     @cached_property
     def mutated(self) -> set[str]:
         """The names of the containers that this file changes after making them. Their content counts as unknown."""
-        return mutated_names(self.lines)
+        return mutated_names(self.text)
 
     @cached_property
     def rebound(self) -> set[str]:
@@ -70,12 +70,11 @@ class ParsedModule:
         return {name.strip() for names in declarations for name in names.split(",")}
 
 
-def mutated_names(lines: Iterable[str]) -> set[str]:
-    names = (
-        _MUTATED_NAME.search(line[max(0, match.start() - 200) : match.start()])
-        for line in lines
-        for match in _MUTATION.finditer(line)
+def mutated_names(text: str) -> set[str]:
+    starts = (
+        text[max(0, match.start() - 200) : match.start()].rpartition("\n")[2] for match in _MUTATION.finditer(text)
     )
+    names = map(_MUTATED_NAME.search, starts)
     return {name[1] for name in names if name}
 
 

@@ -68,7 +68,9 @@ class PythonProject:
         """The other files that import the container `name` from this module or its package, and change it."""
         if (path, name) not in self._mutators:
             package = f"{path.rpartition('/')[0]}/__init__.py"
-            sources = [path, package] if package in self.files else [path]
+            package_code = self.files.get(package, b"")
+            is_exported = name.encode() in package_code or f"{module_name(path)} import *".encode() in package_code
+            sources = [path, package] if is_exported else [path]
             found = {other for source in sources for other in self._mutators_through(source, name)}
             self._mutators[path, name] = sorted(found - {path})
         return self._mutators[path, name]
@@ -76,9 +78,8 @@ class PythonProject:
     def _mutators_through(self, path: str, name: str) -> list[str]:
         found = []
         for other in self.possible_importers(path):
-            if self.cache.search.has(self.files[other], name):
+            if self.cache.search.has_any(self.files[other], (f"{name}.", f"{name}[")):
                 hints = self.cache.hints(self.files[other])
-                lines = (line for line in hints.text.split("\n") if name in line)
-                if hints.imported(module_name(path), [name]) and name in mutated_names(lines):
+                if hints.imported(module_name(path), [name]) and name in mutated_names(hints.text):
                     found.append(other)
         return found

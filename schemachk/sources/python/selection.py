@@ -11,7 +11,7 @@ from schemachk.sources.python.hot_lines import Depths
 from schemachk.sources.python.modules import module_name
 from schemachk.sources.python.project import FileCache, PythonProject
 
-_KERNEL_CALLS = (".impl(", ".register_fake", ".register_kernel")
+_KERNEL_CALLS = (".register_fake", ".register_kernel")
 _TORCH_IMPORTS = ("torch.library", "torch._library", "from torch import", "import torch as")
 _LIBRARY = re.compile(rb"library\b(?<![a-z]_library)(?!\.opcheck)")  # `load_library` and `opcheck` register nothing
 _DEFINE = re.compile(rb"""define(?:(?<=\.define)\b|(?<=["']define)["'])""")
@@ -55,11 +55,15 @@ def select_files(project: PythonProject) -> dict[str, bytes]:
 
 def _mentions_registration(data: bytes, cache: FileCache) -> bool:
     search = cache.search
-    if search.has_any(data, (*_KERNEL_CALLS, *cache.wrappers)):
+    if search.has(data, ".impl(") or (search.has(data, ".register_") and search.has_any(data, _KERNEL_CALLS)):
+        return True
+    # One search for `custom_op` also covers the wrappers that have it in their names, such as vLLM's.
+    has_custom_op = search.has(data, "custom_op")
+    if any(search.has(data, name) for name in cache.wrappers if has_custom_op or "custom_op" not in name):
         return True
     if search.has(data, "define") and _DEFINE.search(data):
         return True
-    if search.has(data, "custom_op(") and _CUSTOM_OP.search(data):
+    if has_custom_op and _CUSTOM_OP.search(data):
         return True
     return search.has(data, "library") and search.has_any(data, _TORCH_IMPORTS) and _LIBRARY.search(data) is not None
 

@@ -206,12 +206,14 @@ def _calls_in_text(text: str, name: str) -> Iterator[str]:
         yield " ".join(words)
 
 
-def _dump(node: ast.AST) -> str:
-    """The same text for the same code, whatever its layout and comments."""
-    try:
-        return ast.dump(node)
-    except ValueError:  # an integer with too many digits to print
-        return ""
+def _dump(value: object) -> str:
+    """The same text for the same code, whatever its layout. Unlike `ast.dump`, it is the same in every Python."""
+    if isinstance(value, ast.AST):
+        fields = (f"{name}={_dump(child)}" for name, child in ast.iter_fields(value) if child not in (None, []))
+        return f"{type(value).__name__}[{' '.join(fields)}]"
+    if isinstance(value, list):
+        return f"[{' '.join(map(_dump, value))}]"
+    return hex(value) if type(value) is int else repr(value)  # a very long integer cannot be printed in decimal
 
 
 def _binding_fragment(module: ParsedModule, binding: NameBinding, is_called: bool, rest: tuple[str, ...]) -> _Fragment:
