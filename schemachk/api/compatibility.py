@@ -110,7 +110,7 @@ class ModelCompatibilityInfo:
 
 @dataclass(frozen=True)
 class CompatibilityResult:
-    """True only when the verdict is `compatible`."""
+    """A verdict and its findings. As a boolean, it is true only if the verdict is `compatible`."""
 
     verdict: Verdict
     findings: tuple[ModelFinding, ...]

@@ -4,7 +4,7 @@ from schemachk.errors import InputError
 
 
 class Damaged(InputError):
-    """The bytes do not follow their format. The message is a clause, and whoever knows the file adds its name."""
+    """The bytes do not follow their format. The caller that knows the file's name adds it to the message."""
 
 
 class OverLimit(InputError):

@@ -11,21 +11,24 @@ from typing import Any, BinaryIO
 
 from schemachk.containers import Damaged, OverLimit
 
-MAX_INDEX_BYTES = 12 << 20
+MAX_INDEX_BYTES = 48 << 20
 MAX_MEMBER_BYTES = 64 << 20
-MAX_READ_BYTES = 320 << 20
+MAX_READ_BYTES = 512 << 20
+
+# What `zipfile` raises for a damaged archive. A huge offset in a zip64 record gives an OverflowError.
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, OSError, OverflowError, RuntimeError, ValueError)
 
 
 @contextmanager
 def zip_errors(subject: str) -> Iterator[None]:
     try:
         yield
-    except (zipfile.BadZipFile, zlib.error, struct.error, EOFError, OSError, RuntimeError, ValueError) as error:
+    except _ZIP_ERRORS as error:
         raise Damaged(f"{subject} is cut short or corrupt") from error
 
 
 class _IndexGuard:
-    """`ZipFile` reads an archive's whole index in one call, and then makes an object of each entry."""
+    """A file that refuses a huge read. `ZipFile` reads the whole index at once, and makes an object of each entry."""
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
@@ -42,7 +45,7 @@ class _IndexGuard:
 
 
 class Archive:
-    """Members are named from inside `root`: the folder of the first entry, whatever it is called, if it is in one."""
+    """A zip file. Member names are relative to `root`: the folder of the first entry, if that is in a folder."""
 
     def __init__(self, file: BinaryIO, is_rooted: bool = True) -> None:
         guard: Any = _IndexGuard(file)
@@ -68,16 +71,16 @@ class Archive:
         return self._zip.namelist()
 
     def mentions(self, *parts: str) -> bool:
-        """Whether one of them is in the name of any entry, inside `root` or not."""
+        """Whether one of `parts` is in the name of any entry, inside `root` or not."""
         return any(part in name for name in self._zip.namelist() for part in parts)
 
     def require_readable(self) -> None:
-        """Holds every member, read or not, to what small zip libraries can unpack."""
+        """Checks that torch's own zip library could unpack every member, including those that are not read here."""
         for entry in self._zip.infolist():
             name = entry.filename.removeprefix(self.root)
             if entry.filename.startswith(self.root):
                 require_plain(entry, name)
-                if entry.CRC != self._members[name].CRC:  # readers differ in which they take
+                if entry.CRC != self._members[name].CRC:  # zip libraries differ in which one they read
                     raise Damaged(f"it has two different entries named `{name}`")
 
     def strays(self) -> list[str]:
@@ -105,7 +108,7 @@ class Archive:
 
 
 def require_plain(entry: zipfile.ZipInfo, name: str) -> None:
-    # The other methods have no bound on what one step unpacks.
+    # With other compression methods, one read can unpack to any size.
     if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise Damaged(f"`{name}` is compressed with a method other than deflate")
     if entry.flag_bits & 1:

@@ -1,4 +1,4 @@
-"""Decodes JSON within a budget of memory, which is reckoned from the text before any of it is decoded."""
+"""Decodes JSON within a budget of memory, which is estimated from the text before it is decoded."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _CONTAINER_BYTES, _VALUE_BYTES = 200, 130
 
 
 class JsonReader:
-    """All the documents that it decodes share one budget."""
+    """A JSON decoder. All the documents that it decodes share one budget."""
 
     def __init__(self, limit: int = MAX_DECODED_BYTES) -> None:
         self._limit = self._left = limit
@@ -21,7 +21,11 @@ class JsonReader:
     def decode(self, text: str, subject: str) -> Any:
         """Raises `ValueError` for what is not JSON."""
         # The text is held twice, and one wide character makes a string take four bytes for each of the others.
-        width = 8 if not text.isascii() else 5 if "\\u" in text else 2
+        width = 2
+        if not text.isascii():
+            width = 8
+        elif "\\u" in text:
+            width = 5
         containers = text.count("{") + text.count("[")
         self._left -= width * len(text) + _CONTAINER_BYTES * containers + _VALUE_BYTES * text.count(",")
         if self._left < 0:

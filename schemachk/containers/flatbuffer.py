@@ -13,8 +13,8 @@ from typing import Any, BinaryIO
 
 from schemachk.containers import Damaged, OverLimit
 
-# Tables may share parts, so a small file can describe an endless amount of work.
-MAX_READS = 5_000_000
+# Many tables can refer to the same data, so a small file could otherwise take hours to read.
+MAX_READS = 20_000_000
 
 _TABLE_READS = 2
 _PAGE = 4096
@@ -31,7 +31,7 @@ _OFFSET, _BACK_OFFSET = _layout("I"), _layout("i")
 
 
 class Buffer:
-    """Reads a file a page at a time. A memory map would draw in the weights that lie between the tables."""
+    """A flatbuffer, read a page at a time. A memory map would also load the weights that lie between the tables."""
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
@@ -99,12 +99,13 @@ class Buffer:
 
     def text(self, position: int | None) -> str:
         span = self.vector(position, 1)
-        self.require(span.stop, position is not None)  # its closing NUL
+        if position is not None:
+            self.require(span.stop, 1)  # its closing NUL
         return self.bytes_at(span.start, len(span)).decode(errors="replace")
 
 
 class Table:
-    """An absent field reads as its default, or as empty."""
+    """A table of a flatbuffer. An absent field reads as its default, or as empty."""
 
     __slots__ = ("_buffer", "_offsets", "_position")
 
@@ -165,5 +166,5 @@ class Tables:
         return Table(self._buffer, self._buffer.follow(self._positions[index]))
 
     def __iter__(self) -> Iterator[Table]:
-        self._buffer.spend(_TABLE_READS * len(self._positions))  # at once, so that an endless list is refused at once
+        self._buffer.spend(_TABLE_READS * len(self._positions))  # in advance, to refuse a huge list quickly
         return (Table(self._buffer, self._buffer.follow(position), reads=0) for position in self._positions)

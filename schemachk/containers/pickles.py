@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pickletools import genops
 from typing import Any, NamedTuple
 
-from schemachk.containers import Damaged, require_within
+from schemachk.containers import Damaged, OverLimit, require_within
 
-MAX_OPCODES = 3_000_000
-MAX_GLOBALS = 100_000
+MAX_OPCODES = 6_000_000
+MAX_GLOBALS = 250_000
 
 
 class Global(NamedTuple):
@@ -17,7 +17,7 @@ class Global(NamedTuple):
 
 
 class Opaque(NamedTuple):
-    """Something that loading would have built: `dict`, `list`, or what the global of that name returns."""
+    """A placeholder for an object that loading would build. `maker` is `dict`, `list`, or the global that makes it."""
 
     maker: str
 
@@ -26,17 +26,19 @@ _LITERALS = {"BININT", "BININT1", "BININT2", "LONG1", "BINFLOAT", "BINUNICODE", 
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
 _CONSTANTS |= {"EMPTY_LIST": Opaque("list"), "EMPTY_DICT": Opaque("dict")}  # type: ignore[dict-item]
 _TUPLES = {"TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3}
+# Opcodes that only pop this many values, as far as the inert values are concerned.
 _DISCARDS = {"PROTO": 0, "FRAME": 0, "BUILD": 1, "APPEND": 1, "SETITEM": 2}
 
 
 class PickleReader:
-    """The pickles of one file, which share the limits. `names` holds the dotted name of each global in them."""
+    """Reads the pickles of one file. `names` collects the dotted name of each global in them."""
 
     def __init__(self) -> None:
         self.names: set[str] = set()
-        self._opcode_count = self._global_count = 0
+        self._global_count = 0
 
     def scan(self, data: bytes, member: str) -> None:
+        """Only collects the names."""
         for _ in self._opcodes(data, member):
             pass
 
@@ -45,11 +47,10 @@ class PickleReader:
         return _value(self._opcodes(data, member), member)
 
     def _opcodes(self, data: bytes, member: str) -> Iterator[tuple[str, Any]]:
-        number = self._opcode_count
         try:
-            for number, (opcode, argument, _) in enumerate(genops(data), self._opcode_count + 1):
+            for number, (opcode, argument, _) in enumerate(genops(data), start=1):
                 if number > MAX_OPCODES:
-                    break
+                    raise OverLimit(f"`{member}` is over the limit of {MAX_OPCODES:,} pickle opcodes")
                 if opcode.name == "GLOBAL":
                     argument = str(argument).replace(" ", ".")
                     self.names.add(argument)
@@ -58,8 +59,6 @@ class PickleReader:
                 yield opcode.name, argument
         except (ValueError, OverflowError) as error:
             raise Damaged(f"`{member}` is not an intact pickle") from error
-        self._opcode_count = number
-        require_within(number, MAX_OPCODES, "pickle opcodes")
 
 
 def _value(opcodes: Iterator[tuple[str, Any]], name: str) -> Any:

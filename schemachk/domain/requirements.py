@@ -1,4 +1,4 @@
-"""What a saved model needs of a runtime."""
+"""What a saved model needs from a runtime."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ Result = TypeVar("Result")
 
 
 class OperatorUse(NamedTuple):
-    """`num_args` is how many arguments the model passes, or None where its format does not record that."""
+    """An operator that a model calls, and how many arguments it passes. That is None if the file does not say."""
 
     name: str
     num_args: int | None
@@ -35,7 +35,7 @@ class OperatorUse(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Requirements:
-    """What every format has. Each format's subclass adds what its own rules look at."""
+    """What a model of any format needs. Each format has a subclass. `gaps` are the parts that could not be read."""
 
     format: str
     operators: tuple[OperatorUse, ...]
@@ -67,7 +67,7 @@ class Requirements:
         return {kind: version for kind, version in versions.items() if version is not None}
 
     def remembered(self, key: Hashable, work: Callable[[], Result]) -> Result:
-        """The result of a walk over the whole model, which all runtimes that give the same `key` share.
+        """Caches the result of `work`, a slow pass over the whole model, for all runtimes that have the same `key`.
 
         Threads need no lock: at worst two of them do the same work.
         """
@@ -79,11 +79,12 @@ class Requirements:
         return result
 
     def particulars(self) -> dict[str, object]:
-        """What `inspect` tells of this format alone."""
+        """The fields that `inspect` shows for this format only."""
         return {}
 
 
 def custom_classes(texts: Iterable[str]) -> tuple[str, ...]:
+    """The custom classes that are named anywhere in the texts."""
     return tuple(sorted({name for text in texts for name in re.findall(CLASS_PATTERN, text)}))
 
 

@@ -26,7 +26,7 @@ def read_operator_version(archive: Archive) -> int:
 
 
 def constant_type(value: object) -> str:
-    """The type of a decoded constant, or nothing if it is of no interest."""
+    """The type of a decoded constant, or an empty string for a type that is not checked."""
     if isinstance(value, Opaque):
         return _MAKERS.get(value.maker, "")
     return _SCALARS.get(type(value), "")

@@ -19,7 +19,7 @@ class Operand(NamedTuple):
 
 
 class KernelCall(NamedTuple):
-    """`num_args` counts as the file does: the schema's arguments, and one more for the result."""
+    """A call of a kernel. As in the file, `num_args` counts the schema's arguments and one more for the result."""
 
     operator: str
     num_args: int
@@ -31,17 +31,17 @@ class KernelCall(NamedTuple):
 
     @property
     def key(self) -> str:
-        """What the runtime looks a kernel up by."""
+        """The dtypes and dim orders by which the runtime looks up a kernel."""
         return kernel_key(operand.forms[0] for operand in self.operands if not operand.is_list)
 
     @property
     def selection_key(self) -> str:
-        """What a selective build lists it under. Here the first tensor of a list counts too."""
+        """The key that a selective build lists. Unlike `key`, it includes the first tensor of each list."""
         return kernel_key(operand.forms[0] for operand in self.operands if operand.forms)
 
 
 class Method(NamedTuple):
-    """Equal calls stand once. `xnnpack_nodes` is the newest kind of node in its XNNPACK graphs, counting from 1."""
+    """A method, with its distinct calls. `xnnpack_nodes` is the highest kind of node in its XNNPACK graphs."""
 
     name: str
     calls: tuple[KernelCall, ...]
@@ -51,6 +51,8 @@ class Method(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class ExecuTorchRequirements(Requirements):
+    """The methods of a program. There are none if its version cannot be read."""
+
     program_version: int
     methods: tuple[Method, ...] = ()
 

@@ -1,4 +1,4 @@
-"""A `torch.export` archive, in any of its layouts. Only its JSON is read: weights and sample inputs are pickles."""
+"""Reads a `torch.export` archive of any layout. Only its JSON is read, and not its weights or sample inputs."""
 
 from __future__ import annotations
 
@@ -14,29 +14,29 @@ from schemachk.domain.requirements import OperatorUse, sorted_uses
 from schemachk.formats.export.reader_graph import ProgramReader
 from schemachk.formats.export.requirements import READABLE_SCHEMAS, ExportRequirements
 
-MAX_PROGRAM_BYTES = 256 << 20
-MAX_DECODED_PROGRAM_BYTES = 680 << 20
+MAX_PROGRAM_BYTES = 384 << 20
+MAX_DECODED_PROGRAM_BYTES = 1400 << 20
 MAX_PROGRAMS = 1000
 
-# Half of a program says nothing of what it needs, and is cut before it is decoded. Other spellings are left in.
+# These fields are half of a program and are not needed. To save memory, they are removed before it is decoded.
 _UNUSED = (
     (rb'"sizes": \[(?:\{"as_int": \d{1,20}\}(?:, )?){0,64}\], "requires_grad": \w{4,5}, ', b""),
     (rb'"strides": \[(?:\{"as_int": \d{1,20}\}(?:, )?){0,64}\], "storage_offset": \{"as_int": \d{1,20}\}, ', b""),
     (rb'"stack_trace": "[^"\\]*(?:\\.[^"\\]*){0,999}", ', b""),
     (rb'"as_tensor": \{"name": "\w{1,999}"\}', b'"as_tensor": 0'),
 )
-_MAX_CUTS = 1_000_000
+_MAX_CUTS = 2_000_000
 
-# What decoded JSON of another shape raises in a reader that trusts it.
-_MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError)
+# What `ProgramReader` raises for JSON that does not have the expected structure.
+_WRONG_STRUCTURE = (LookupError, TypeError, AttributeError, ValueError)
 
 
 def read_flat_export(archive: Archive, program: str) -> ExportRequirements:
     """The layout of torch 2.1 to 2.7."""
     if not any(f"serialized_state_dict.{extension}" in archive for extension in ("pt", "json")):
         raise Damaged("it has no `serialized_state_dict.pt`")
-    needs = _read(archive, [program], "export-flat", {"schema": _number(archive, "version")})
-    return replace(needs, has_sample_inputs="serialized_example_inputs.pt" in archive)
+    requirements = _read(archive, [program], "export-flat", {"schema": _number(archive, "version")})
+    return replace(requirements, has_sample_inputs="serialized_example_inputs.pt" in archive)
 
 
 def read_export(archive: Archive) -> ExportRequirements:
@@ -45,13 +45,13 @@ def read_export(archive: Archive) -> ExportRequirements:
     if not names or archive.read("archive_format").strip() != b"pt2":
         raise Damaged("it is a torch archive with no exported program")
     require_within(len(names), MAX_PROGRAMS, "programs")
-    _require_only_its_own(archive)
+    _require_no_foreign_entries(archive)
     is_pickled = all(f"data/weights/{name}.pt" in archive for name in names)
     versions = {"archive": _number(archive, "archive_version")}
     members = [f"models/{name}.json" for name in names]
-    needs = _read(archive, members, "export-pickled" if is_pickled else "export-raw", versions)
-    if needs.gaps:
-        return needs
+    requirements = _read(archive, members, "export-pickled" if is_pickled else "export-raw", versions)
+    if requirements.gaps:
+        return requirements
     for name in names:
         archive.require(f"data/sample_inputs/{name}.pt")
         if f"data/weights/{name}.pt" not in archive:
@@ -59,12 +59,14 @@ def read_export(archive: Archive) -> ExportRequirements:
             for path in re.finditer(rb'"path_name":\s*"(\w+)"', weights):
                 archive.require(f"data/weights/{path[1].decode()}")
             if re.search(rb'"use_pickle":\s*true', weights):
-                needs = replace(needs, python_types=(*needs.python_types, "the tensor subclass of its weights"))
-    return needs
+                requirements = replace(
+                    requirements, python_types=(*requirements.python_types, "the tensor subclass of its weights")
+                )
+    return requirements
 
 
-def _require_only_its_own(archive: Archive) -> None:
-    """The loader takes each entry of `models/` for a program, and each of `extra/` for text."""
+def _require_no_foreign_entries(archive: Archive) -> None:
+    """The loader reads every entry of `models/` as a program, and every entry of `extra/` as text."""
     for name in archive:
         if name == "models/":
             raise Damaged("it has an entry for the folder `models/`, which torch refuses; zip it with `zip -rD`")
@@ -88,7 +90,7 @@ def _read(archive: Archive, members: list[str], layout: str, versions: dict[str,
                 if _unreadable(versions) is None:
                     producer = str(program.get("torch_version", "")) or None
                     reader.read(program)
-        except _MISSHAPEN as error:
+        except _WRONG_STRUCTURE as error:
             raise Damaged(f"`{member}` does not hold an exported program") from error
     unreadable = _unreadable(versions)
     return ExportRequirements(
@@ -111,7 +113,7 @@ def _read(archive: Archive, members: list[str], layout: str, versions: dict[str,
 
 
 def _versions(program: Any, stated: int | None) -> dict[str, int]:
-    """The flat layout has `stated` its schema version beside the program. A loader checks both."""
+    """The versions in the JSON. `stated` is the schema version that the flat layout also saves in a separate file."""
     version = program["schema_version"]
     major = version if type(version) is int else version["major"]
     opset = program.get("opset_version", {}).get("aten")
@@ -123,6 +125,7 @@ def _versions(program: Any, stated: int | None) -> dict[str, int]:
 
 
 def _unreadable(versions: dict[str, int]) -> str | None:
+    """The reason, if schemachk cannot read a file of these versions."""
     if versions.get("archive", 0) != 0:
         return f"schemachk reads export archives of version 0, and this is version {versions['archive']}"
     if versions.get("schema", READABLE_SCHEMAS[0]) not in READABLE_SCHEMAS:

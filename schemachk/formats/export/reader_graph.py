@@ -15,7 +15,7 @@ from schemachk.schema.types import CLASS_PREFIX
 MAX_KINDS = 20_000
 
 _OPERATORS, _HIGHER_ORDER = "torch.ops.", "torch.ops.higher_order."
-_KINDS = {1: False, 2: True}
+_IS_KEYWORD_KIND = {1: False, 2: True}
 # The type of each tag, as Python passes it. The other types, such as devices, are not checked.
 _CHECKED_TYPES = {"NoneType", "str", "Tensor", "int", "float", "bool"}
 _CHECKED_TYPES |= {"List[Tensor]", "List[int]", "List[float]", "List[bool]"}
@@ -31,7 +31,7 @@ _TREE_TYPE = re.compile(r'"type":\s*"(?!builtins\.|collections\.|torch\.)([^"]+)
 
 
 class ProgramReader:
-    """Trusts the shape of what it reads. Other shapes raise Python's own errors."""
+    """Collects the calls, fields and types of programs. JSON of the wrong structure raises errors such as KeyError."""
 
     def __init__(self) -> None:
         self.calls: dict[ExportCall, None] = {}
@@ -51,7 +51,10 @@ class ProgramReader:
     def module_path_nesting(self) -> int:
         """Each module is saved as `key,path,class`, and a path such as `getattr(a, '0')` has commas of its own."""
         modules = {module[0] for stack in self._module_stacks for module in _MANY_COMMAS.finditer(stack)}
-        return max((1 + (_PARENTHESES.sub("", module).count(",") > 2) for module in modules), default=0)
+        if not modules:
+            return 0
+        # If extra commas remain when the first level of parentheses is removed, there is a second level.
+        return 2 if any(_PARENTHESES.sub("", module).count(",") > 2 for module in modules) else 1
 
     def read(self, program: Any) -> None:
         self._record("ExportedProgram", program)
@@ -68,9 +71,9 @@ class ProgramReader:
         self._graphs.append(module["graph"])
         while self._graphs:
             self._graph(self._record("Graph", self._graphs.pop()))
-        self._require_few_kinds()
+        self._require_within_limit()
 
-    def _require_few_kinds(self) -> None:
+    def _require_within_limit(self) -> None:
         kinds = self.calls, self.higher_order, self.functions, self.dialects, self.python_types, self._shapes
         require_within(sum(map(len, kinds)), MAX_KINDS, "different calls and records")
 
@@ -94,7 +97,7 @@ class ProgramReader:
             (self.classes if name.startswith(CLASS_PREFIX) else self.python_types).add(name)
         for node in graph["nodes"]:
             self._node(self._record("Node", node))
-            self._require_few_kinds()
+            self._require_within_limit()
 
     def _node(self, node: Any) -> None:
         inputs: list[ExportInput] = []
@@ -102,13 +105,13 @@ class ProgramReader:
         for given in node["inputs"]:
             tag, value = self._union("Argument", self._record("NamedArgument", given)["arg"])
             type_ = "" if value == [] and tag != "as_none" else _TYPES.get(tag, "")
-            inputs.append(ExportInput("" + given["name"], _KINDS.get(given.get("kind")), type_))
+            inputs.append(ExportInput(_text(given["name"]), _IS_KEYWORD_KIND.get(given.get("kind")), type_))
             if tag == "as_graph":
                 self._graphs.append(value["graph"])
             elif tag == "as_operator":
                 wrapped.append((value, len(inputs)))
         outputs = [self._union("Argument", value)[0] for value in node["outputs"]]
-        self._module_stacks.add("" + node["metadata"].get("nn_module_stack", ""))
+        self._module_stacks.add(_text(node["metadata"].get("nn_module_stack", "")))
         target = node["target"]
         if operator := self._target(target):
             passed = None if _SIZE_OPERATORS.match(operator) else tuple(inputs)
@@ -120,7 +123,7 @@ class ProgramReader:
                 self.calls[ExportCall(operator, passed, wrapper=wrapper)] = None
 
     def _target(self, target: str) -> str | None:
-        """The operator that it names, if it is one of the dispatcher's. Any other target is noted."""
+        """The name of the operator that a node calls. A higher-order operator or a function is only recorded."""
         if target.startswith(_HIGHER_ORDER):
             self.higher_order.add(target.removeprefix(_HIGHER_ORDER))
         elif target.startswith(_OPERATORS):
@@ -128,6 +131,12 @@ class ProgramReader:
         else:
             self.functions.add(target)
         return None
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError("expected a string")
+    return value
 
 
 def _forwarded(wrapper: str, inputs: list[ExportInput]) -> tuple[ExportInput, ...] | None:

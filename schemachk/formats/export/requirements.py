@@ -1,4 +1,4 @@
-"""A program saved by `torch.export`."""
+"""What a program saved by `torch.export` needs from a runtime."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _LAYOUTS = {
 
 
 class ExportInput(NamedTuple):
-    """`by_keyword` is None in files that do not say. `type` is as bytecode spells it, or empty if of no interest."""
+    """One saved argument. `by_keyword` is None in old files. `type` is empty for a type that is not checked."""
 
     name: str
     by_keyword: bool | None
@@ -31,10 +31,9 @@ class ExportInput(NamedTuple):
 
 
 class ExportCall(NamedTuple):
-    """`results` is how many values the graph takes from it.
+    """A call of an operator. `inputs` is None if its arguments are not known.
 
-    A `wrapper` is the higher-order operator that makes the call, as Python would. `inputs` is None where its
-    arguments are not known.
+    `results` is how many values the graph takes from it. `wrapper` is the higher-order operator that makes the call.
     """
 
     operator: str
@@ -45,10 +44,10 @@ class ExportCall(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class ExportRequirements(Requirements):
-    """`layout` names its loader. `fields` are the parts of the JSON schema that it uses, as in `ExportLoader`,
-    which also explains `module_path_nesting`.
+    """The calls of an exported program, and everything else that its loader must know.
 
-    `python_types` must be registered by an import before it loads. `devices` are those of its tensors.
+    `layout` is the key of the loader. `fields` and `module_path_nesting` are explained in `ExportLoader`.
+    `python_types` must be registered by an import before the program loads. `devices` are those of its tensors.
     """
 
     layout: str

@@ -10,7 +10,7 @@ from schemachk.domain.requirements import MAX_NAME_LENGTH, OperatorUse, custom_c
 from schemachk.formats.lite.requirements import READABLE_BYTECODE, LiteFunction, LiteRequirements
 
 MAX_FUNCTIONS = 20_000
-MAX_INSTRUCTIONS = 1_000_000
+MAX_INSTRUCTIONS = 2_000_000
 MAX_TABLE_ENTRIES = 150_000
 MAX_TYPE_CHARACTERS = 2_000_000
 

@@ -1,4 +1,4 @@
-"""A lite interpreter model as a zip: bytecode 4 to 8, in `bytecode.pkl`.
+"""Reads a lite interpreter model that is a zip: bytecode 4 to 8, in `bytecode.pkl`.
 
 Its `code/` is not read. The lite loader ignores it, and it holds operators that the bytecode never uses.
 """
@@ -24,8 +24,8 @@ _MALFORMED = "`bytecode.pkl` does not hold a program"
 
 def read_lite_zip(archive: Archive) -> LiteRequirements:
     data = archive.read("bytecode.pkl")
-    unpickled = pickles.PickleReader()
-    program = unpickled.decode(data, "bytecode.pkl")
+    pickle_reader = pickles.PickleReader()
+    program = pickle_reader.decode(data, "bytecode.pkl")
     if type(program) is not tuple or not program or type(program[0]) is not int or not 0 <= program[0] < 1 << 32:
         raise Damaged(_MALFORMED)
     version, *entries = program
@@ -37,20 +37,22 @@ def read_lite_zip(archive: Archive) -> LiteRequirements:
         if version in READABLE_BYTECODE:
             raise
         functions = []  # another version may have another layout
-    unpickled.scan(archive.read("data.pkl"), "data.pkl")
+    pickle_reader.scan(archive.read("data.pkl"), "data.pkl")
     return lite_requirements(
         "lite-zip",
         version,
         read_operator_version(archive),
         functions,
-        unpickled.names,
+        pickle_reader.names,
         any(name.startswith("code/") for name in archive),
     )
 
 
 class _ProgramReader:
+    """Turns the nested tuples of `bytecode.pkl` into functions. `size` is the length of that file."""
+
     def __init__(self, size: int) -> None:
-        # torch shares only strings within a pickle. Shared tuples could make a small file endless.
+        # A pickle can refer to one tuple many times, so a small file could take hours. torch never does that.
         self._items_left = size
         self._row_count = self._operator_count = 0
 

@@ -1,4 +1,4 @@
-"""A program for the lite interpreter."""
+"""What a lite interpreter model needs from a runtime."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ Instruction = tuple[str, int, int]  # opcode, X, N
 
 
 class LiteConstant(NamedTuple):
-    """`type` is a type as bytecode spells it, or empty if it is of no interest. Only a string keeps its `text`."""
+    """A constant of a function. `type` is empty for a type that is not checked. Only a string has `text`."""
 
     type: str
     text: str = ""
@@ -22,7 +22,8 @@ class LiteConstant(NamedTuple):
 class LiteFunction(NamedTuple):
     """A method of the model, or the `__getstate__` or `__setstate__` of a submodule. Calls between them are inlined.
 
-    Instructions index the three tables. `signature` holds the types of its own arguments and results.
+    Instructions refer to `operators`, `constants` and `types` by index.
+    `signature` holds the types of its own arguments and results.
     """
 
     qualified_name: str
@@ -39,7 +40,7 @@ class LiteFunction(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class LiteRequirements(Requirements):
-    """`has_source` says whether the file holds the TorchScript that a backport compiles."""
+    """The functions of a lite model. `has_source` is true if it holds the TorchScript that a backport compiles."""
 
     functions: tuple[LiteFunction, ...]
     has_source: bool

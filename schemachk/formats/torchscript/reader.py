@@ -1,4 +1,4 @@
-"""A TorchScript model. It has no table of operators, so the source in its `code/` is read, and never run."""
+"""Reads a TorchScript model. It has no table of operators, so the source in its `code/` is parsed, and never run."""
 
 from __future__ import annotations
 
@@ -7,45 +7,47 @@ from schemachk.containers.archive import Archive
 from schemachk.domain.operators import Gap
 from schemachk.domain.requirements import OperatorUse, custom_classes, delegates_among, sorted_uses
 from schemachk.formats.jit import constant_type, read_operator_version
+from schemachk.formats.torchscript.reader_duplicates import DistinctModules
 from schemachk.formats.torchscript.reader_steps import Declarations, StepWriter
-from schemachk.formats.torchscript.reader_syntax import Code, count_marks
+from schemachk.formats.torchscript.reader_syntax import Code, count_punctuation
 from schemachk.formats.torchscript.requirements import UNKNOWN, ScriptRequirements
 from schemachk.schema.types import CLASS_PREFIX
 
-MAX_SOURCE_BYTES = 16 << 20
-MAX_SOURCE_MARKS = 2_500_000
+MAX_SOURCE_BYTES = 192 << 20
+# These two count the code that is left after copies are merged.
+MAX_DISTINCT_BYTES = 16 << 20
+MAX_DISTINCT_PUNCTUATION = 2_500_000
 
 
 def read_torchscript(archive: Archive) -> ScriptRequirements:
-    version = read_operator_version(archive)
-    sources = _sources(archive)
-    require_within(sum(map(count_marks, sources.values())), MAX_SOURCE_MARKS, "marks in its code")
-    code = Code()
-    trees = {
-        member.removeprefix("code/").removesuffix(".py").replace("/", "."): code.declarations(member, source)
-        for member, source in sources.items()
-    }
-    unpickled = pickles.PickleReader()
-    constants = unpickled.decode(archive.read("constants.pkl"), "constants.pkl")
-    if type(constants) is not tuple:
-        raise Damaged("`constants.pkl` does not hold constants")
-    unpickled.scan(archive.read("data.pkl"), "data.pkl")
-    names = unpickled.names
     try:
-        declarations = Declarations(trees)
-        writer = StepWriter(code, declarations, list(map(_constant_type, constants)))
-        for name, function in declarations.functions:
-            writer.function(name, function)
+        return _read(archive)
     except RecursionError:
         raise OverLimit("its code is nested deeper than the limit of Python's stack") from None
-    gaps = [
-        f"`{member}` is damaged, or is TorchScript that schemachk cannot read" for member in sorted(code.unreadable)
-    ]
-    undefined = {name for name in names if name.startswith("__torch__.")} | declarations.undefined
-    undefined = {name for name in undefined if not name.startswith(CLASS_PREFIX) and not declarations.has(name)}
-    if undefined and not gaps:
-        raise Damaged(f"its code does not define `{min(undefined)}`")
-    classes = custom_classes([*names, *sources.values()])
+
+
+def _read(archive: Archive) -> ScriptRequirements:
+    version = read_operator_version(archive)
+    members = _code_members(archive)
+    modules = _distinct_modules(archive, members)
+    pickle_reader = pickles.PickleReader()
+    constants = pickle_reader.decode(archive.read("constants.pkl"), "constants.pkl")
+    if type(constants) is not tuple:
+        raise Damaged("`constants.pkl` does not hold constants")
+    pickle_reader.scan(archive.read("data.pkl"), "data.pkl")
+    object_types = set(map(modules.without_copies, pickle_reader.names))
+
+    code = Code(modules.sources)
+    declarations = Declarations(code.declarations)
+    writer = StepWriter(code, declarations, [modules.without_copies(_constant_type(value)) for value in constants])
+    for name, function in declarations.functions:
+        writer.function(name, function)
+
+    unreadable = sorted(members[module] for module in code.unreadable)
+    if not unreadable:
+        _require_definitions(object_types, declarations)
+    gaps = [f"`{member}` is damaged, or is TorchScript that schemachk cannot read" for member in unreadable]
+    classes = custom_classes([*object_types, *modules.sources.values()])
     return ScriptRequirements(
         format="torchscript",
         operator_version=version,
@@ -60,17 +62,34 @@ def read_torchscript(archive: Archive) -> ScriptRequirements:
     )
 
 
-def _constant_type(value: object) -> str:
-    if isinstance(value, pickles.Opaque) and value.maker.startswith("__torch__."):
-        return value.maker
-    return constant_type(value) or UNKNOWN
-
-
-def _sources(archive: Archive) -> dict[str, str]:
-    # No class has a hidden file for its module, but macOS puts one beside each file.
+def _code_members(archive: Archive) -> dict[str, str]:
+    """The zip member of each module, by the module's qualified name."""
+    # A hidden file is never a module, but macOS puts one beside each file.
     members = [name for name in archive if name.startswith("code/") and name.endswith(".py") and "/." not in name]
     if not members:
         raise Damaged("it has no `code/`")
     if sum(map(archive.size, members)) > MAX_SOURCE_BYTES:
         raise OverLimit(f"its code is over the limit of {MAX_SOURCE_BYTES >> 20} MB")
-    return {member: archive.read(member).decode(errors="replace") for member in members}
+    return {member.removeprefix("code/").removesuffix(".py").replace("/", "."): member for member in members}
+
+
+def _distinct_modules(archive: Archive, members: dict[str, str]) -> DistinctModules:
+    modules = DistinctModules({name: archive.read(member).decode(errors="replace") for name, member in members.items()})
+    sources = modules.sources.values()
+    if sum(map(len, sources)) > MAX_DISTINCT_BYTES:
+        raise OverLimit(f"its distinct code is over the limit of {MAX_DISTINCT_BYTES >> 20} MB")
+    require_within(sum(map(count_punctuation, sources)), MAX_DISTINCT_PUNCTUATION, "punctuation marks in its code")
+    return modules
+
+
+def _require_definitions(object_types: set[str], declarations: Declarations) -> None:
+    """The code must define every class that it or an object names, except for custom classes."""
+    named = {name for name in object_types if name.startswith("__torch__.")} | declarations.undefined
+    if undefined := [name for name in named if not name.startswith(CLASS_PREFIX) and not declarations.has(name)]:
+        raise Damaged(f"its code does not define `{min(undefined)}`")
+
+
+def _constant_type(value: object) -> str:
+    if isinstance(value, pickles.Opaque) and value.maker.startswith("__torch__."):
+        return value.maker
+    return constant_type(value) or UNKNOWN

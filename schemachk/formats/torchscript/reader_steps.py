@@ -1,4 +1,4 @@
-"""Turns saved TorchScript into steps. In what torch prints, every operation is a call and every cast is explicit."""
+"""Turns saved TorchScript into steps. In saved code, every operation is a call and every cast is explicit."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from schemachk.containers import require_within
 from schemachk.domain.requirements import MAX_NAME_LENGTH
-from schemachk.formats.torchscript.reader_syntax import KEYWORD_MARK, Code
+from schemachk.formats.torchscript.reader_syntax import KEYWORD_SUFFIX, Code
 from schemachk.formats.torchscript.requirements import UNKNOWN, Step, derive, generic
 from schemachk.schema.types import CLASS_PREFIX
 
@@ -28,16 +28,16 @@ def dotted(node: ast.expr) -> str | None:
     while isinstance(node, ast.Attribute):
         parts.append(node.attr)
         node = node.value
-    return _bounded(".".join([node.id, *reversed(parts)])) if isinstance(node, ast.Name) else None
+    return _within_limit(".".join([node.id, *reversed(parts)])) if isinstance(node, ast.Name) else None
 
 
-def _bounded(name: str) -> str:
+def _within_limit(name: str) -> str:
     require_within(len(name), MAX_NAME_LENGTH, "characters in a name")
     return name
 
 
 def _look_up(name: str, scope: Scope) -> int | None:
-    """Several times faster than the lookup of `ChainMap`."""
+    """The step of a variable. This is several times faster than `scope.get`."""
     for names in scope.maps:
         if name in names:
             return names[name]
@@ -53,7 +53,7 @@ class Declarations:
         self.functions: list[tuple[str, ast.FunctionDef]] = []
         self._tuples: dict[str, str] = {}
         self._definitions = {
-            f"{module}.{node.name}".replace(KEYWORD_MARK, ""): node
+            f"{module}.{node.name}".replace(KEYWORD_SUFFIX, ""): node
             for module, tree in trees.items()
             for node in tree
             if isinstance(node, ast.ClassDef | ast.FunctionDef)
@@ -70,7 +70,7 @@ class Declarations:
 
     def value_type(self, name: str) -> str:
         """The type of a qualified name in an expression: a function, a constructor, or a member of an enumeration."""
-        name = name.replace(KEYWORD_MARK, "")
+        name = name.replace(KEYWORD_SUFFIX, "")
         owner, _, member = name.rpartition(".")
         if isinstance(node := self._definitions.get(name), ast.FunctionDef):
             return generic("Function", [self.type_of(node.returns)])
@@ -90,7 +90,7 @@ class Declarations:
         if not name:
             return UNKNOWN
         if "." in name:
-            return self._named_type(name.replace(KEYWORD_MARK, ""))
+            return self._named_type(name.replace(KEYWORD_SUFFIX, ""))
         self.type_words.add(name)
         return _SYNONYMS.get(name, name)
 
@@ -107,9 +107,11 @@ class Declarations:
         return generic("Enum", [name]) if "Enum" in bases else self._tuples.get(name, name)
 
     def _members(self, owner: ast.ClassDef) -> dict[str, str]:
-        members = {}
+        members: dict[str, str] = {}
         bases = list(map(dotted, owner.bases))
-        for node in owner.body if "NamedTuple" not in bases else ():
+        if "NamedTuple" in bases:
+            return members
+        for node in owner.body:
             match node:
                 case ast.FunctionDef(name=name):
                     members[name] = generic("Function", [self.type_of(node.returns)])
@@ -119,12 +121,16 @@ class Declarations:
                 case ast.Assign(targets=[ast.Subscript(slice=ast.Constant(value=str(name)))]):
                     members[name] = self.type_of(node.value)  # in `__annotations__`, for a name such as `0`
                 case ast.Assign(value=ast.Constant(value=value) | ast.UnaryOp(operand=ast.Constant(value=value))):
-                    members |= {"name": "str", "value": type(value).__name__} if "Enum" in bases else {}
+                    if "Enum" in bases:
+                        members |= {"name": "str", "value": type(value).__name__}
         return members
 
 
 class StepWriter:
-    """`constants` are the types of the values that code names as `CONSTANTS.c0` and so on."""
+    """Goes through functions and records a step for each value. Its methods return the index of that step.
+
+    `constants` are the types of the values that the code calls `CONSTANTS.c0`, `CONSTANTS.c1` and so on.
+    """
 
     def __init__(self, code: Code, declarations: Declarations, constants: Sequence[str]) -> None:
         self.steps: list[Step] = []
@@ -139,7 +145,7 @@ class StepWriter:
         self._sliced_items = 0
 
     def function(self, name: str, node: ast.FunctionDef) -> None:
-        self._function = _bounded(name).replace(KEYWORD_MARK, "")
+        self._function = _within_limit(name).replace(KEYWORD_SUFFIX, "")
         self._body(node, ChainMap())
 
     def _body(self, node: ast.FunctionDef, outer: Scope) -> int:
@@ -156,7 +162,8 @@ class StepWriter:
                     self._assign(target, self._value(node.value, scope), scope)
                 case ast.Expr() | ast.Return():
                     value = self._value(node.value, scope) if node.value else self._known("NoneType")
-                    scope.update({"return": value} if isinstance(node, ast.Return) else {})
+                    if isinstance(node, ast.Return):
+                        scope["return"] = value
                 case ast.AnnAssign(value=ast.expr() as given):
                     self._value(given, scope)
                     self._assign(node.target, self._typed(node.annotation), scope)
@@ -243,14 +250,14 @@ class StepWriter:
                 items = (self._step(Step("item", str(index), (whole,))) for index in range(start, stop))
                 return self._step(Step("Tuple", "", tuple(items)))
             case ast.Constant(value=int(index)) if index < 1 << 63:
-                return self._step(Step("item", str(+index), (whole,)))
+                return self._step(Step("item", str(int(index)), (whole,)))
             case ast.UnaryOp(operand=ast.Constant(value=int(index))) if index < 1 << 63:
                 return self._step(Step("item", str(-index), (whole,)))
         self._value(node.slice, scope)
         return self._step(Step("item", "", (whole,)))
 
     def _call(self, node: ast.Call, scope: Scope) -> int:
-        name = (dotted(node.func) or "").replace(KEYWORD_MARK, "")
+        name = (dotted(node.func) or "").replace(KEYWORD_SUFFIX, "")
         root, *path = name.split(".")
         if _look_up(root, scope) is not None:
             name = root = ""
@@ -265,7 +272,7 @@ class StepWriter:
         if (root == "torch" and path) or (root == "ops" and len(path) == 2):
             require_within(len(operands), MAX_ARGUMENTS, "arguments in one call")
             operator = f"aten::{path[-1]}" if root == "torch" else "::".join(path)
-            keywords = tuple((keyword.arg or "").removesuffix(KEYWORD_MARK) for keyword in node.keywords)
+            keywords = tuple((keyword.arg or "").removesuffix(KEYWORD_SUFFIX) for keyword in node.keywords)
             return self._step(Step("call", operator, operands, keywords))
         if name in _CONVERSIONS or name == "range":
             return self._known(_CONVERSIONS.get(name, UNKNOWN))
@@ -288,7 +295,7 @@ class StepWriter:
         return self._known_steps[type_]
 
     def _step(self, step: Step) -> int:
-        """The index of the step. One that no runtime has a say in is worked out now, so that more steps are equal."""
+        """Records the step. If its type is the same on every runtime, it is computed now, to merge more steps."""
         is_method = step.kind == "member" and self.steps[step.operands[0]].detail.startswith(CLASS_PREFIX)
         is_checked = is_method or step.kind in ("call", "unpack")
         if step.kind != "known" and not is_checked:

@@ -1,7 +1,7 @@
-"""A TorchScript model, as the steps that give each of its values a type.
+"""What a TorchScript model needs from a runtime: its code, reduced to the steps that give each value a type.
 
-A type is text, as TorchScript spells it: `Optional[List[int]]`. A NamedTuple is a plain tuple, and a function is
-`Function[RESULT]`.
+A type is text, as TorchScript spells it: `Optional[List[int]]`. A NamedTuple is written as a plain tuple, and a
+function as `Function[RESULT]`.
 """
 
 from __future__ import annotations
@@ -23,11 +23,17 @@ Members = Mapping[str, Mapping[str, str]]
 
 
 class Step(NamedTuple):
-    """One value. `operands` index earlier steps, and the last of them go by `keywords`.
+    """How one value is computed. `operands` are the indices of earlier steps. The last ones are passed by `keywords`.
 
-    `detail` is the type that is `known`, the operator of a `call`, the name of a `member`, the index of an `item`, or
-    how many values an `unpack` expects. `List`, `Tuple`, `Dict` and `Future` build that type, `result` calls a
-    function, and `either` joins the branches of an `if`.
+    kind                       The value is                       detail
+    known                      of a type that is already known    the type
+    call                       the result of an operator          the operator's name
+    member                     an attribute or a method           its name
+    item                       an item of a container             its index, if that is constant
+    unpack                     a value that is being unpacked     how many values are expected
+    result                     the result of a function
+    either                     from one branch of an `if`
+    List, Tuple, Dict, Future  a new container
     """
 
     kind: Literal["known", "call", "member", "item", "unpack", "result", "either", "List", "Tuple", "Dict", "Future"]
@@ -38,9 +44,10 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class ScriptRequirements(Requirements):
-    """Equal steps stand once, and `users` names the functions that have each one that a runtime can refuse.
+    """The distinct steps of a TorchScript model.
 
-    `members` holds the type of each attribute and method, by class. `type_words` are those that its annotations use.
+    `functions_by_step` maps each step that can fail to the functions that contain it. `members` holds the type of
+    each attribute and method, by class. `type_words` are the names that its type annotations use, such as `Optional`.
     """
 
     steps: tuple[Step, ...]
@@ -53,6 +60,7 @@ class ScriptRequirements(Requirements):
 
 
 def generic(head: str, parameters: Sequence[str]) -> str:
+    """Spells a type with parameters. A type that would be too long is unknown."""
     if len(head) + sum(map(len, parameters)) > MAX_TYPE_LENGTH:
         return UNKNOWN
     return f"{head}[{', '.join(parameters)}]"
@@ -60,21 +68,21 @@ def generic(head: str, parameters: Sequence[str]) -> str:
 
 @lru_cache(maxsize=4096)
 def split(type_: str) -> tuple[str, tuple[str, ...]]:
-    """`Dict` and its two parameters, for a `Dict`."""
+    """The name and the parameters of a type: `Dict[str, int]` gives `Dict` and (`str`, `int`)."""
     head, bracket, rest = type_.partition("[")
     if not bracket or rest == "]":
         return head, ()
     parameters, depth, start = [], 0, 0
-    for mark in re.finditer(r"[][,]", rest):
-        if depth == 0 and mark[0] != "[":
-            parameters.append(rest[start : mark.start()].strip())
-            start = mark.end()
-        depth += {"[": 1, "]": -1, ",": 0}[mark[0]]
+    for match in re.finditer(r"[][,]", rest):
+        if depth == 0 and match[0] != "[":
+            parameters.append(rest[start : match.start()].strip())
+            start = match.end()
+        depth += {"[": 1, "]": -1, ",": 0}[match[0]]
     return head, tuple(parameters)
 
 
 def derive(step: Step, types: Sequence[str], members: Members) -> str:
-    """The type of any step but a call, given those of its operands. No runtime has a say in it."""
+    """The type of a step other than a call, from the types of its operands. It is the same on every runtime."""
     kind, detail = step.kind, step.detail
     if kind == "known":
         return detail
@@ -96,19 +104,22 @@ def derive(step: Step, types: Sequence[str], members: Members) -> str:
     if head == "Tuple" and parameters:
         is_fixed = detail and -len(parameters) <= int(detail) < len(parameters)
         return parameters[int(detail)] if is_fixed else _common(parameters)
-    return parameters[-1] if head in ("List", "Dict") and parameters else head if head in ("str", "Tensor") else UNKNOWN
+    if head in ("List", "Dict") and parameters:
+        return parameters[-1]
+    return head if head in ("str", "Tensor") else UNKNOWN
 
 
 def _common(types: Sequence[str]) -> str:
+    """The one type that values of all these types have."""
     distinct = set(types)
     if len(distinct) == 1:
         return types[0]
-    present = {_present(type_) for type_ in distinct} - {"NoneType"}
+    present = {_without_optional(type_) for type_ in distinct} - {"NoneType"}
     if len(present) == 1:
         return generic("Optional", list(present))
     return "number" if distinct <= {"int", "float", "complex", "number"} else UNKNOWN
 
 
-def _present(type_: str) -> str:
+def _without_optional(type_: str) -> str:
     head, parameters = split(type_)
     return parameters[0] if head == "Optional" and parameters else type_
