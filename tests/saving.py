@@ -104,3 +104,9 @@ def library(schema, kernel):
         scoped.define(rest)
         scoped.impl(rest.partition("(")[0], kernel, "CompositeExplicitAutograd")
         yield
+
+
+def calling(schema, call, save=as_lite):
+    """A model with one statement, saved while `schema` was defined. It returns `x`, and so does the operator."""
+    with library(schema, lambda x, *_, **__: x):
+        return save(script(f"def forward(self, x):\n    {call}\n    return x\n"))

@@ -9,30 +9,32 @@ import zlib
 from pkgutil import resolve_name
 
 import pytest
+import torch
 
 from schemachk import InputError, ModelCompatibilityInfo, RuntimeCompatibilityInfo
-from tests.artifacts.test_hostile_names import pickled
 from tests.binaries.building import library_with
-from tests.saving import LITE, MODELS, causes, edited, judged, rezipped, runtime
+from tests.formats.test_hostile_names import pickled
+from tests.saving import LITE, MODELS, X, as_torchscript, causes, edited, judged, rezipped, runtime
 from tests.support import FIXTURES, ROOT
 
 # The constants behind each row of the page, in order.
 STATED = """
     files:MAX_TEXT_BYTES schema.parser:MAX_SCHEMA_LENGTH schema.builder:MAX_TYPE_DEPTH schema.defaults:MAX_REPEAT
-    artifacts.containers.documents:MAX_DECODED_BYTES runtimes.exports:MAX_ROWS runtimes.kernel_yaml:MAX_KERNEL_KEYS
+    containers.documents:MAX_DECODED_BYTES runtimes.exports:MAX_ROWS runtimes.kernel_yaml:MAX_KERNEL_KEYS
 
-    artifacts.recognise:MAX_NAMES inventory.needs:MAX_NAME_LENGTH rules.models.finding:MAX_FINDINGS
-    artifacts.containers.archive:MAX_INDEX_BYTES,MAX_MEMBER_BYTES,MAX_READ_BYTES
-    artifacts.containers.pickles:MAX_OPCODES,MAX_GLOBALS artifacts.containers.flatbuffer:MAX_READS
+    formats.recognise:MAX_NAMES domain.requirements:MAX_NAME_LENGTH rules.models.findings:MAX_FINDINGS
+    containers.archive:MAX_INDEX_BYTES,MAX_MEMBER_BYTES,MAX_READ_BYTES
+    containers.pickles:MAX_OPCODES,MAX_GLOBALS containers.flatbuffer:MAX_READS
 
-    artifacts.lite:MAX_FUNCTIONS,MAX_INSTRUCTIONS,MAX_TABLE_ENTRIES,MAX_TYPE_CHARACTERS
-    rules.models.lite_stack:MAX_BLOCK_DEPTH artifacts.torchscript:MAX_SOURCE_BYTES,MAX_SOURCE_MARKS
-    artifacts.torchscript_syntax:MAX_DECLARATION_BYTES,MAX_TREE_MARKS,MAX_STATEMENT_BYTES,MAX_TREE_MARKS
-    artifacts.torchscript_code:MAX_ARGUMENTS,MAX_SLICED_ITEMS
-    artifacts.exported:MAX_PROGRAMS,MAX_PROGRAM_BYTES,MAX_DECODED_PROGRAM_BYTES artifacts.exported_graph:MAX_KINDS
-    artifacts.executorch:MAX_METHODS,MAX_DIMENSIONS
+    formats.lite.reader:MAX_FUNCTIONS,MAX_INSTRUCTIONS,MAX_TABLE_ENTRIES,MAX_TYPE_CHARACTERS
+    formats.lite.stack:MAX_BLOCK_DEPTH
+    formats.torchscript.reader:MAX_SOURCE_BYTES,MAX_DISTINCT_BYTES,MAX_DISTINCT_PUNCTUATION
+    formats.torchscript.reader_syntax:MAX_DECLARATION_PUNCTUATION,MAX_STATEMENT_BYTES,MAX_STATEMENT_PUNCTUATION
+    formats.torchscript.reader_steps:MAX_ARGUMENTS,MAX_SLICED_ITEMS
+    formats.export.reader:MAX_PROGRAMS,MAX_PROGRAM_BYTES,MAX_DECODED_PROGRAM_BYTES formats.export.reader_graph:MAX_KINDS
+    formats.executorch.reader:MAX_METHODS,MAX_DIMENSIONS
 
-    formats.extension.reader:MAX_LIBRARIES artifacts.containers.members:MAX_INFLATED_BYTES,MAX_INFLATION
+    formats.extension.reader:MAX_LIBRARIES containers.members:MAX_INFLATED_BYTES,MAX_INFLATION
     containers.shared_library:MAX_SYMBOLS containers.elf:MAX_HEADERS,MAX_TABLE_BYTES
     formats.extension.reader_strings:MAX_SCHEMA_STRINGS,MAX_WORDS
 """
@@ -91,22 +93,22 @@ def flatbuffer_of_shared_tables(number):
 
 
 HOSTILE = {
-    "12 MB": lambda: zip_with_index_of(13 << 20),
-    "100,000 globals": lambda: replaced(LITE / "attention.ptl", "data.pkl", b"ca\nb\n" * 100_001),
-    "5,000,000 values": lambda: flatbuffer_of_shared_tables(30),
+    "48 MB": lambda: zip_with_index_of(49 << 20),
+    "250,000 globals": lambda: replaced(LITE / "attention.ptl", "data.pkl", b"ca\nb\n" * 250_001),
+    "20,000,000 values": lambda: flatbuffer_of_shared_tables(90),
     "20,000 functions": lambda: lite(copies=20_001),
     "1,000 characters in a name": lambda: lite(operators=(("a" * 1001, "", 0),)),
     "150,000 entries": lambda: lite(copies=200, operators=(("a", "", 0),) * 1000, name="f" * 200_000),
     "2,000,000 characters in its types": lambda: lite(copies=3, types=("a" * 700_000,)),
-    "2,500,000 marks in its code": lambda: torchscript("def f(x):\n" + " x\n" * 2_500_000),
-    "400,000 marks in the declarations": lambda: torchscript("a;" * 400_000),
-    "400,000 marks in one statement": lambda: torchscript("def f(x):\n x = [" + "x," * 400_000 + "]"),
+    "2,500,000 punctuation marks in its code": lambda: torchscript("def f(x):\n" + " x\n" * 2_500_000),
+    "1,500,000 punctuation marks in the declarations": lambda: torchscript("a;" * 1_500_000),
+    "400,000 punctuation marks in one statement": lambda: torchscript("def f(x):\n x = [" + "x," * 400_000 + "]"),
     "5,000 arguments": lambda: torchscript("def f(x):\n torch.add(" + "x," * 5001 + ")"),
     "1,000 characters": lambda: torchscript(f"def f(x: {'a' * 1001}):\n pass"),
     "100,000 items in slices": lambda: torchscript("def f(x):\n" + " x[0:999]\n" * 101),
     "10,000 different operators": lambda: export(calls(10_001)),
     "20,000 different calls": lambda: export(calls(20_001)),
-    "680 MB": lambda: replaced(MODELS / "net_2.13.pt2", "model.json", b"[" + b"1," * 6_100_000),
+    "1400 MB": lambda: replaced(MODELS / "net_2.13.pt2", "model.json", b"[" + b"1," * 12_000_000),
 }
 
 
@@ -121,17 +123,48 @@ def test_a_model_past_a_limit(limit):
     [
         ("containers.pickles.MAX_OPCODES", 50, LITE / "attention.ptl", "50 pickle opcodes"),
         ("containers.archive.MAX_READ_BYTES", 500, MODELS / "net.pt", "0 MB"),
-        ("lite.MAX_INSTRUCTIONS", 5, LITE / "control_flow_v9.ptl", "5 instructions"),
-        ("lite_zip.MAX_INSTRUCTIONS", 5, LITE / "control_flow_v8.ptl", "5 instructions"),
-        ("exported.MAX_PROGRAMS", 0, MODELS / "net_2.13.pt2", "0 programs"),
-        ("executorch.MAX_METHODS", 0, MODELS / "net.pte", "0 methods"),
-        ("executorch.MAX_DIMENSIONS", 3, MODELS / "net.pte", "3 dimensions"),
+        ("formats.lite.reader.MAX_INSTRUCTIONS", 5, LITE / "control_flow_v9.ptl", "5 instructions"),
+        ("formats.lite.reader_zip.MAX_INSTRUCTIONS", 5, LITE / "control_flow_v8.ptl", "5 instructions"),
+        ("formats.export.reader.MAX_PROGRAMS", 0, MODELS / "net_2.13.pt2", "0 programs"),
+        ("formats.executorch.reader.MAX_METHODS", 0, MODELS / "net.pte", "0 methods"),
+        ("formats.executorch.reader.MAX_DIMENSIONS", 3, MODELS / "net.pte", "3 dimensions"),
     ],
 )
 def test_a_lowered_limit(monkeypatch, constant, value, path, limit):
-    monkeypatch.setattr(f"schemachk.artifacts.{constant}", value)
+    monkeypatch.setattr(f"schemachk.{constant}", value)
     with pytest.raises(InputError, match=f"over the limit of {limit}"):
         ModelCompatibilityInfo.get(path)
+
+
+def test_copies_of_a_traced_class_count_once(monkeypatch):
+    def traced(copies):
+        blocks = [torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.ReLU()) for _ in range(copies)]
+        return as_torchscript(torch.jit.trace(torch.nn.Sequential(*blocks, torch.nn.Tanh()), X))
+
+    monkeypatch.setattr("schemachk.formats.torchscript.reader_syntax.MAX_DECLARATION_PUNCTUATION", 2000)
+    model = traced(60)
+    assert [use.name for use in ModelCompatibilityInfo.get(model).operators] == [
+        "aten::linear",
+        "aten::relu",
+        "aten::tanh",
+    ]
+    assert judged(model).findings == ()
+
+    edits = iter([*[b"torch.relu"] * 40, b"torch.absent", *[b"torch.relu"] * 19])
+    one_differs = rezipped(model, ".py", lambda code: re.sub(rb"torch\.relu", lambda _: next(edits), code))
+    assert causes(judged(one_differs)) == [("missing-operator", "aten::absent")]
+
+
+@pytest.mark.parametrize("offset", [1 << 62, 1 << 63, (1 << 64) - 1])
+@pytest.mark.parametrize("is_file", [False, True])
+def test_a_huge_offset_in_a_zip64_record(offset, is_file, write):
+    data = (LITE / "attention.ptl").read_bytes()
+    end = data.rindex(b"PK\5\6")
+    entries, size = struct.unpack_from("<HI", data, end + 10)
+    record = struct.pack("<4sQ2H2I4Q", b"PK\6\6", 44, 45, 45, 0, 0, entries, entries, size, offset)
+    damaged = data[:end] + record + struct.pack("<4sIQI", b"PK\6\7", 0, end, 1) + data[end:]
+    with pytest.raises(InputError, match="is damaged"):
+        ModelCompatibilityInfo.get(write("model.ptl", damaged) if is_file else damaged)
 
 
 def test_libraries_of_a_wheel_share_the_limits(tmp_path, monkeypatch):

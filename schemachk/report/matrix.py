@@ -71,8 +71,8 @@ def _results_to_explain(span: list[CheckResult], has_older: bool, has_newer: boo
 
 
 def _distance_from_running(result: CheckResult) -> tuple[bool, int]:
-    """A format that does not load is worse than a missing operator. The string ABI only needs another build."""
-    causes = [finding for finding in result.findings if finding.rule != "string-abi" and finding.severity != "info"]
+    """A format that does not load is worse than a missing operator. What another build cures does not count."""
+    causes = [finding for finding in result.findings if not finding.depends_on_build and finding.severity != "info"]
     return any(finding.operator is None for finding in causes), len(causes)
 
 

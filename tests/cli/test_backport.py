@@ -5,18 +5,13 @@ import pytest
 import torch
 
 from schemachk import ModelCompatibilityInfo
+from tests.editing import loading_bytecode_up_to
 from tests.saving import LITE, MODELS, X, as_lite, library, load_lite, rezipped, runtime, script
 
 
 @pytest.fixture
 def loading_up_to(write):
-    """A runtime that has no flatbuffer loader, and loads no bytecode above the given version."""
-
-    def snapshot(highest):
-        loaders = {"lite-zip": {"bytecode_version": {"lowest": 4, "highest": highest}}, "lite-flatbuffer": None}
-        return write("old.json", json.dumps({**json.loads(runtime("torch@2.13").to_json()), "loaders": loaders}))
-
-    return snapshot
+    return lambda highest: write("old.json", loading_bytecode_up_to(highest).to_json())
 
 
 def result_of(path):

@@ -1,8 +1,11 @@
 """`check` and `inspect`."""
 
 import io
+import os
+import re
 import subprocess
 import sys
+import zipfile
 
 import pytest
 import torch
@@ -130,3 +133,99 @@ def test_json_run_imports_no_torch_rich_or_yaml():
         assert not {{"torch", "rich", "yaml", "execnet"}} & set(sys.modules)
     """
     subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True, capture_output=True)
+
+
+def test_a_run_imports_only_the_formats_that_it_meets():
+    code = f"""if True:
+        import sys
+        from schemachk.cli.main import main
+        assert main(["check", {str(MODELS / "net.pte")!r}, "--format", "json"]) == 0
+        print(*sys.modules, file=sys.stderr)
+    """
+    modules = subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True, capture_output=True, text=True).stderr
+    assert set(re.findall(r"schemachk\.formats\.(\w+)\.", modules)) == {"executorch"}
+    assert set(re.findall(r"schemachk\.rules\.(\w+)", modules)) == {"models"}
+
+
+def test_linked_folders_are_followed_once(cli, write, tmp_path):
+    write("store/bad.ptl", BAD.read_bytes())
+    models = write("models/v1/good.ptl", GOOD.read_bytes()).parent.parent
+    for link, target in {"models/latest": "v1", "models/v2": "../store", "store/loop": "../models"}.items():
+        (tmp_path / link).symlink_to(target)
+    result = cli("check", models, "--runtime", "torch@2.1", "--format", "json")
+    assert [row["model"] for row in result.json["results"]] == [str(models / "v1/good.ptl"), str(models / "v2/bad.ptl")]
+    assert (result.status, result.json["skipped"]) == (1, [str(models / "latest"), str(models / "v2/loop")])
+    assert len(cli("inspect", models, "--format", "json").json["models"]) == 2
+
+
+def test_whatever_could_be_a_model_is_listed(cli, write):
+    models = write("models/good.ptl", GOOD.read_bytes()).parent
+    for quiet in ("README.md", ".gitignore", "._good.ptl", ".git/HEAD"):
+        write(f"models/{quiet}", "text")
+    write("models/.old.ptl", GOOD.read_bytes())
+    write("models/pointer.bin", "version https://git-lfs.github.com/spec/v1\n")
+    write("models/runner", b"\x7fELF")
+    write("models/x.whl", b"")
+    with zipfile.ZipFile(models / "upload.zip", "w") as archive:
+        archive.write(GOOD, "model.ptl")
+    (models / "gone").symlink_to("absent")
+    (models / "itself").symlink_to("itself")
+    os.mkfifo(models / "pipe.pt")
+    result = cli("check", models, "--runtime", "torch@2.1")
+    skipped = re.findall(rf"(?m)^skipped: {re.escape(str(models))}/(\S+) ", result.out)
+    assert skipped == [".old.ptl", "gone", "itself", "pipe.pt", "pointer.bin", "runner", "upload.zip", "x.whl"]
+    assert result.status == 0 and "gone is a broken link" in result.out
+
+    (models / "gone.pt").symlink_to("absent")
+    assert cli("check", models, "--runtime", "torch@2.1").status == 2
+
+
+ACCEPTING = {
+    "lowered": 'rules = {{ {} = "info" }}',
+    "off": 'rules = {{ {} = "off" }}',
+    "allowed": '[[allow]]\noperator = "*"\nrule = "{}"\nreason = "patched in"',
+}
+
+
+@pytest.mark.parametrize("how", ACCEPTING)
+@pytest.mark.parametrize(
+    ("model", "source", "rule", "status", "what"),
+    [
+        (BAD, "torch@2.1", "missing-operator", "failure accepted", "1 failure"),
+        (MODELS / "mixed_orders.pte", "executorch@1.4", "mixed-dim-order", "unknown accepted", "1 undecided finding"),
+    ],
+)
+def test_what_was_accepted_is_never_called_compatible(cli, write, how, model, source, rule, status, what):
+    words = ["check", model, "--runtime", source, "--config", write("schemachk.toml", ACCEPTING[how].format(rule))]
+    result = cli(*words, "--format", "json")
+    assert (result.status, verdicts(result)) == (0, [(model.name, "compatible")])
+    text = cli(*words).out
+    assert f"on {source}: {status}\n" in text and f"1 runtime: 1 {status}\n" in text
+    for format in ("text", "markdown", "github", "sarif", "junit"):
+        report = cli(*words, "--format", format).out
+        assert f"the configuration accepted {what} ({rule})" in report and ": compatible" not in report
+        assert "1 compatible" not in report
+
+
+def test_failure_lowered_to_a_warning(cli, write):
+    config = write("schemachk.toml", 'rules = { missing-operator = "warning" }')
+    result = cli("check", BAD, "--runtime", "torch@2.1", "--config", config)
+    assert result.status == 3 and "on torch@2.1: unknown with a failure accepted\n" in result.out
+
+
+def test_note_that_is_turned_off_leaves_a_model_compatible(cli, write):
+    config = write("schemachk.toml", 'rules = { kernel-inputs-unchecked = "off" }')
+    text = cli("check", MODELS / "add.pte", "--runtime", "executorch@1.4", "--config", config).out
+    assert ": compatible\n" in text and "accepted" not in text
+
+
+@pytest.mark.parametrize("how", ACCEPTING)
+def test_accepted_failure_is_not_among_the_releases_that_run_a_model(cli, write, how):
+    config = write("schemachk.toml", ACCEPTING[how].format("missing-operator"))
+    lines = cli("check", BAD, "--config", config).out.splitlines()
+    assert lines[0] == cli("check", BAD).out.splitlines()[0]
+    assert lines[1].startswith("  failure accepted on ") and lines[1].endswith("to 2.3")
+    assert lines[2] == "    2.3: missing-operator aten::rms_norm: this operator is missing"
+    nowhere = cli("check", MODELS / "no_kernel.pte", "--config", config)
+    assert nowhere.status == 0 and ": failure accepted on executorch " in nowhere.out
+    assert "runs on" not in nowhere.out and "compatible" not in nowhere.out

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from schemachk.formats.base import Format, ModelFile
@@ -36,6 +36,7 @@ class Extension(Format):
         return check_compiled_code(CompiledCode(model, TORCH_HISTORY))
 
     def reason_to_skip_in_folder(self, path: str) -> str | None:
-        if re.search(r"\.(whl|so(\.[0-9.]+)?)\Z", path):
-            return "is compiled code, which is checked only when it is named"
-        return None
+        is_binary = path.endswith(".whl")
+        with suppress(OSError), open(path, "rb") as stream:  # the reader reports a file that does not open
+            is_binary |= ModelFile(stream).is_shared_library
+        return "is compiled code, which is checked only when it is named" if is_binary else None

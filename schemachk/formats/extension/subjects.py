@@ -71,6 +71,7 @@ class LinkFailure(NamedTuple):
     fix: str
     symbols: Sequence[str] = ()
     operator: str | None = None
+    depends_on_build: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,6 +88,7 @@ class LinkRules(RuleSet[LinkedLibrary, LinkFailure]):
         for rule, failure in self.apply(library):
             yield SymbolFinding(
                 rule=rule.id,
+                depends_on_build=failure.depends_on_build,
                 severity=rule.level,
                 operator=failure.operator,
                 message=failure.message,

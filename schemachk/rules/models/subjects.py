@@ -14,7 +14,7 @@ from schemachk.domain.requirements import Requirements
 from schemachk.domain.runtime import Build, Runtime, Versions
 from schemachk.results.check import ModelFinding
 from schemachk.rules.models.findings import TRY_IT, CheckRules
-from schemachk.schema.binding import Binding, Convention, Slot, bind
+from schemachk.schema.binding import Convention, Slot, bind
 from schemachk.schema.model import Argument, Schema
 from schemachk.schema.types import Type
 
@@ -121,7 +121,7 @@ class NamedCall(NamedTuple):
     schema: Schema
     names: Sequence[str]
     convention: Convention
-    binding: Binding | CallCheck
+    binding: CallCheck
     results: int | None
     fix: str
     is_direct: bool = True

@@ -3,38 +3,19 @@ from pathlib import Path
 
 import executorch.kernels
 import pytest
-from executorch.extension.pybindings.portable_lib import _load_for_executorch_from_buffer
 
 from schemachk import InputError, ModelCompatibilityInfo, RuntimeCompatibilityInfo
-from tests.saving import MODELS, X, causes, edited, judged, runtime
+from tests.editing import ADD, EXECUTORCH, executorch_runs, replaced, with_registry
+from tests.saving import MODELS, causes, edited, judged, runtime
 
-ADD = (MODELS / "add.pte").read_bytes()
-STOCK = "executorch@1.4"
 PORTABLE = str(Path(executorch.kernels.__path__[0], "portable", "functions.yaml"))
-
-
-def runs(data):
-    try:
-        _load_for_executorch_from_buffer(data).forward([X])
-    except RuntimeError:
-        return False
-    return True
-
-
-def replaced(data, old, new):
-    assert data.count(old) == 1
-    return data.replace(old, new)
-
-
-def with_registry(**fields):
-    return edited(STOCK, executorch={**runtime(STOCK).runtime.executorch._asdict(), **fields})
 
 
 def test_defaults_are_never_filled_in():
     # add.out(self, other, alpha, out) and the result, without alpha
     model = replaced(ADD, struct.pack("<6i", 5, 0, 0, 2, 1, 1), struct.pack("<6i", 4, 0, 0, 1, 1, 1))
-    assert (runs(ADD), runs(model)) == (True, False)
-    (finding, _) = judged(model, STOCK).findings
+    assert (executorch_runs(ADD), executorch_runs(model)) == (True, False)
+    (finding, _) = judged(model, EXECUTORCH).findings
     assert (finding.rule, finding.fails_at, finding.methods) == ("too-few-args", "call", ("forward",))
     assert "may crash" in judged(model, "executorch@0.7").findings[0].message
 
@@ -42,9 +23,9 @@ def test_defaults_are_never_filled_in():
 @pytest.mark.parametrize("identifier", [b"ET11", b"ET13"])
 def test_other_program_versions(identifier):
     model = replaced(ADD, b"ET12", identifier)
-    assert not runs(model)
-    assert judged(model, STOCK).findings[0].rule == "program-version"
-    lenient = edited(STOCK, loaders={"executorch": {"program_version": {"lowest": 11, "highest": 13}}})
+    assert not executorch_runs(model)
+    assert judged(model, EXECUTORCH).findings[0].rule == "program-version"
+    lenient = edited(EXECUTORCH, loaders={"executorch": {"program_version": {"lowest": 11, "highest": 13}}})
     assert judged(model, lenient).verdict == "unknown"
 
 
@@ -52,21 +33,21 @@ def test_delegates():
     model = (MODELS / "net_xnnpack.pte").read_bytes()
     assert ModelCompatibilityInfo.get(model).needs.delegates == ("XnnpackBackend",)
     other = model.replace(b"XnnpackBackend", b"UnknownBackend")
-    assert (runs(model), runs(other)) == (True, False)
-    assert causes(judged(other, STOCK)) == [("missing-delegate", None)]
+    assert (executorch_runs(model), executorch_runs(other)) == (True, False)
+    assert causes(judged(other, EXECUTORCH)) == [("missing-delegate", None)]
     assert "not available" in judged(model, with_registry(backends={"XnnpackBackend": False})).findings[0].message
     assert causes(judged(model, PORTABLE)) == [("delegate-unknown", None)]
 
 
 @pytest.mark.parametrize(("file", "rule"), [("uint16.pte", "unusual-dtype"), ("mixed_orders.pte", "mixed-dim-order")])
 def test_calls_that_no_registry_can_judge(file, rule):
-    result = judged(MODELS / file, STOCK)
-    assert not runs((MODELS / file).read_bytes())
+    result = judged(MODELS / file, EXECUTORCH)
+    assert not executorch_runs((MODELS / file).read_bytes())
     assert result.verdict == "unknown" and (rule, "aten::mul.out") in causes(result)
 
 
 def test_says_that_dtypes_were_not_checked():
-    result = judged(ADD, STOCK)
+    result = judged(ADD, EXECUTORCH)
     assert result and [(finding.rule, finding.severity) for finding in result.findings] == [
         ("kernel-inputs-unchecked", "info")
     ]
@@ -83,7 +64,7 @@ def test_dim_order_copy_names_the_export_setting(write):
 def test_the_packages_own_kernel_yaml_agrees_with_its_runtime():
     for path in MODELS.glob("*.pte"):
         if "xnnpack" not in path.name:
-            assert causes(judged(path, PORTABLE)) == causes(judged(path, STOCK)), path
+            assert causes(judged(path, PORTABLE)) == causes(judged(path, EXECUTORCH)), path
 
 
 def test_yaml_runtime_has_the_primitives():

@@ -1,11 +1,9 @@
-import json
-import zipfile
-
 import pytest
 import torch
 
 from schemachk import ModelCompatibilityInfo
-from tests.saving import MODELS, X, as_export, causes, edited, judged, library, rezipped, run_export, runtime
+from tests.editing import export_outcome, first_node, with_json
+from tests.saving import MODELS, X, as_export, causes, edited, judged, library, rezipped, runtime
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -15,43 +13,31 @@ def added():
     return as_export(lambda x: torch.add(x, x, alpha=2))
 
 
-def with_json(data, edit):
-    def rewrite(text):
-        program = json.loads(text)
-        edit(program)
-        return json.dumps(program)
-
-    return rezipped(data, ("model.json", "program.json"), rewrite, zipfile.ZIP_DEFLATED)
-
-
-def node(program):
-    return program["graph_module"]["graph"]["nodes"][0]
-
-
-def outcome(data, expected):
-    try:
-        return "same" if torch.equal(run_export(data), expected) else "differs"
-    except Exception:
-        return "raises"
-
-
 EDITS = {
     "nothing": (lambda program: None, "same", []),
     "later minor": (lambda program: program["schema_version"].update(minor=90), "same", []),
     "other opset": (lambda program: program["opset_version"].update(aten=11), "same", []),
     "unknown field": (lambda program: program.update(novel=1), "same", []),
-    "inputs reversed": (lambda program: node(program)["inputs"].reverse(), "same", []),
+    "inputs reversed": (lambda program: first_node(program)["inputs"].reverse(), "same", []),
     "earlier major": (lambda program: program["schema_version"].update(major=7), "raises", ["schema-version"]),
     "later major": (lambda p: p["schema_version"].update(major=9), "raises", ["schema-version", "model-not-read"]),
     "absent field": (lambda program: program.pop("range_constraints"), "raises", ["unsupported-field"]),
-    "unknown kind": (lambda p: node(p)["inputs"][2].update(arg={"as_novel": 2}), "raises", ["unsupported-field"]),
-    "wrong type": (lambda p: node(p)["inputs"][2].update(arg={"as_string": "2"}), "raises", ["argument-type"]),
-    "optional renamed": (lambda p: node(p)["inputs"][2].update(name="novel"), "differs", ["argument-dropped"]),
-    "required renamed": (lambda p: node(p)["inputs"][1].update(name="y"), "raises", ["argument-dropped", "no-default"]),
-    "keyword by position": (lambda p: node(p)["inputs"][2].update(kind=1), "raises", ["too-many-args"]),
-    "unknown overload": (lambda p: node(p).update(target="torch.ops.aten.add.novel"), "raises", ["missing-operator"]),
+    "unknown kind": (lambda p: first_node(p)["inputs"][2].update(arg={"as_novel": 2}), "raises", ["unsupported-field"]),
+    "wrong type": (lambda p: first_node(p)["inputs"][2].update(arg={"as_string": "2"}), "raises", ["argument-type"]),
+    "optional renamed": (lambda p: first_node(p)["inputs"][2].update(name="novel"), "differs", ["argument-dropped"]),
+    "required renamed": (
+        lambda p: first_node(p)["inputs"][1].update(name="y"),
+        "raises",
+        ["argument-dropped", "no-default"],
+    ),
+    "keyword by position": (lambda p: first_node(p)["inputs"][2].update(kind=1), "raises", ["too-many-args"]),
+    "unknown overload": (
+        lambda p: first_node(p).update(target="torch.ops.aten.add.novel"),
+        "raises",
+        ["missing-operator"],
+    ),
     "unknown wrapper": (
-        lambda p: node(p).update(target="torch.ops.higher_order.no"),
+        lambda p: first_node(p).update(target="torch.ops.higher_order.no"),
         "raises",
         ["missing-higher-order"],
     ),
@@ -63,13 +49,13 @@ EDITS = {
 def test_edits_as_torch_takes_them(added, name):
     edit, really, rules = EDITS[name]
     model = with_json(added, edit)
-    assert outcome(model, X + 2 * X) == really
+    assert export_outcome(model, X + 2 * X) == really
     assert [finding.rule for finding in judged(model).findings] == rules
 
 
 def test_archive_version(added):
     model = rezipped(added, "archive_version", lambda _: "1")
-    assert outcome(model, X) == "raises"
+    assert export_outcome(model, X) == "raises"
     assert judged(model).findings[0].rule == "archive-version"
 
 
@@ -117,19 +103,19 @@ def scaled():
 def test_changed_library_as_torch_runs_it(scaled, arguments, kernel, really, rule):
     new = f"export_demo::scale({arguments}) -> Tensor"
     with library(new, kernel):
-        assert outcome(scaled, scale(X, 3.0, clamp=True)) == really
-    assert causes(judged(scaled, adding=[new])) == [(rule, "export_demo::scale")] * bool(rule)
+        assert export_outcome(scaled, scale(X, 3.0, clamp=True)) == really
+    assert causes(judged(scaled, adding=[new])) == ([(rule, "export_demo::scale")] if rule else [])
 
 
 def test_loader_that_reads_no_kinds_passes_optional_arguments_by_name(scaled):
     def forget_kinds(program):
-        for given in node(program)["inputs"]:
+        for given in first_node(program)["inputs"]:
             del given["kind"]
 
     model = with_json(scaled, forget_kinds)
     new = "export_demo::scale(Tensor x, float shift=0., float factor=2., *, bool clamp=False) -> Tensor"
     with library(new, lambda x, shift=0.0, factor=2.0, *, clamp=False: scale(x, factor, clamp=clamp) + shift):
-        assert outcome(model, scale(X, 3.0, clamp=True)) == "same"
+        assert export_outcome(model, scale(X, 3.0, clamp=True)) == "same"
     assert judged(model, adding=[new]).findings == ()
 
 
@@ -143,7 +129,7 @@ def test_mutating_operator_inside_auto_functionalized():
 
     with library(schema, lambda x, others, by: None):
         model = as_export(bump, functionalize=True)
-        assert outcome(model, X + X) == "same"
+        assert export_outcome(model, X + X) == "same"
     assert ModelCompatibilityInfo.get(model).needs.higher_order == ("auto_functionalized_v2",)
     assert causes(judged(model)) == [("missing-operator", "export_demo::bump_")]
     assert judged(model, adding=[schema]).findings == ()
@@ -155,7 +141,7 @@ def test_operators_of_nested_graphs_are_needed():
     model = rezipped(
         (MODELS / "branch_2.13.pt2").read_bytes(), "model.json", lambda text: text.replace(b".cos.", b".no.")
     )
-    assert outcome(model, X.sin()) == "raises"
+    assert export_outcome(model, X.sin()) == "raises"
     assert causes(judged(model)) == [("missing-operator", "aten::no")]
 
 
@@ -169,7 +155,7 @@ def test_every_cause_is_listed_at_once():
 
 def test_output_type_that_a_package_must_register(added):
     model = rezipped(added, "model.json", lambda text: text.replace(b"builtins.dict", b"transformers.Output"))
-    assert outcome(model, X) == "raises"
+    assert export_outcome(model, X) == "raises"
     assert causes(judged(model)) == [("python-type-unknown", None)]
 
 

@@ -1,4 +1,3 @@
-import pickle
 import subprocess
 import sys
 from typing import NamedTuple
@@ -7,30 +6,8 @@ import pytest
 import torch
 
 from schemachk import ModelCompatibilityInfo
+from tests.editing import PLAIN_LITE, lite_loads, with_program
 from tests.saving import LITE, X, as_lite, causes, edited, judged, library, load_lite, rezipped, schemas, script
-
-PLAIN = (LITE / "attention.ptl").read_bytes()
-
-
-def with_program(types=(), signature=(), version=8):
-    """A model whose one function spells out these types."""
-    code = (
-        ("instructions", (("STORE", 1, 0), ("MOVE", 1, 0), ("RET", 0, 0))),
-        ("operators", ()),
-        ("constants", ()),
-        ("types", types),
-    )
-    arguments = tuple((("name", "x"), ("type", type_), ("default_value", None)) for type_ in signature)
-    function = ("__torch__.M.forward", (*code, ("register_size", 1)), (("arguments", arguments), ("returns", ())))
-    return rezipped(PLAIN, "bytecode.pkl", lambda _: pickle.dumps((version, function), protocol=2))
-
-
-def loads(data):
-    try:
-        load_lite(data)
-    except RuntimeError:
-        return False
-    return True
 
 
 @pytest.mark.parametrize(
@@ -58,13 +35,13 @@ def test_names_only_the_method_that_fails():
 @pytest.mark.parametrize("version", [*range(2, 12), 200])
 def test_bytecode_versions_as_torch_loads_them(version):
     model = with_program(version=version)
-    assert causes(judged(model)).count(("bytecode-version", None)) == (not loads(model))
+    assert causes(judged(model)).count(("bytecode-version", None)) == (not lite_loads(model))
 
 
 @pytest.mark.parametrize("version", [0, 1, 10, 11])
 def test_operator_versions_as_torch_loads_them(version):
-    model = rezipped(PLAIN, "version", lambda _: f"{version}\n")
-    assert causes(judged(model)) == [("operator-version", None)] * (not loads(model))
+    model = rezipped(PLAIN_LITE, "version", lambda _: f"{version}\n")
+    assert causes(judged(model)) == ([] if lite_loads(model) else [("operator-version", None)])
 
 
 def test_unreadable_bytecode_on_a_runtime_that_may_load_it_is_unknown():
@@ -90,8 +67,8 @@ STATS = "__torch__.m.Stats[NamedTuple, [[low, Tensor],[high, Tensor]]]"
 )
 def test_types_as_torch_loads_them(types, signature, rule):
     model = with_program(types, signature)
-    assert loads(model) == (rule is None)
-    assert causes(judged(model)) == [(rule, None)] * bool(rule)
+    assert lite_loads(model) == (rule is None)
+    assert causes(judged(model)) == ([(rule, None)] if rule else [])
 
 
 class Stats(NamedTuple):
@@ -107,7 +84,7 @@ class Summarising(torch.nn.Module):
 
 def test_nested_named_tuple_in_a_signature_saves_and_does_not_load():
     model = as_lite(torch.jit.script(Summarising()))
-    assert not loads(model)
+    assert not lite_loads(model)
     assert causes(judged(model)) == [("undefined-type", None)]
 
 
@@ -166,7 +143,14 @@ def test_upgrader_needs_every_argument():
 
 
 def test_bare_list_proves_failure_but_never_success():
-    names = [use.name for use in ModelCompatibilityInfo.get(PLAIN).operators]
+    names = [use.name for use in ModelCompatibilityInfo.get(PLAIN_LITE).operators]
     assert names == ["aten::scaled_dot_product_attention"]
-    assert judged(PLAIN, schemas(f"{names[0]}(Tensor q, Tensor k, Tensor v) -> Tensor")).verdict == "unknown"
-    assert judged(PLAIN, schemas("aten::relu(Tensor self) -> Tensor")).verdict == "incompatible"
+    assert judged(PLAIN_LITE, schemas(f"{names[0]}(Tensor q, Tensor k, Tensor v) -> Tensor")).verdict == "unknown"
+    assert judged(PLAIN_LITE, schemas("aten::relu(Tensor self) -> Tensor")).verdict == "incompatible"
+
+
+@pytest.mark.parametrize(("name", "stages"), [("forward", ["call"]), ("__setstate__", ["load"]), ("__getstate__", [])])
+def test_the_loader_calls_setstate_and_never_getstate(name, stages):
+    instructions = (("STORE", 1, 0), ("MOVE", 1, 0), ("INTERFACE_CALL", 0, 1), ("RET", 0, 0))
+    result = judged(with_program(instructions=instructions, constants=("absent",), name=name))
+    assert [finding.fails_at for finding in result.findings] == stages

@@ -24,19 +24,20 @@ SHARED = [
 SHARED_IDS = [path.name for path, _ in SHARED]
 
 
-def allowed(path, runs, source):
-    """Old ExecuTorch cannot list its backends."""
+def right_verdicts(path, runs, source):
+    """The true verdict, and `unknown` where the runtime lacks the facts. Old ExecuTorch cannot list its backends."""
     registry = runtime(source).runtime.executorch
-    is_open = path.name in UNDECIDABLE
-    is_open |= "xnnpack" in path.name and registry is not None and registry.backends is None
-    return {"compatible" if runs else "incompatible", *["unknown"] * is_open}
+    may_be_unknown = path.name in UNDECIDABLE
+    may_be_unknown |= "xnnpack" in path.name and registry is not None and registry.backends is None
+    true_verdict = "compatible" if runs else "incompatible"
+    return {true_verdict, "unknown"} if may_be_unknown else {true_verdict}
 
 
 @pytest.mark.parametrize("path", MEASURED, ids=lambda path: path.name)
 def test_fixtures_on_bundled_releases(path):
     for source, runs in MEASURED[path].items():
         result = judged(path, source)
-        assert result.verdict in allowed(path, runs, source), (source, result.findings)
+        assert result.verdict in right_verdicts(path, runs, source), (source, result.findings)
 
 
 def test_every_fixture_is_measured():
@@ -53,7 +54,7 @@ def test_shared_verdicts(path, row):
         is_cpu_wheel = release == "2.13.0" and "xnnpack" in path.name
         result = judged(path, "torch@installed" if is_cpu_wheel else source)
         if release not in row.get("exclude", ()):
-            assert result.verdict in allowed(path, runs, source), (release, result.findings)
+            assert result.verdict in right_verdicts(path, runs, source), (release, result.findings)
             assert set(row.get("causes", {}).get(release, ())) <= {finding.rule for finding in result.findings}
 
 
@@ -69,11 +70,11 @@ def test_shared_contents(path, row):
         row.get("bytecode_version"),
         row.get("operator_version"),
     )
-    assert list(model.needs.delegates) == row.get("delegates", [])
+    assert list(model.requirements.delegates) == row.get("delegates", [])
     if row["format"] == "export":
-        assert list(model.needs.higher_order) == row["higher_order"]
+        assert list(model.requirements.higher_order) == row["higher_order"]
     if row["format"] == "executorch":
-        keys = {(call.operator, call.key) for method in model.needs.methods for call in method.calls}
+        keys = {(call.operator, call.key) for method in model.requirements.methods for call in method.calls}
         assert keys == {(use["name"], key) for use in row["operators"] for key in use["kernel_keys"]}
 
 

@@ -7,36 +7,15 @@ import pytest
 import torch
 
 from schemachk import ModelCompatibilityInfo
+from tests.editing import VALUES, torchscript_loads, with_body
 from tests.saving import MODELS, X, as_torchscript, causes, edited, judged, library, rezipped, script
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
-BASE = (MODELS / "squeeze_dims.pt").read_bytes()
-PARAMETERS = (
-    "x: Tensor, i: int, f: float, b: bool, s: str, n: number, ints: List[int], floats: List[float], "
-    "xs: List[Tensor], maybe: Optional[int], pair: Tuple[int, int], table: Dict[str, Tensor]"
-)
-VALUES = [parameter.partition(":")[0].strip() for parameter in PARAMETERS.split(", ") if ":" in parameter] + ["None"]
-
-
-def with_body(*lines):
-    """A saved model with this code, as if another release had written it."""
-    head = "class PlaceholderModule(Module):\n  __parameters__ = []\n  __buffers__ = []\n  training : bool\n"
-    head += f"  def forward(self: __torch__.PlaceholderModule, {PARAMETERS}) -> NoneType:\n"
-    return rezipped(BASE, ".py", lambda _: head + "".join(f"    {line}\n" for line in (*lines, "return None")))
-
-
-def loads(data):
-    try:
-        torch.jit.load(io.BytesIO(data))
-    except RuntimeError:
-        return False
-    return True
-
 
 def assert_agrees(*lines):
     model = with_body(*lines)
-    assert judged(model).verdict == ("compatible" if loads(model) else "incompatible"), lines
+    assert judged(model).verdict == ("compatible" if torchscript_loads(model) else "incompatible"), lines
 
 
 @pytest.mark.parametrize(
@@ -152,7 +131,7 @@ class Everything(torch.nn.Module):
 
 def test_every_construct_is_read_and_typed():
     model = as_torchscript(torch.jit.script(Everything()))
-    assert loads(model)
+    assert torchscript_loads(model)
     assert judged(model).findings == ()
     assert {"aten::tanh", "aten::lstm", "aten::narrow"} <= {
         use.name for use in ModelCompatibilityInfo.get(model).operators
@@ -167,7 +146,7 @@ def test_frozen_model_has_typed_constants():
 def test_custom_classes_and_their_methods():
     layers = torch.ao.quantization.quantize_dynamic(torch.nn.Sequential(torch.nn.Linear(4, 4)))
     model = as_torchscript(torch.jit.script(layers))
-    assert loads(model)
+    assert torchscript_loads(model)
     assert judged(model).findings == ()
     assert causes(judged(model, edited("torch@2.13", classes=[]))) == [
         ("missing-class", "quantized::LinearPackedParamsBase")
@@ -177,7 +156,7 @@ def test_custom_classes_and_their_methods():
         ".py",
         lambda source: source.replace(b"ops.quantized.linear_unpack(_packed_params)", b"(_packed_params).absent()"),
     )
-    assert not loads(renamed)
+    assert not torchscript_loads(renamed)
     assert causes(judged(renamed)) == [("missing-method", "quantized::LinearPackedParamsBase")]
 
 
@@ -185,8 +164,8 @@ def test_upgrader_supplies_the_old_schema():
     model = with_body("torch.linspace(0, 1)")
     for version, runs in (("7", True), ("8", False)):
         versioned = rezipped(model, "version", lambda _, version=version: version)
-        assert loads(versioned) == runs
-        assert causes(judged(versioned)) == [("no-overload-fits", "aten::linspace")] * (not runs)
+        assert torchscript_loads(versioned) == runs
+        assert causes(judged(versioned)) == ([] if runs else [("no-overload-fits", "aten::linspace")])
 
 
 def test_lists_every_cause_with_its_function():

@@ -95,7 +95,9 @@ def string_abi(library: LinkedLibrary) -> Iterator[LinkFailure]:
         cause = f"was built with the {own} C++ string ABI, and this runtime with the {needed}"
         flag = "-D_GLIBCXX_USE_CXX11_ABI=1" if needed == "new" else "-D_GLIBCXX_USE_CXX11_ABI=0"
         message = f"{library.name} {cause}, so it cannot find {library.listed(symbols)}"
-        yield LinkFailure(message, f"rebuild it with {flag}, or use a torch built with its ABI", symbols)
+        yield LinkFailure(
+            message, f"rebuild it with {flag}, or use a torch built with its ABI", symbols, depends_on_build=True
+        )
 
 
 def _missing_because_of_string_abi(library: LinkedLibrary) -> list[str]:
