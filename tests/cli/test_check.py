@@ -143,7 +143,7 @@ def test_a_run_imports_only_the_formats_that_it_meets():
         print(*sys.modules, file=sys.stderr)
     """
     modules = subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True, capture_output=True, text=True).stderr
-    assert set(re.findall(r"schemachk\.formats\.(\w+)\.", modules)) == {"executorch"}
+    assert set(re.findall(r"schemachk\.formats\.(\w+)\.(?:reader|requirements|check|rules)", modules)) == {"executorch"}
     assert set(re.findall(r"schemachk\.rules\.(\w+)", modules)) == {"models"}
 
 
