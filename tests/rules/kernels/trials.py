@@ -1,5 +1,7 @@
 """Makes trials by hand, so that the rules of `conform` can be tested without torch."""
 
+import json
+
 from schemachk.domain.kernels.observations import FakeRaised, FakeReturned, InputTensor, RaisedError, Returned
 from schemachk.domain.kernels.operator import OperatorUnderTest
 from schemachk.domain.kernels.recipes import CallRecipe, TensorRecipe
@@ -9,7 +11,8 @@ from schemachk.rules.kernels.judge import find_defects
 from schemachk.schema.parser import parse_schema
 
 UNARY = "lib::op(Tensor x) -> Tensor"
-NONE = ScalarInfo("None")
+# Its type is not an interned string, just as a string from JSON is not.
+NONE = ScalarInfo(json.loads('"None"'))
 
 
 def tensor(**changes):
