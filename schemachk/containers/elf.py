@@ -10,7 +10,7 @@ from typing import IO, Any
 
 from elftools.common.exceptions import ELFError
 from elftools.common.utils import struct_parse
-from elftools.elf.elffile import ELFFile
+from elftools.elf.structs import ELFStructs
 
 from schemachk.containers import Damaged, OverLimit
 from schemachk.containers.shared_library import MAX_SYMBOLS, SharedLibrary
@@ -50,21 +50,18 @@ class ElfLibrary(SharedLibrary):
         self._size = file.seek(0, io.SEEK_END)
         self._name_budget = MAX_TABLE_BYTES
         with _elf_errors():
-            self._elf = elf = ELFFile(file)
-            if elf.elfclass != 64 or not elf.little_endian:
-                raise InputError("is for a 32-bit or big-endian processor; schemachk reads 64-bit Linux libraries")
-            machine = str(elf["e_machine"])
+            layouts = self._read_file_header()
+            machine = str(self._header.e_machine)
             self.platform = Platform(LINUX.name, _PROCESSORS.get(machine, machine.removeprefix("EM_").lower()))
-            # Headers are read raw: pyelftools parses each section whole as soon as it is listed.
-            self._segments = self._headers(elf.structs.Elf_Phdr, "ph")
-            self._sections = self._headers(elf.structs.Elf_Shdr, "sh")
+            self._segments = self._headers(layouts.Elf_Phdr, "ph")
+            self._sections = self._headers(layouts.Elf_Shdr, "sh")
             if any(segment.p_offset + segment.p_filesz > self._size for segment in self._segments):
                 raise Damaged("the library is cut short")
             self._read_dynamic_segment()
 
     def constants(self) -> bytes | None:
         with _elf_errors():
-            names = self._section(self._sections[self._elf["e_shstrndx"]]) if self._sections else b""
+            names = self._section(self._sections[self._header.e_shstrndx]) if self._sections else b""
             for section in self._sections:
                 if names.startswith(b".rodata\0", section.sh_name) and section.sh_size <= MAX_TABLE_BYTES:
                     return self._section(section)
@@ -75,16 +72,29 @@ class ElfLibrary(SharedLibrary):
             tables = [self._sections[section.sh_link] for section in self._sections if section.sh_type == "SHT_SYMTAB"]
             return b"".join(self._section(table) for table in tables[:1] if table.sh_size <= MAX_TABLE_BYTES)
 
+    def _read_file_header(self) -> Any:
+        """Returns the layouts of the other headers.
+
+        pyelftools' `ELFFile` is not used: it imports all of DWARF, and parses each section as soon as it is listed.
+        """
+        layouts: Any = ELFStructs(little_endian=True, elfclass=64)
+        layouts.create_basic_structs()
+        self._header = header = struct_parse(layouts.Elf_Ehdr, self._file, 0)
+        if (header.e_ident.EI_CLASS, header.e_ident.EI_DATA) != ("ELFCLASS64", "ELFDATA2LSB"):
+            raise InputError("is for a 32-bit or big-endian processor; schemachk reads 64-bit Linux libraries")
+        layouts.create_advanced_structs(header.e_type, header.e_machine, header.e_ident.EI_OSABI)
+        return layouts
+
     def _headers(self, layout: Any, kind: str) -> list[Any]:
         """`kind` is `ph` for the program headers, or `sh` for the section headers."""
-        start, size, count = (self._elf[f"e_{kind}{field}"] for field in ("off", "entsize", "num"))
+        start, size, count = (self._header[f"e_{kind}{field}"] for field in ("off", "entsize", "num"))
         if count > MAX_HEADERS:
             raise OverLimit(f"is over the limit of {MAX_HEADERS:,} sections or segments")
         return [struct_parse(layout, self._file, start + index * size) for index in range(count)]
 
     def _read_dynamic_segment(self) -> None:
         segment = next((segment for segment in self._segments if segment.p_type == "PT_DYNAMIC"), None)
-        if self._elf["e_type"] != "ET_DYN" or segment is None:
+        if self._header.e_type != "ET_DYN" or segment is None:
             raise InputError("is an ELF file, but not a shared library")
         entries = []
         for tag, value in struct.iter_unpack("<qQ", self._read(segment.p_offset, min(segment.p_filesz, 1 << 20))):
@@ -113,7 +123,9 @@ class ElfLibrary(SharedLibrary):
 
     def _symbol_count(self) -> int:
         if not self._sections:
-            return int(next(self._elf.iter_segments("PT_DYNAMIC")).num_symbols())  # type: ignore[attr-defined]
+            from elftools.elf.elffile import ELFFile  # it can work the count out from the hash table
+
+            return int(next(ELFFile(self._file).iter_segments("PT_DYNAMIC")).num_symbols())  # type: ignore[attr-defined]
         sizes = [section.sh_size for section in self._sections if section.sh_type == "SHT_DYNSYM"]
         return int(sizes[0]) // _SYMBOL.size
 

@@ -78,6 +78,8 @@ def holds_shared_library(file: IO[bytes]) -> bool:
 def read_shared_library(file: IO[bytes]) -> SharedLibrary:
     from schemachk.containers.elf import ElfLibrary
 
+    if not holds_shared_library(file):
+        raise InputError("is not a shared library")
     return ElfLibrary(file)
 
 

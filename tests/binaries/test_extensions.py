@@ -6,7 +6,6 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from elftools.elf.elffile import ELFFile
 
 from schemachk.containers import elf
 from tests.binaries.building import LINK_TORCH, TORCH, compile_library, library_with, really_loads
@@ -79,7 +78,7 @@ def test_verdicts_agree_with_the_dynamic_linker(tmp_path, installed, check):
 
 def test_the_near_misses_really_load(tmp_path, installed, check):
     libraries = [
-        library_with(tmp_path / "a.so", [MUL_SCALAR, PARSE_WITH_NEW_STRING, BY_NAME]),
+        library_with(tmp_path / "a.so", [MUL_SCALAR, PARSE_WITH_NEW_STRING, BY_NAME], strings=["aten::sum"]),
         library_with(tmp_path / "b.so", [SHIM, "PyErr_Occurred"]),
         library_with(tmp_path / "c.so", [SHIM], flags=(*LINK_TORCH[:2], "-ltorch")),
     ]
@@ -89,7 +88,8 @@ def test_the_near_misses_really_load(tmp_path, installed, check):
 
 def test_a_library_given_with_with_is_parsed_once(tmp_path, check, monkeypatch):
     parsed = []
-    monkeypatch.setattr(elf, "ELFFile", lambda file: parsed.append(file.name) or ELFFile(file))
+    parse = elf.ElfLibrary
+    monkeypatch.setattr(elf, "ElfLibrary", lambda file: parsed.append(file.name) or parse(file))
     helper = library_with(tmp_path / "libhelper.so", exports=["aoti_torch_cpu_fn_square"])
     library = library_with(tmp_path / "_C.so", ["aoti_torch_cpu_fn_square"], flags=(*LINK_TORCH, helper))
     assert check(library, "torch@2.13", "--with", helper) == ("compatible", {})

@@ -102,6 +102,11 @@ def test_the_string_abi_is_not_blamed_without_evidence(symbols, runtime):
     assert "missing-symbol" in found and "string-abi" not in found
 
 
+def test_a_runtime_with_no_build_has_no_known_string_abi():
+    runtime = RuntimeCompatibilityInfo(replace(bundled().runtime, build=None))
+    assert rules(checked(extension(library(PARSE_WITH_OLD_STRING)), runtime)) == ["missing-symbol"]
+
+
 @pytest.mark.parametrize(("accelerator", "shown"), [("CUDA 13.0", "CUDA 13.0"), (None, "CPU only")])
 def test_a_missing_library_hides_its_symbols(accelerator, shown):
     code = extension(library(NO_SUCH_FUNCTION, also_needs=["libtorch_hip.so"]))

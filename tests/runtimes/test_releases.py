@@ -1,5 +1,7 @@
 """The bundled tables."""
 
+import json
+
 import pytest
 
 import schemachk
@@ -8,6 +10,7 @@ from schemachk.runtimes.history import TORCH_HISTORY
 from schemachk.runtimes.tables import Tables, write_tables
 from schemachk.schema.parser import parse_schema
 from schemachk.worker import start_worker
+from tests.support import FIXTURES
 
 
 def test_every_minor_is_bundled_with_its_build():
@@ -87,3 +90,12 @@ def test_the_probe_measures_the_facts_that_are_bundled():
     facts = TORCH_HISTORY.facts("2.13")
     with start_worker() as worker:
         assert worker.call("exported.requires_sample_inputs") == facts.requires_sample_inputs
+
+
+@pytest.mark.parametrize(("version", "is_refused"), [("2.3.0", False), ("2.4.0", True), ("9.0.0", True)])
+def test_a_snapshot_takes_its_facts_from_its_release(version, is_refused):
+    snapshot = json.loads(schemachk.RuntimeCompatibilityInfo.get("torch@2.3").to_json())
+    snapshot["build"]["version"] = version
+    saved_without_inputs = schemachk.ModelCompatibilityInfo.get(FIXTURES / "models/net_2.3.pt2")
+    result = schemachk.is_compatible(schemachk.RuntimeCompatibilityInfo.from_json(snapshot), saved_without_inputs)
+    assert any("no example inputs" in finding.message for finding in result.findings) == is_refused

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from schemachk.domain.operators import Operator, printed_operator
 from schemachk.domain.requirements import simple_type
-from schemachk.domain.runtime import ExportLoader
+from schemachk.domain.runtime import Build, ExportLoader
 from schemachk.formats.export.requirements import ExportCall, ExportInput, ExportRequirements
 from schemachk.formats.export.subjects import EXPORT_AGAIN, NESTED_PATHS, ProgramOnLoader, programs, programs_on_loaders
 from schemachk.results.check import ModelFinding
@@ -29,7 +29,6 @@ from schemachk.rules.models.subjects import (
     unknown_loaders,
     wrong_values,
 )
-from schemachk.runtimes.history import TORCH_HISTORY
 from schemachk.schema.binding import Slot
 from schemachk.schema.callers import EXPORT, PYTHON, Caller
 from schemachk.schema.calls import CallValue, check_call
@@ -59,9 +58,8 @@ def _is_parsed(model: ModelOnRuntime[ExportRequirements]) -> bool:
 
 def _check_on_loader(model: ModelOnRuntime[ExportRequirements], loader: ExportLoader) -> Iterator[ModelFinding]:
     program, is_parsed = model.requirements, _is_parsed(model)
-    build = model.runtime.build
-    release = TORCH_HISTORY.facts(build.version) if build else None
-    yield from programs_on_loaders.check(ProgramOnLoader(program, loader, release, is_parsed))
+    lacks_inputs = not program.has_sample_inputs and _requires_sample_inputs(model.runtime.build)
+    yield from programs_on_loaders.check(ProgramOnLoader(program, loader, is_parsed, lacks_inputs))
     for name in program.dialects:
         yield from needed_dialects.check(NeededDialect(name, ("ATEN", *loader.dialects)))
     for name in program.higher_order:
@@ -75,6 +73,13 @@ def _check_on_loader(model: ModelOnRuntime[ExportRequirements], loader: ExportLo
     if is_parsed and program.module_path_nesting and loader.module_path_nesting is None:
         reason = f"this runtime does not say whether its loader reads {NESTED_PATHS}"
         yield from unknown_loaders.check(NotChecked(reason, TAKE_SNAPSHOT))
+
+
+def _requires_sample_inputs(build: Build | None) -> bool:
+    """A release that was not measured is taken to require them, as the newer measured ones do."""
+    from schemachk.runtimes.history import TORCH_HISTORY
+
+    return build is not None and TORCH_HISTORY.facts(build.version).requires_sample_inputs is not False
 
 
 def _check_calls(model: ModelOnRuntime[ExportRequirements]) -> Iterator[ModelFinding]:

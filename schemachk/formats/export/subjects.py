@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from schemachk.domain.release_history import ReleaseFacts
 from schemachk.domain.runtime import ExportLoader
 from schemachk.formats.export.requirements import ExportRequirements
 from schemachk.rules.models.findings import CheckRules
@@ -22,12 +21,13 @@ class ProgramOnLoader(NamedTuple):
     """An exported program, and a runtime that describes its export loader.
 
     `is_parsed` is true if the loader accepts the file's layout and versions, and so goes on to parse its JSON.
+    `lacks_required_inputs` is true if the file has no example inputs, and this release requires them.
     """
 
     program: ExportRequirements
     loader: ExportLoader
-    release: ReleaseFacts | None
     is_parsed: bool
+    lacks_required_inputs: bool
 
 
 programs_on_loaders = CheckRules[ProgramOnLoader](_RULES)

@@ -110,8 +110,7 @@ def unsupported_field(subject: ProgramOnLoader) -> Iterator[Problem]:
     if absent := sorted(field for field in required - program.fields if field.partition(".")[0] in records):
         yield Problem(f"{file} lacks {quoted(absent)}, which the loader requires", EXPORT_AGAIN, fails_at="load")
 
-    # A release that was not measured is newer than the bundled ones, and is taken to require them as those do.
-    if not program.has_sample_inputs and subject.release and subject.release.requires_sample_inputs is not False:
+    if subject.lacks_required_inputs:
         message = "the file holds no example inputs, which the loader requires from torch 2.4 on"
         yield Problem(message, EXPORT_AGAIN, fails_at="load")
 
