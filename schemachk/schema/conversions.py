@@ -77,33 +77,28 @@ def type_fit(declared: Type, given: Type, typing: Typing, variables: TypeVariabl
     """
     if typing is Typing.COMPILED:
         return Fit.UNDECIDED if given == UNKNOWN else _fit_if(_signature(declared) == _signature(given))
+    if isinstance(declared, NamedType):
+        if declared.is_variable:
+            variables.setdefault(declared.name, given)
+            return Fit.FITS
+        if declared.name in ("Any", "PyObject"):
+            return Fit.FITS
+        if isinstance(given, NamedType):
+            return _name_fit(declared.name, given.name, typing)
     match declared, given:
-        case NamedType(name), _ if declared.is_variable:
-            variables.setdefault(name, given)
-            return Fit.FITS
-        case NamedType("Any" | "PyObject"), _:
-            return Fit.FITS
         case _, NamedType("?"):
             return Fit.UNDECIDED
         case _, OptionalType(element):
             return min(type_fit(declared, kind, typing, variables) for kind in (NONE, element))
         case _, GenericType("Union", members):
-            return min((type_fit(declared, member, typing, variables) for member in members), default=Fit.FITS)
+            return min(type_fit(declared, member, typing, variables) for member in members or [UNKNOWN])
         case OptionalType(element), _:
             return Fit.FITS if given == NONE else type_fit(element, given, typing, variables)
-        case NamedType("Scalar"), NamedType("Scalar"):
-            return Fit.FITS
-        case _, NamedType("Scalar"):
-            return min(type_fit(declared, kind, typing, variables) for kind in alternatives(given))
         case GenericType("Union", members), _:
-            return max(type_fit(member, given, typing, variables) for member in members)
+            kinds = alternatives(given)
+            return min(max(type_fit(member, kind, typing, variables) for member in members) for kind in kinds)
         case NamedType("AnyEnumType"), GenericType("Enum"):
             return Fit.FITS
-        case NamedType("AnyClassType"), NamedType(name) if "." in name:
-            return Fit.FITS
-        case NamedType(wanted), NamedType(name):
-            wanted, name = RUNTIME_NAMES.get(wanted, wanted), RUNTIME_NAMES.get(name, name)
-            return _fit_if(wanted == name or name in _WIDENINGS[typing].get(wanted, ()))
     items = _paired_items(declared, given)
     if items is None:
         return Fit.FAILS
@@ -111,6 +106,18 @@ def type_fit(declared: Type, given: Type, typing: Typing, variables: TypeVariabl
     if typing in (Typing.STATIC, Typing.STRICT) and not is_tuple:
         return _same_type(declared, given, variables)
     return min((type_fit(wanted, item, typing, variables) for wanted, item in items), default=Fit.FITS)
+
+
+def _name_fit(declared: str, given: str, typing: Typing) -> Fit:
+    if given == UNKNOWN.name:
+        return Fit.UNDECIDED
+    if declared == "AnyClassType" and "." in given:
+        return Fit.FITS
+    declared, given = RUNTIME_NAMES.get(declared, declared), RUNTIME_NAMES.get(given, given)
+    widenings = _WIDENINGS[typing].get(declared, ())
+    if given == "Scalar" and declared != "Scalar":  # it can be either kind of number
+        return _fit_if(all(kind == declared or kind in widenings for kind in ("int", "float")))
+    return _fit_if(given == declared or given in widenings)
 
 
 def _same_type(declared: Type, given: Type, variables: TypeVariables) -> Fit:

@@ -88,6 +88,7 @@ def test_the_value_of_a_default(text, value):
         ("t a=^None", "write `t? x=None`"),
         (r'str a=^"\q"', "an escape"),
         (r'str a=^"\377"', "not UTF-8"),
+        *((f"int ^{word}", "reserved") for word in ("None", "del", "with")),
         ("..., int ^a", "nothing can follow"),
         ("int a=1, ^...", "cannot have defaults"),
         ("^__torch__.demo.Cache a", "not a custom class"),

@@ -127,6 +127,14 @@ def test_only_very_many_similar_changes_share_one_replay(changes, count, effects
     assert {finding.detail for finding in findings} == {f"a{n}" for n in range(count)}
 
 
+def test_one_change_among_hundreds_of_arguments(changes):
+    arguments = ", ".join(f"int a{n}" for n in range(300))
+    (retyped,) = changes(f"m::f({arguments}, int last) -> ()", f"m::f({arguments}, str last) -> ()")
+    assert retyped.witness.endswith("a299, 2)")
+    removed = changes(f"m::f({arguments}, int last, str s) -> ()", f"m::f({arguments}, str s, *, bool b=True) -> ()")
+    assert [finding.detail for finding in removed if "python" in finding.breaks.backward] == ["last"]
+
+
 def test_very_many_changes_of_different_types_are_replayed_apart(changes):
     old = ", ".join(f"int a{n}" for n in range(40))
     new = ", ".join(f"{'int?' if n % 2 else 'str'} a{n}" for n in range(40))

@@ -2,6 +2,8 @@
 
 import pytest
 
+from schemachk import parse_schema
+from schemachk.rules.lint.features import features_of
 from tests.repositories import library
 
 LIB = 'import torch\nlib = torch.library.Library("{}", "FRAGMENT")\n'
@@ -80,6 +82,19 @@ def test_the_fix(lint, schema, target, advice):
     assert [finding.fix for finding in lint({"a.cpp": library(schema)}, target=target)] == [advice]
 
 
+@pytest.mark.parametrize(
+    ("schema", "is_used"),
+    [
+        ("f(Tensor! x) -> ()", True),
+        ("f() -> Tensor!", True),
+        ("f(Tensor(a!) x) -> ()", False),
+        ('f(str s="a!b") -> ()', False),
+    ],
+)
+def test_the_shorthand_for_a_write_is_recognised(schema, is_used):
+    assert ("anonymous write" in [use.feature for use in features_of(parse_schema(schema), schema)]) == is_used
+
+
 def test_a_type_variable_that_the_target_accepts_is_a_warning(lint):
     assert [finding.severity for finding in lint({"a.cpp": library("f(t x) -> ()")}, target="2.3")] == ["warning"]
 
@@ -145,7 +160,7 @@ COMPUTED = "TORCH_LIBRARY_FRAGMENT(demo, m) { m.def(schema()); }\n"
         ({"a.cpp": library("g() -> ()").replace("demo", "vllm") + kernel('"f"', namespace="vllm")}, ["vllm::f"]),
         ({"a.py": python_project("host", "pad")}, ["host::pad"]),
         # A plugin gives kernels to the operators of the package that it imports.
-        ({"a.py": python_project("host", "pad", "from host.utils import x\n")}, []),
+        ({"a.py": python_project("host", "pad_v1", "from host.utils import x\n")}, []),
         ({"a.py": python_project("host", "crop_v2", "\ufeffimport host\r\n")}, []),
         ({"a.py": python_project("host", "corp_v1", "import host\n")}, ["host::corp_v1"]),
         ({"a.py": python_project("host", "crops_v1", "import host\n")}, ["host::crops_v1"]),
