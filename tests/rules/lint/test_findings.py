@@ -3,6 +3,9 @@
 import pytest
 
 from schemachk import parse_schema
+from schemachk.domain.declarations import Declaration, Target
+from schemachk.location import Location
+from schemachk.rules.lint.apply import lint_project
 from schemachk.rules.lint.features import features_of
 from tests.repositories import library
 
@@ -185,6 +188,14 @@ def test_whose_operator_a_kernel_is_for(lint, files, names):
 def test_a_kernel_without_an_operator_is_reported_at_its_first_registration(lint):
     (finding,) = lint({"a.cpp": CPP, "b.cpp": kernel('"g"') + kernel('"g"', "CUDA")})
     assert (finding.location.line, finding.schema) == (1, None)
+
+
+def test_only_the_chosen_operators_are_checked():
+    declarations = [
+        Declaration(name, f"{name}(int a, int a) -> ()", Location("ops.txt"), "list") for name in ("m::f", "m::g.x")
+    ]
+    findings = lint_project(declarations, [], [], (), Target("torch", frozenset()), only={"m::g"})
+    assert [finding.operator for finding in findings] == ["m::g.x"]
 
 
 def test_an_invalid_schema_does_not_hide_the_next(lint):
