@@ -1,7 +1,5 @@
 """Reads and checks the models that `inspect` and `check` are given. An unreadable one does not stop the others."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple

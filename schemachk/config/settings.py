@@ -13,7 +13,6 @@ from schemachk.errors import InputError
 from schemachk.files import read_text
 from schemachk.json_validation import find_mismatch
 from schemachk.location import Location
-from schemachk.results.diff import CONSUMERS, DIRECTIONS
 from schemachk.results.finding import SEVERITIES, Severity
 from schemachk.text import quoted, suggestion
 
@@ -133,6 +132,8 @@ class _Table(NamedTuple):
         if not isinstance(content, dict):
             raise self._error_at("schemachk", "`tool.schemachk` must be a table")
         self._check(content, _KEYS)
+        from schemachk.results.diff import CONSUMERS, DIRECTIONS  # most runs have no configuration
+
         self._require_known("consumer", content.get("for", ()), CONSUMERS)
         self._require_known("direction", [content.get("direction", "both")], (*DIRECTIONS, "both"))
         self._require_known("level", content.get("rules", {}).values(), (*SEVERITIES, "off"))

@@ -1,7 +1,5 @@
 """Decodes a pickle into inert values. Nothing that it names is imported or called."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from pickletools import genops
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """The dtypes and kernel keys that ExecuTorch programs and runtimes both use."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple
 

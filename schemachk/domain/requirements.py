@@ -9,19 +9,13 @@ from typing import Any, NamedTuple, TypeVar
 
 from schemachk.domain.operators import Gap
 from schemachk.domain.runtime import Runtime
-from schemachk.schema.conversions import UNKNOWN
-from schemachk.schema.types import CLASS_PREFIX, ListType, NamedType, Type
+from schemachk.schema.types import CLASS_PREFIX
 
 CLASS_PATTERN = rf"{re.escape(CLASS_PREFIX)}\w+\.\w+"
 _BACKEND_PREFIX = f"{CLASS_PREFIX}__backends__."
 
 MAX_NAME_LENGTH = 1000
 _MAX_REMEMBERED = 256
-
-_SIMPLE_TYPES: dict[str, Type] = {
-    name: NamedType(name) for name in ("Tensor", "int", "float", "bool", "str", "NoneType")
-}
-_SIMPLE_TYPES |= {f"List[{name}]": ListType(element) for name, element in _SIMPLE_TYPES.items()}
 
 Result = TypeVar("Result")
 
@@ -33,7 +27,7 @@ class OperatorUse(NamedTuple):
     num_args: int | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Requirements:
     """What a model of any format needs. Each format has a subclass. `gaps` are the parts that could not be read."""
 
@@ -94,11 +88,6 @@ def delegates_among(classes: Iterable[str]) -> tuple[str, ...]:
 
 def sorted_uses(uses: set[OperatorUse]) -> tuple[OperatorUse, ...]:
     return tuple(sorted(uses, key=lambda use: (use.name, -1 if use.num_args is None else use.num_args)))
-
-
-def simple_type(spelling: str) -> Type:
-    """The type of a saved value, if it is a tensor, number, string, None, or a list of one of those. Else unknown."""
-    return _SIMPLE_TYPES.get(spelling, UNKNOWN)
 
 
 def short_class_name(name: str) -> str:

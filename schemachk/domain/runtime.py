@@ -3,8 +3,6 @@
 Every field here is saved in snapshots, by its annotation. A new field needs a default, so that old snapshots open.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -119,5 +117,5 @@ class Runtime:
         return "executorch" if self.executorch else self.build and self.build.package
 
     @classmethod
-    def bare(cls, operators: OperatorSet) -> Runtime:
+    def bare(cls, operators: OperatorSet) -> "Runtime":
         return cls(operators)

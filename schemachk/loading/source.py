@@ -1,7 +1,5 @@
 """The kinds of SOURCE. Each keeps in `label` the spelling that reports show."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 PACKAGES = ("torch", "executorch")

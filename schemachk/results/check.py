@@ -1,7 +1,5 @@
 """The result of `check` for one model on one runtime."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple

@@ -1,7 +1,5 @@
 """Assigns the values of a call to a schema's arguments, for each calling convention. `calls.py` adds the types."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from enum import Enum, auto
 from typing import NamedTuple

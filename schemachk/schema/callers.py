@@ -1,7 +1,5 @@
 """The parts of torch that call operators. Each has its own way to place values and to check their types."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

@@ -4,8 +4,6 @@
 >>> check.fit, check.wrong_type, check.missing
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """What an ExecuTorch program needs from a runtime."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -49,7 +47,7 @@ class Method(NamedTuple):
     xnnpack_nodes: int = 0
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class ExecuTorchRequirements(Requirements):
     """The methods of a program. There are none if its version cannot be read."""
 

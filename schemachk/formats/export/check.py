@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from schemachk.domain.operators import Operator, printed_operator
-from schemachk.domain.requirements import simple_type
 from schemachk.domain.runtime import Build, ExportLoader
 from schemachk.formats.export.requirements import ExportCall, ExportInput, ExportRequirements
 from schemachk.formats.export.subjects import EXPORT_AGAIN, NESTED_PATHS, ProgramOnLoader, programs, programs_on_loaders
+from schemachk.formats.simple_types import simple_type
 from schemachk.results.check import ModelFinding
 from schemachk.rules.models.findings import TAKE_SNAPSHOT
 from schemachk.rules.models.subjects import (

@@ -1,7 +1,5 @@
 """What a program saved by `torch.export` needs from a runtime."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -42,7 +40,7 @@ class ExportCall(NamedTuple):
     wrapper: str | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class ExportRequirements(Requirements):
     """The calls of an exported program, and everything else that its loader must know.
 

@@ -1,7 +1,5 @@
 """What the rules that are only for exported programs look at."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from schemachk.domain.runtime import ExportLoader

@@ -1,7 +1,5 @@
 """What a lite interpreter model needs from a runtime."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -38,7 +36,7 @@ class LiteFunction(NamedTuple):
         return self.qualified_name.rpartition(".")[2]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class LiteRequirements(Requirements):
     """The functions of a lite model. `has_source` is true if it holds the TorchScript that a backport compiles."""
 

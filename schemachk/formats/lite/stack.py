@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from schemachk.domain.requirements import simple_type
 from schemachk.formats.lite.requirements import LiteFunction
 from schemachk.formats.lite.statement import Callee, Statement
+from schemachk.formats.simple_types import simple_type
 from schemachk.results.check import ModelFinding
 from schemachk.rules.models.findings import stopped_at_limit
 from schemachk.rules.models.subjects import NotChecked, undecided_calls

@@ -1,7 +1,5 @@
 """Picks the overload of a call from the types of its arguments, as TorchScript's compiler does at load."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple

@@ -4,8 +4,6 @@ A type is text, as TorchScript spells it: `Optional[List[int]]`. A NamedTuple is
 function as `Function[RESULT]`.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -42,7 +40,7 @@ class Step(NamedTuple):
     keywords: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class ScriptRequirements(Requirements):
     """The distinct steps of a TorchScript model.
 

@@ -1,7 +1,5 @@
 """What the rules that are only for TorchScript models look at."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

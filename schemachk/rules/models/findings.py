@@ -1,7 +1,5 @@
 """Turns what the rules of `check` yield into findings."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice

@@ -4,8 +4,6 @@ A format presents a subject with `yield from needed_operators.check(NeededOperat
 `@needed_operators.rule(id, level)`, in any file of this folder.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
@@ -121,7 +119,7 @@ class NamedCall(NamedTuple):
     schema: Schema
     names: Sequence[str]
     convention: Convention
-    binding: CallCheck
+    binding: "CallCheck"
     results: int | None
     fix: str
     is_direct: bool = True
