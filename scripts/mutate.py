@@ -35,7 +35,7 @@ FURTHER_TESTS = {
     "schemachk/rules/kernels": ("tests/conform",),
     "schemachk/formats/aoti": ("tests/binaries",),
     "schemachk/formats/extension": ("tests/binaries",),
-    "schemachk/rules/models": ("tests/formats",),
+    "schemachk/rules/models": ("tests/rules/test_check_rules.py",),
     "schemachk/formats": ("tests/rules/models",),
 }
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
-from datetime import date
 
 from schemachk.config.first_release import without_stored_message
 from schemachk.config.settings import AllowEntry
@@ -58,7 +57,7 @@ class AllowList:
                 fields = tuple(field for field, value in zip(_FIELDS, values, strict=True) if value is not None)
                 group = groups.setdefault(fields, {}).setdefault(_key(fields, values), EntryGroup())
                 group.indices.append(index)
-                if group.first_current is None and (entry.until is None or date.today() <= entry.until):
+                if group.first_current is None and not entry.has_expired:
                     group.first_current = index
         return self._groups[pattern]
 

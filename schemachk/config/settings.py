@@ -6,8 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Mapping
-from datetime import date
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from schemachk.errors import InputError
 from schemachk.files import read_text
@@ -15,6 +14,9 @@ from schemachk.json_validation import find_mismatch
 from schemachk.location import Location
 from schemachk.results.finding import SEVERITIES, Severity
 from schemachk.text import quoted, suggestion
+
+if TYPE_CHECKING:
+    from datetime import date
 
 OWN_FILE, PROJECT_FILE = "schemachk.toml", "pyproject.toml"
 
@@ -30,11 +32,14 @@ _KEYS: Keys = {
     "defines": ({str: (str, int)}, "a table of strings and integers"),
     "rules": ({str: str}, "a table of strings"),
 }
-_ALLOW_KEYS: Keys = {
-    **dict.fromkeys(("operator", "reason", "rule", "schema", "detail", "message"), _TEXT),
-    "until": (date, "a date without quotes, such as 2027-03-01"),
-}
 _WRAPPER_KEYS: Keys = {"function": _TEXT, "namespace": _TEXT, "parameters": _TEXTS}
+
+
+def _allow_keys() -> Keys:
+    from datetime import date  # importing it takes 1% of a run, and most runs have no allow list
+
+    texts = dict.fromkeys(("operator", "reason", "rule", "schema", "detail", "message"), _TEXT)
+    return {**texts, "until": (date, "a date without quotes, such as 2027-03-01")}
 
 
 class AllowEntry(NamedTuple):
@@ -48,6 +53,12 @@ class AllowEntry(NamedTuple):
     detail: str | None = None
     until: date | None = None
     location: Location | None = None
+
+    @property
+    def has_expired(self) -> bool:
+        from datetime import date
+
+        return self.until is not None and date.today() > self.until
 
 
 class Settings(NamedTuple):
@@ -160,7 +171,7 @@ class _Table(NamedTuple):
         header = re.compile(r"\s*\[\[\s*(tool\.schemachk\.)?allow\s*\]\]")
         lines = [number for number, line in enumerate(self.text.split("\n"), start=1) if header.match(line)]
         for entry in entries:
-            self._check(entry, _ALLOW_KEYS, "allow", ("operator", "reason"))
+            self._check(entry, _allow_keys(), "allow", ("operator", "reason"))
         return tuple(
             AllowEntry(**entry, location=Location(self.path, lines[index] if len(lines) == len(entries) else None))
             for index, entry in enumerate(entries)

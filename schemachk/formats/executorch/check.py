@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from schemachk.domain.runtime import KernelRegistry, Runtime
-from schemachk.formats.executorch.requirements import ExecuTorchRequirements, KernelCall
+from schemachk.formats.executorch.requirements import ExecuTorchRequirements
 from schemachk.formats.executorch.subjects import (
     DIM_ORDER_OPS,
     EXPORT_AGAIN,
@@ -49,9 +49,12 @@ def check_program(model: ModelOnRuntime[ExecuTorchRequirements]) -> Iterator[Mod
     for method in model.requirements.methods:
         for name in method.delegates:
             yield from needed_delegates.check(NeededDelegate(name, method, registry))
-        for call in method.calls:
-            if not _is_primitive(call.operator, model.runtime):
-                yield from _check_call(model, call, method.name, registry)
+        calls = [call for call in method.calls if not _is_primitive(call.operator, model.runtime)]
+        for operator, num_args in dict.fromkeys((call.operator, call.num_args) for call in calls):
+            yield from _check_operator(model, operator, num_args - 1, method.name, registry)
+        for call in calls:
+            if model.definition(call.operator):
+                yield from needed_kernels.check(NeededKernel(call, method.name, registry))
 
 
 def _is_primitive(operator: str, runtime: Runtime) -> bool:
@@ -60,23 +63,22 @@ def _is_primitive(operator: str, runtime: Runtime) -> bool:
     return namespace_of(operator) == _PRIMITIVES  # primitives have no schema, so a list of schemas cannot hold them
 
 
-def _check_call(
-    model: ModelOnRuntime[ExecuTorchRequirements], call: KernelCall, method: str, registry: KernelRegistry
+def _check_operator(
+    model: ModelOnRuntime[ExecuTorchRequirements], name: str, passed: int, method: str, registry: KernelRegistry
 ) -> Iterator[ModelFinding]:
-    yield from needed_operators.check(_needed_operator(call.operator, model.runtime, method))
-    operator = model.definition(call.operator)
+    yield from needed_operators.check(_needed_operator(name, model.runtime, method))
+    operator = model.definition(name)
     if operator is None:
         return
-    schema, passed = operator.schema, call.num_args - 1
+    schema = operator.schema
     if schema.is_vararg:
         reason = "the runtime gives only its name, so the number of its arguments was not checked"
-        yield from undecided_calls.check(NotChecked(reason, "name its schema with --with", call.operator, method))
+        yield from undecided_calls.check(NotChecked(reason, "name its schema with --with", name, method))
     else:
         explanation = _explain_count(schema, passed, registry)
         yield from positional_calls.check(
             PositionalCall(schema, passed, EXPORT_AGAIN, method, fills_defaults=False, explanation=explanation)
         )
-    yield from needed_kernels.check(NeededKernel(call, method, registry))
     for old in model.former_schemas(schema):
         yield from check_changed_call(old, schema, [Slot()] * passed, Convention.EXACT, method)
 

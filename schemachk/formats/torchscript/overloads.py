@@ -1,6 +1,5 @@
 """Picks the overload of a call from the types of its arguments, as TorchScript's compiler does at load."""
 
-from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -27,7 +26,8 @@ class Match(NamedTuple):
     inexact: int
 
 
-def call_values(types: Sequence[str], keywords: Sequence[str]) -> list[CallValue]:
+@lru_cache(maxsize=1024)
+def call_values(types: tuple[str, ...], keywords: tuple[str, ...]) -> list[CallValue]:
     """The values of a call. The last ones are passed by `keywords`."""
     names = [""] * (len(types) - len(keywords)) + list(keywords)
     first_keyword = len(types) - len(keywords)
@@ -62,6 +62,8 @@ def _best(matches: list[Match]) -> Match:
 @lru_cache(maxsize=16384)
 def _match(operator: Operator, types: tuple[str, ...], keywords: tuple[str, ...], caller: Caller) -> Match | None:
     schema = operator.schema
+    if not _count_may_fit(schema, len(types), caller):
+        return None
     check = check_call(schema, call_values(types, keywords), caller)
     if check.fit is Fit.FAILS:
         return None
@@ -71,6 +73,13 @@ def _match(operator: Operator, types: tuple[str, ...], keywords: tuple[str, ...]
         if slot not in check.gathered and types[slot] not in (to_script(declared), to_script(required(declared))):
             inexact += 1
     return Match(operator, _result_type(schema, check.type_variables), check.fit is Fit.FITS, inexact)
+
+
+def _count_may_fit(schema: Schema, passed: int, caller: Caller) -> bool:
+    """A quick test, which rules out most overloads before any type is compared."""
+    if passed > len(schema.arguments):
+        return schema.is_vararg or caller.gathers_list
+    return passed >= sum(argument.default is None for argument in schema.arguments)
 
 
 def _result_type(schema: Schema, variables: TypeVariables) -> str:

@@ -78,7 +78,8 @@ def stopped_at_limit(limit: str) -> Iterator[ModelFinding]:
 def merged(findings: Iterable[ModelFinding]) -> tuple[ModelFinding, ...]:
     """One finding for each cause, with every method that has it. The most severe come first."""
     methods: dict[ModelFinding, dict[str, None]] = {}
-    for finding in capped(findings):
-        methods.setdefault(replace(finding, methods=()), {}).update(dict.fromkeys(finding.methods))
-    whole = (replace(finding, methods=tuple(names)) for finding, names in methods.items())
+    for finding in dict.fromkeys(capped(findings)):
+        cause = replace(finding, methods=()) if finding.methods else finding
+        methods.setdefault(cause, {}).update(dict.fromkeys(finding.methods))
+    whole = (replace(cause, methods=tuple(names)) if names else cause for cause, names in methods.items())
     return tuple(sorted(whole, key=most_severe_first))

@@ -68,25 +68,32 @@ models = CheckRules[ModelOnRuntime[Requirements]](_RULES)
 models_of_other_packages = CheckRules[ModelOnRuntime[Requirements]](_RULES)
 
 
-class NeededOperator(NamedTuple):
-    """An operator that the model calls. With `any_overload`, the name has no overload, and the loader picks one.
+class NeededOperator:
+    """An operator that the model calls, and the runtime's `definitions` of it.
 
-    A format can give its own `message` and `fix` for the case that the operator is missing. `is_certain` is false if
-    the model only seems to call it.
+    With `any_overload`, the name has no overload, and the loader picks one. A format can give its own `message` and
+    `fix` for the case that the operator is missing. `is_certain` is false if the model only seems to call it.
     """
 
-    name: str
-    runtime: Runtime
-    method: str | None = None
-    any_overload: bool = False
-    message: str | None = None
-    fix: str | None = None
-    is_certain: bool = True
-
-    @property
-    def definitions(self) -> Sequence[Operator]:
-        operators = self.runtime.operators
-        return operators.overloads(self.name) if self.any_overload else operators.definitions.get(self.name, ())
+    def __init__(
+        self,
+        name: str,
+        runtime: Runtime,
+        method: str | None = None,
+        *,
+        any_overload: bool = False,
+        message: str | None = None,
+        fix: str | None = None,
+        is_certain: bool = True,
+    ) -> None:
+        operators = runtime.operators
+        self.name = name
+        self.runtime = runtime
+        self.definitions = operators.overloads(name) if any_overload else operators.definitions.get(name, ())
+        self.method = method
+        self.message = message
+        self.fix = fix
+        self.is_certain = is_certain
 
 
 needed_operators = CheckRules[NeededOperator](_RULES)

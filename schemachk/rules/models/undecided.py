@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator
 
 from schemachk.domain.requirements import Requirements
@@ -55,12 +54,15 @@ def call_undecided(needed: NeededOperator) -> Iterator[Problem]:
     Example:
         A call to an operator that returns any number of values
     """
-    definitions = needed.definitions
-    if len(definitions) > 1:
-        [(name, times)] = Counter(operator.name for operator in definitions).most_common(1)
-        if times > 1:
+    if len(needed.definitions) < 2:
+        return
+    seen = set()
+    for operator in needed.definitions:
+        if operator.name in seen:
             message = "the runtime defines it in several ways, by build"
-            yield Problem(message, "check against one build", name, needed.method)
+            yield Problem(message, "check against one build", operator.name, needed.method)
+            return
+        seen.add(operator.name)
 
 
 @unread_parts.also(model_not_read)
