@@ -35,8 +35,9 @@ FURTHER_TESTS = {
     "schemachk/rules/kernels": ("tests/conform",),
     "schemachk/formats/aoti": ("tests/binaries",),
     "schemachk/formats/extension": ("tests/binaries",),
-    "schemachk/rules/models": ("tests/rules/test_check_rules.py",),
+    "schemachk/rules/models": ("tests/binaries/test_aoti_rules.py",),
     "schemachk/formats": ("tests/rules/models",),
+    "schemachk/rules/built_with": ("tests/rules/models",),
 }
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -108,16 +109,22 @@ class OperatorSet:
 
     def overloads(self, name: str) -> list[Operator]:
         """Every definition that shares the base name of `name`."""
-        names = self._names_by_base.get(base_name_of(name), ())
+        base, ordered = base_name_of(name), self._sorted_names
+        # The names that start with `base.` sort together, before `base/`.
+        names = ordered[bisect_left(ordered, f"{base}.") : bisect_left(ordered, f"{base}/")]
+        if base in self.definitions:
+            names.append(base)
+        names.sort(key=self._positions.__getitem__)
         return [operator for overload in names for operator in self.definitions[overload]]
 
     @cached_property
     def namespaces(self) -> frozenset[str]:
-        return frozenset(map(namespace_of, self._names_by_base))
+        return frozenset(map(namespace_of, self.definitions))
 
     @cached_property
-    def _names_by_base(self) -> dict[str, list[str]]:
-        names: dict[str, list[str]] = {}
-        for name in self.definitions:
-            names.setdefault(name.partition(".")[0], []).append(name)
-        return names
+    def _sorted_names(self) -> list[str]:
+        return sorted(self.definitions)
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return dict(zip(self.definitions, range(len(self.definitions)), strict=True))

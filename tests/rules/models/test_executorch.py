@@ -31,7 +31,7 @@ def test_other_program_versions(identifier):
 
 def test_delegates():
     model = (MODELS / "net_xnnpack.pte").read_bytes()
-    assert ModelCompatibilityInfo.get(model).needs.delegates == ("XnnpackBackend",)
+    assert ModelCompatibilityInfo.get(model).requirements.delegates == ("XnnpackBackend",)
     other = model.replace(b"XnnpackBackend", b"UnknownBackend")
     assert (executorch_runs(model), executorch_runs(other)) == (True, False)
     assert causes(judged(other, EXECUTORCH)) == [("missing-delegate", None)]

@@ -130,7 +130,7 @@ def test_mutating_operator_inside_auto_functionalized():
     with library(schema, lambda x, others, by: None):
         model = as_export(bump, functionalize=True)
         assert export_outcome(model, X + X) == "same"
-    assert ModelCompatibilityInfo.get(model).needs.higher_order == ("auto_functionalized_v2",)
+    assert ModelCompatibilityInfo.get(model).requirements.higher_order == ("auto_functionalized_v2",)
     assert causes(judged(model)) == [("missing-operator", "export_demo::bump_")]
     assert judged(model, adding=[schema]).findings == ()
     renamed = judged(model, adding=[schema.replace("int by", "int step")])
