@@ -1,4 +1,4 @@
-"""The configuration of a run."""
+"""Loads the configuration of a run, and checks that the rules it names exist."""
 
 from __future__ import annotations
 
@@ -12,10 +12,10 @@ from schemachk.location import Location
 def load_policy(path: str | None = None) -> Policy:
     """The policy in `path`, or else in the nearest configuration file."""
     settings = find_settings() if path is None else read_settings(path)
-    places = {entry.rule: entry.location for entry in settings.allow if entry.rule is not None}
-    for rule in [*settings.levels, *places]:
+    locations = {entry.rule: entry.location for entry in settings.allow if entry.rule is not None}
+    for rule in [*settings.levels, *locations]:
         try:
             find_rule(rule)
         except InputError as error:
-            raise InputError(error.message, places.get(rule) or Location(settings.file or "")) from None
+            raise InputError(error.message, locations.get(rule) or Location(settings.file or "")) from None
     return Policy(settings)

@@ -8,7 +8,7 @@ from schemachk.errors import InputError
 from schemachk.rule import Command, Rule, defined_rules, import_modules
 from schemachk.text import suggestion
 
-# Importing rules takes time, so those that a configuration most often names come first.
+# `find_rule` imports these one by one until it has the rule. The ones that configurations name most often are first.
 _RULE_PACKAGES = (
     "schemachk.rules.changes",
     "schemachk.rules.lint",
