@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import IO, TYPE_CHECKING
+from types import MappingProxyType
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 from schemachk.containers import Damaged
 from schemachk.errors import InputError
@@ -29,19 +30,43 @@ _UNSUPPORTED_MAGIC = {
     **dict.fromkeys((b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe"), "macOS"),
     **dict.fromkeys((b"MZ\x90\0", b"MZx\0"), "Windows"),
 }
+_NOTHING: Mapping[str, Any] = MappingProxyType({})
+
+
+class FileRange(NamedTuple):
+    """A part of an open file."""
+
+    file: IO[bytes]
+    offset: int
+    size: int
 
 
 class SharedLibrary(ABC):
-    """The attributes are read at once. The methods read more, so they need the file to be still open."""
+    """The attributes are read at once. The methods read more, so they need the file to be still open.
+
+    Symbols are spelled as on Linux: the underscore that macOS puts before each one is removed.
+    """
 
     platform: Platform
     # The name by which other libraries ask for it, if it has one.
     name: str | None
-    # The names of the libraries that it needs.
+    # The file names of the libraries that it needs. On Windows, which ignores case, they are in lower case.
     needed: tuple[str, ...]
     # The symbols without which it cannot load, except those that it takes from the operating system's own libraries.
     imports: set[str]
     exports: set[str]
+
+    # For each needed library, the path by which it is asked for, such as `@rpath/libc10.dylib`. Only macOS has these.
+    needed_paths: Mapping[str, str] = _NOTHING
+    # The folders in which its own needed libraries are looked for, as written: ELF's RUNPATH.
+    search_paths: tuple[str, ...] = ()
+    # Folders that are also searched for what those libraries need in turn: ELF's RPATH, and Mach-O's LC_RPATH.
+    inherited_search_paths: tuple[str, ...] = ()
+    # The needed library in which each import must be found. An import with no entry may come from any library.
+    import_sources: Mapping[str, str] = _NOTHING
+    # The symbol versions, such as `GLIBC_2.28`, that it requires of each needed library, and those that it defines.
+    required_versions: Mapping[str, frozenset[str]] = _NOTHING
+    defined_versions: frozenset[str] = frozenset()
 
     @abstractmethod
     def constants(self) -> bytes | None:
@@ -50,6 +75,10 @@ class SharedLibrary(ABC):
     @abstractmethod
     def local_names(self) -> bytes:
         """The names of its static functions, each ending in a zero byte. A stripped library has none."""
+
+    def cuda_section(self) -> FileRange | None:
+        """The section in which nvcc puts GPU code, if there is one. It can be too large to read at once."""
+        return None
 
 
 def starts_like_shared_library(head: bytes) -> bool:
