@@ -22,14 +22,16 @@ if TYPE_CHECKING:
     from schemachk.domain.platforms import Platform
 
 MAX_SYMBOLS = 1_000_000
+MAX_TABLE_BYTES = 128 << 20
+MAX_HEADERS = 10_000
 
-_MAGIC_BYTES = 4
+_MAGIC_BYTES = 8
 _ELF_MAGIC = b"\x7fELF"
-# Formats that are recognised only in order to say that they cannot be read.
-_UNSUPPORTED_MAGIC = {
-    **dict.fromkeys((b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe"), "macOS"),
-    **dict.fromkeys((b"MZ\x90\0", b"MZx\0"), "Windows"),
-}
+_PE_MAGIC = (b"MZ\x90\0", b"MZx\0")  # as Microsoft's and GNU's linkers write it, and as LLVM's does
+_MACH_O_MAGIC = (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe")
+# A Java class starts like a universal file. In place of the number of slices it has its version, which is 45 or more.
+_UNIVERSAL_MAGIC = (b"\xca\xfe\xba\xbe\0\0\0", b"\xca\xfe\xba\xbf\0\0\0")
+_FIRST_JAVA_VERSION = bytes([45])
 _NOTHING: Mapping[str, Any] = MappingProxyType({})
 
 
@@ -64,6 +66,10 @@ class SharedLibrary(ABC):
     inherited_search_paths: tuple[str, ...] = ()
     # The needed library in which each import must be found. An import with no entry may come from any library.
     import_sources: Mapping[str, str] = _NOTHING
+    # The needed libraries whose exports count as its own. Only macOS has these.
+    reexported: tuple[str, ...] = ()
+    # The processors of the other slices, if the file is a universal one of macOS.
+    other_processors: tuple[str, ...] = ()
     # The symbol versions, such as `GLIBC_2.28`, that it requires of each needed library, and those that it defines.
     required_versions: Mapping[str, frozenset[str]] = _NOTHING
     defined_versions: frozenset[str] = frozenset()
@@ -83,12 +89,16 @@ class SharedLibrary(ABC):
 
 def starts_like_shared_library(head: bytes) -> bool:
     """Whether a file that starts with these bytes is in a format that `read_shared_library` reads."""
-    return head.startswith(_ELF_MAGIC)
+    return head.startswith((_ELF_MAGIC, *_PE_MAGIC)) or _starts_like_mach_o(head)
+
+
+def _starts_like_mach_o(head: bytes) -> bool:
+    return head.startswith(_MACH_O_MAGIC) or (head.startswith(_UNIVERSAL_MAGIC) and head[7:8] < _FIRST_JAVA_VERSION)
 
 
 def unsupported_system(head: bytes) -> str | None:
     """The operating system of a binary that starts with these bytes, if its format cannot be read."""
-    return _UNSUPPORTED_MAGIC.get(head[:_MAGIC_BYTES])
+    return None
 
 
 def is_shared_library(path: str) -> bool:
@@ -104,12 +114,23 @@ def holds_shared_library(file: IO[bytes]) -> bool:
     return starts_like_shared_library(file.read(_MAGIC_BYTES))
 
 
-def read_shared_library(file: IO[bytes]) -> SharedLibrary:
-    from schemachk.containers.elf import ElfLibrary
+def read_shared_library(file: IO[bytes], processor: str | None = None) -> SharedLibrary:
+    """`processor` chooses the slice of a universal file of macOS."""
+    file.seek(0)
+    head = file.read(_MAGIC_BYTES)
+    if head.startswith(_ELF_MAGIC):
+        from schemachk.containers.elf import ElfLibrary
 
-    if not holds_shared_library(file):
-        raise InputError("is not a shared library")
-    return ElfLibrary(file)
+        return ElfLibrary(file)
+    if head.startswith(_PE_MAGIC):
+        from schemachk.containers.pe import PeLibrary
+
+        return PeLibrary(file)
+    if _starts_like_mach_o(head):
+        from schemachk.containers.macho import MachOLibrary
+
+        return MachOLibrary(file, processor)
+    raise InputError("is not a shared library")
 
 
 @contextmanager

@@ -64,6 +64,17 @@ class ItaniumSymbols(SymbolScheme):
         return super().called_operator(symbol)
 
 
+class AppleSymbols(ItaniumSymbols):
+    """The same names on macOS, whose C++ library is libc++."""
+
+    def is_recorded(self, symbol: str) -> bool:
+        """An import names its library, and the linker may have chosen torch's for any symbol that torch exports."""
+        return True
+
+    def string_abi(self, symbol: str) -> StringAbi | None:
+        return None  # libc++ has only one
+
+
 def _is_cpp(symbol: str) -> bool:
     return symbol.startswith("_Z")
 

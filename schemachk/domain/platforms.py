@@ -6,14 +6,15 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from schemachk.domain.itanium_symbols import ItaniumSymbols
+from schemachk.domain.itanium_symbols import AppleSymbols, ItaniumSymbols
+from schemachk.domain.msvc_symbols import MsvcSymbols
 from schemachk.domain.symbols import SymbolScheme
 
 
 class OperatingSystem(NamedTuple):
     """How one operating system names libraries and symbols. Each pattern matches the start of a file name."""
 
-    # As `sys.platform` spells it.
+    # As in `torch@2.9+macos-arm64`.
     name: str
     symbols: SymbolScheme
     # The library that every build of torch has.
@@ -28,6 +29,13 @@ class OperatingSystem(NamedTuple):
     device_libraries: Mapping[str, tuple[str, ...]]
     # What to do about a library that uses one of torch's libraries and is not linked to it.
     unlinked_advice: str
+    # Whether two file names that differ only in case are the same library.
+    ignores_case: bool = False
+
+    def library_name(self, path: str) -> str:
+        """The name of the library at this path, as `SharedLibrary.needed` spells it."""
+        name = re.split(r"[/\\]", path)[-1]
+        return name.lower() if self.ignores_case else name
 
 
 LINUX = OperatingSystem(
@@ -41,7 +49,42 @@ LINUX = OperatingSystem(
     unlinked_advice="link it, or load torch with RTLD_GLOBAL",
 )
 
-OPERATING_SYSTEMS = {system.name: system for system in (LINUX,)}
+MACOS = OperatingSystem(
+    name="macos",
+    symbols=AppleSymbols(),
+    main_torch_library="libtorch_cpu.dylib",
+    torch_library=re.compile(r"lib(c10|torch)(_(cpu|python))?\.dylib\Z"),
+    system_library=re.compile(r"lib(System\.B|c\+\+\.1|c\+\+abi(\.1)?|objc\.A)\.dylib\Z"),
+    common_library=re.compile(r"lib(z|python3)[.\d]*\.dylib|Python3?\Z"),
+    device_libraries={},
+    unlinked_advice="link it",
+)
+
+# The libraries of Windows, and the runtime of Visual C++, which torch needs too.
+_WINDOWS_LIBRARIES = r"""
+    (api|ext)-ms-[\w-]+ (msvcp|vcruntime|concrt|vcomp)140(_\w+)? msvcrt ucrtbase ntdll kernel32 kernelbase user32 gdi32
+    advapi32 shell32 shlwapi ole32 oleaut32 comdlg32 rpcrt4 ws2_32 wsock32 mswsock iphlpapi winhttp wininet netapi32
+    bcrypt bcryptprimitives ncrypt crypt32 secur32 userenv psapi dbghelp imagehlp version winmm setupapi cfgmgr32
+    powrprof pdh imm32 opengl32 dxgi d3d9 d3d11 d3d12
+"""
+
+WINDOWS = OperatingSystem(
+    name="windows",
+    symbols=MsvcSymbols(),
+    main_torch_library="torch_cpu.dll",
+    torch_library=re.compile(r"(c10|torch)(_(cpu|python|cuda|cuda_c(u|pp)|hip|xpu))?\.dll\Z"),
+    system_library=re.compile(rf"({'|'.join(_WINDOWS_LIBRARIES.split())})\.dll\Z"),
+    common_library=re.compile(r"python3\d*t?\.dll\Z"),
+    device_libraries={"cuda": ("nvcuda.", "torch_cuda.", "torch_hip."), "xpu": ("torch_xpu.",)},
+    unlinked_advice="link it",
+    ignores_case=True,
+)
+
+OPERATING_SYSTEMS = {system.name: system for system in (LINUX, MACOS, WINDOWS)}
+
+# How `sys.platform` and `platform.machine()` spell them, in the snapshot of a live torch.
+_SYSTEM_ALIASES = {"darwin": MACOS.name, "win32": WINDOWS.name}
+_PROCESSOR_ALIASES = {"amd64": "x86_64"}
 
 
 class Platform(NamedTuple):
@@ -49,6 +92,12 @@ class Platform(NamedTuple):
 
     system_name: str
     processor: str
+
+    @classmethod
+    def parse(cls, text: str) -> Platform:
+        """Reads `Build.platform`. The result may be a platform that has no `system` here."""
+        system, _, processor = text.lower().partition("-")
+        return cls(_SYSTEM_ALIASES.get(system, system), _PROCESSOR_ALIASES.get(processor, processor))
 
     @property
     def system(self) -> OperatingSystem:
