@@ -19,7 +19,7 @@ from schemachk.results.diff import CONSUMERS, DEFAULT_CONSUMERS, DIRECTIONS, Cha
 from schemachk.results.finding import most_severe_first
 from schemachk.rules.changes.compare import DiffScope, compare
 from schemachk.rules.changes.unread_code import unread_code_changed, unread_code_findings
-from schemachk.rules.changes.unresolved import operator_unresolved, with_bare_names
+from schemachk.rules.changes.unresolved import operator_unresolved, with_removed_unreadable
 from schemachk.text import listing
 
 
@@ -67,7 +67,7 @@ def compare_loaded(old: LoadedSource, new: LoadedSource, scope: DiffScope, has_d
     before, after = _with_own_aten_operators(old, new), _with_own_aten_operators(new, old)
     # A plain list never has an operator whose schema could not be read, so there its absence proves nothing.
     if new.scan is not None or after.build is not None:
-        before = replace(before, operators=with_bare_names(before.operators, after.operators))
+        before = replace(before, operators=with_removed_unreadable(before.operators, after.operators))
     if has_default_consumers:
         mentioned = [name for side in (old, new) if side.scan for name in side.scan.executorch]
         scope = scope._replace(executorch=frozenset(mentioned))

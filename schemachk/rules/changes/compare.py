@@ -19,7 +19,7 @@ from schemachk.rules.changes.rule_sets import OperatorChange, RuntimePair, opera
 from schemachk.rules.changes.schema_changes import schema_changes
 from schemachk.rules.changes.schema_pairs import pair_schemas
 from schemachk.rules.changes.script_fallback import ScriptFallbacks
-from schemachk.rules.changes.unresolved import Lost, hiding_places, losses
+from schemachk.rules.changes.unresolved import UnreadOperator, gaps_that_may_define, unread_operator_rules
 from schemachk.schema.model import base_name_of
 
 
@@ -50,7 +50,7 @@ def _set_aside_unresolved(
     pairs: Iterable[OperatorPair], old: OperatorSet, new: OperatorSet, scope: DiffScope
 ) -> tuple[list[OperatorPair], list[ChangeFinding]]:
     """The pairs that can be compared, and a finding for each definition that may have moved into unreadable code."""
-    places = hiding_places(old, new)
+    places = gaps_that_may_define(old, new)
     judged, findings = [], []
     for pair in pairs:
         gone, gap = pair.old, None
@@ -59,7 +59,7 @@ def _set_aside_unresolved(
         if gone is None or gap is None:
             judged.append(pair)
             continue
-        for rule, change in losses.apply(Lost(gone, gap)):
+        for rule, change in unread_operator_rules.apply(UnreadOperator(gone, gap)):
             finding = _finding(rule, change, OperatorPair(gone, None), scope)
             findings.append(replace(finding, severity=rule.level, location=gap.location or gone.location))
     return judged, findings

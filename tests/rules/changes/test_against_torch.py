@@ -39,7 +39,9 @@ def signature(arguments, star):
     written = [
         f"{a['type']} {a['name']}" + (f"={TYPES[a['type']](a['default'])!r}" if a["default"] else "") for a in arguments
     ]
-    return f"f({', '.join([*written[:star], *['*'] * bool(written[star:]), *written[star:]])}) -> str"
+    if written[star:]:
+        written = [*written[:star], "*", *written[star:]]
+    return f"f({', '.join(written)}) -> str"
 
 
 def define(arguments, star):
