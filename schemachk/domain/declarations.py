@@ -40,6 +40,15 @@ class Kernel(NamedTuple):
         return self.key is not None and "*" not in self.name
 
 
+class NamespaceOwner(NamedTuple):
+    """A `TORCH_LIBRARY` block or a `Library(namespace, "DEF")`. A process can have only one for each namespace."""
+
+    namespace: str
+    location: Location
+    language: Language
+    conditions: frozenset[Condition] = frozenset()
+
+
 class Target(NamedTuple):
     """The release that `lint` checks against, and the features of the schema language that it refuses."""
 

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Container, Iterator
 
-from schemachk.domain.declarations import Condition, Declaration, Kernel, Language
+from schemachk.domain.declarations import Condition, Declaration, Kernel, Language, NamespaceOwner
 from schemachk.domain.operators import BlindSpot, Gap, Operator, OperatorSet, group_by_name
 from schemachk.domain.patterns import NamePatterns
 from schemachk.errors import SchemaError
@@ -32,6 +32,7 @@ class ScanResult:
     def __init__(self) -> None:
         self.declarations: dict[Declaration, None] = {}
         self.kernels: dict[Kernel, None] = {}
+        self.owners: dict[NamespaceOwner, None] = {}
         self.gaps: dict[Gap, BlindSpot] = {}
         self.bindings: dict[str, Location] = {}
         self.executorch: set[str] = set()
@@ -73,6 +74,12 @@ class ScanResult:
         name = qualified(namespace, text).replace(HOLE, "*")
         self.kernels[Kernel(name, None if key is None or HOLE in key else key, location)] = None
 
+    def own_namespace(
+        self, namespace: str, location: Location, language: Language, conditions: frozenset[Condition]
+    ) -> None:
+        if HOLE not in namespace:
+            self.owners[NamespaceOwner(namespace, location, language, conditions)] = None
+
     def unresolved(self, location: Location, reason: str, pattern: str = "*", unread_code: str | None = None) -> None:
         """Records code that may declare any operator whose name matches the glob `pattern`.
 
@@ -100,6 +107,7 @@ class ScanResult:
     def add(self, other: ScanResult) -> None:
         self.declarations |= other.declarations
         self.kernels |= other.kernels
+        self.owners |= other.owners
         self.bindings |= other.bindings
         self.executorch |= other.executorch
         self.imported_packages |= other.imported_packages
@@ -150,9 +158,9 @@ class ScanResult:
     def _kernel_keys(self) -> Iterator[tuple[str, str]]:
         """Skips an operator if one of its kernels could not be read, so that the kernel does not look removed."""
         unread = NamePatterns(kernel.name for kernel in self.kernels if not kernel.is_resolved)
-        for name, key, _ in self.kernels:
-            if key is not None and not unread.matching(name):
-                yield name, key
+        for kernel in self.kernels:
+            if kernel.key is not None and not unread.matching(kernel.name):
+                yield kernel.name, kernel.key
 
 
 def qualified(namespace: str | None, text: str) -> str:

@@ -2,7 +2,8 @@
 
 A folder can bring its own git configuration: a committed folder that is laid out like `.git`, or an unpacked archive
 with a `.git` in it. Every git process is started here, and only with commands that read: `rev-parse`, `merge-base`,
-`ls-tree`, `ls-files` and `cat-file --batch`. These run no filter, no diff driver and, in a pipe, no pager.
+`describe` of a commit, `ls-tree`, `ls-files` and `cat-file --batch`. These run no filter, no diff driver and, in a
+pipe, no pager.
 """
 
 from __future__ import annotations

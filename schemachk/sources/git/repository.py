@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import posixpath
+import re
 from typing import NamedTuple
 
 from schemachk.errors import InputError
@@ -15,6 +16,9 @@ from schemachk.sources.git.command import Git
 from schemachk.sources.trees import tidy
 
 _LINK_MODE = "120000"
+# Like any revision, it can have a suffix such as `~1`.
+_LATEST_TAG = re.compile(r"@tag(?=[~^]|$)")
+_VERSION_TAGS = ("--match=*[0-9].[0-9]*", "--match=v[0-9]*")
 
 
 class Listing(NamedTuple):
@@ -53,22 +57,32 @@ class Repository:
         for submodule in self._submodules.values():
             submodule.close()
 
-    def find_commit(self, revision: str) -> str | None:
+    def find_commit(self, revision: str, head: str = "HEAD") -> str | None:
         if revision.startswith("-") or "\0" in revision:
             return None
+        if latest := _LATEST_TAG.match(revision):
+            revision = f"refs/tags/{self._latest_tag(head)}{revision[latest.end() :]}"
         found = self._git.output_if_any("rev-parse", "--quiet", "--verify", f"{revision}^{{commit}}").strip()
         return found if found.isalnum() else None  # for `^A` and `A..B`, git prints more than one id
+
+    def _latest_tag(self, head: str) -> str:
+        """The nearest tag in the history of `head`. One that looks like a version goes before one like `nightly`."""
+        if (commit := self.find_commit(head)) is not None:
+            for patterns in (_VERSION_TAGS, ()):
+                if tag := self._git.output_if_any("describe", "--tags", "--abbrev=0", *patterns, commit).strip():
+                    return tag
+        raise self._not_found(f"`@tag` means the latest tag in the history of {head}, which has none")
 
     def commit(self, revision: str, head: str = "HEAD") -> str:
         """The id of a revision. `A...B` is the merge base of A and B, and a side that is left out means `head`."""
         left, dots, right = revision.partition("...")
         if dots:
             ends = left or head, right or head
-            base = self._git.output_if_any("merge-base", *map(self.commit, ends)).strip()
+            base = self._git.output_if_any("merge-base", *(self.commit(end, head) for end in ends)).strip()
             if not base:
                 raise self._not_found(f"`{ends[0]}` and `{ends[1]}` have no merge base")
             return base
-        if (found := self.find_commit(revision)) is None:
+        if (found := self.find_commit(revision, head)) is None:
             raise self._not_found(f"`{revision}` is not a revision of this repository")
         return found
 
