@@ -50,10 +50,15 @@ class NamespaceOwner(NamedTuple):
 
 
 class Target(NamedTuple):
-    """The release that `lint` checks against, and the features of the schema language that it refuses."""
+    """The release that `lint` checks against, and the features of schemas and of `custom_op` that it refuses.
+
+    `version` is the minor release. `required_by` is the file whose requirements admit it, if the user did not name it.
+    """
 
     name: str
     refused: frozenset[str]
+    version: str = ""
+    required_by: str | None = None
 
 
 def are_compatible(one: frozenset[Condition], other: frozenset[Condition]) -> bool:

@@ -9,6 +9,7 @@ from collections.abc import Container, Iterator
 from schemachk.domain.declarations import Condition, Declaration, Kernel, Language, NamespaceOwner
 from schemachk.domain.operators import BlindSpot, Gap, Operator, OperatorSet, group_by_name
 from schemachk.domain.patterns import NamePatterns
+from schemachk.domain.usage import PythonUsage
 from schemachk.errors import SchemaError
 from schemachk.location import Location
 from schemachk.schema.model import base_name_of
@@ -37,6 +38,7 @@ class ScanResult:
         self.bindings: dict[str, Location] = {}
         self.executorch: set[str] = set()
         self.imported_packages: set[str] = set()
+        self.python = PythonUsage()
         # A loop or a macro can put several unread declarations on one line. They share a gap.
         self._fingerprints: dict[Gap, set[str]] = {}
 
@@ -111,6 +113,7 @@ class ScanResult:
         self.bindings |= other.bindings
         self.executorch |= other.executorch
         self.imported_packages |= other.imported_packages
+        self.python.add(other.python)
         for gap, spot in other.gaps.items():
             self._merge_gap(gap, spot, other._fingerprints.get(gap, set()))
 
@@ -131,7 +134,7 @@ class ScanResult:
             (each.name, (each.text, each.location.file, each.library, len(each.conditions)))
             for each in self.declarations
         )
-        return Counter([*declared, *((kernel.name, kernel.key) for kernel in self.kernels)])
+        return Counter([*declared, *self.python.facts(), *((kernel.name, kernel.key) for kernel in self.kernels)])
 
     def operator_set(self, only: Container[str] | None = None) -> OperatorSet:
         """Parses the schemas; an invalid one becomes a gap. With `only`, just those base names are parsed."""
