@@ -4,7 +4,8 @@
     def test_operator(conformance):
         conformance.check()
 
-pytest loads this module in every run, so the rest of schemachk is imported only for a test that has the mark.
+pytest loads this module in every run, so the rest of schemachk is imported only for a test that has the mark,
+or for `--schemachk-record`.
 """
 
 from __future__ import annotations
@@ -17,8 +18,19 @@ _MARK = (
 )
 
 
+def pytest_addoption(parser: pytest.Parser) -> None:
+    help = "write a few calls of each custom operator to FILE, for `schemachk conform --examples`"
+    parser.getgroup("schemachk").addoption("--schemachk-record", metavar="FILE", help=help)
+
+
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", _MARK)
+    path = config.getoption("schemachk_record")
+    # A worker of pytest-xdist is recorded by the process that started it.
+    if path and not hasattr(config, "workerinput"):
+        from schemachk.pytest_plugin.recording import RecordingPlugin
+
+        config.pluginmanager.register(RecordingPlugin(config, path))
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:

@@ -1,0 +1,119 @@
+"""Turns the elements of a saved tensor into an expression that makes them under any torch."""
+
+from __future__ import annotations
+
+import base64
+import zlib
+from collections.abc import Mapping, Sequence
+from math import isfinite, prod
+from typing import Any
+
+from schemachk.containers import Damaged, require_within
+
+MOST_UNPACKED_BYTES = 1 << 20
+
+Span = tuple[int, int]
+
+# The `struct` code of each integer dtype, and the bytes in one element of every other dtype.
+_INTEGER_CODES = {"bool": "B", "uint8": "B", "int8": "b", "int16": "h", "int32": "i", "int64": "q"}
+_BYTES = {
+    **dict.fromkeys(("bool", "uint8", "int8", "bits8", "bits1x8", "bits2x4", "bits4x2", "float4_e2m1fn_x2"), 1),
+    **{f"float8_{kind}": 1 for kind in ("e5m2", "e4m3fn", "e5m2fnuz", "e4m3fnuz", "e8m0fnu")},
+    **{f"{sign}int{bits}": 1 for sign in ("", "u") for bits in range(1, 8)},
+    **dict.fromkeys(("int16", "uint16", "bits16", "float16", "bfloat16"), 2),
+    **dict.fromkeys(("int32", "uint32", "float32", "complex32"), 4),
+    **dict.fromkeys(("int64", "uint64", "float64", "complex64"), 8),
+    "complex128": 16,
+}
+DTYPES = frozenset(_BYTES)
+
+# Numbers from 0 to 1 that look random. It is integer arithmetic, so every release and machine gives the same ones.
+_SCATTERED = (
+    "torch.arange({start}, {end}).mul(1103515245).remainder(2**31 - 1)"
+    ".square().remainder(2**31 - 1).add(12345).square().remainder(2**31 - 1).double().div(2**31)"
+)
+
+
+def read_elements(tensor: Mapping[str, Any]) -> tuple[str | None, Span | None]:
+    """The expression, which is None for an empty tensor. For integers, also the lowest and the highest."""
+    shape, dtype = list(tensor["shape"]), tensor["dtype"]
+    size = prod(shape)
+    if not size:
+        return None, None
+    if tensor.get("values"):
+        flat, span = _listed(tensor["values"], dtype, size)
+    elif tensor.get("zlib"):
+        flat, span = _packed(tensor["zlib"], dtype, size)
+    elif tensor.get("range"):
+        flat, span = _in_range(tensor["range"], tensor.get("seed"), dtype, size)
+    else:
+        raise Damaged("has no `values`, `zlib` or `range`")
+    return flat if len(shape) == 1 else f"{flat}.reshape({shape})", span
+
+
+def _listed(values: Sequence[Any], dtype: str, size: int) -> tuple[str, Span | None]:
+    """If there are too few values, they repeat."""
+    if len(values) > size:
+        raise Damaged("has more `values` than its shape holds")
+    if _is_inexact(dtype):
+        numbers, span = ", ".join(map(_float_source, values)), None
+    else:
+        span = _span(values, dtype)
+        numbers = ", ".join(map(str, values))
+    flat = f"torch.tensor([{numbers}], dtype=torch.{dtype})"
+    if len(values) == size:
+        return flat, span
+    return f"{flat}.repeat({-(-size // len(values))})" + (f"[:{size}]" if size % len(values) else ""), span
+
+
+def _packed(text: str, dtype: str, size: int) -> tuple[str, Span | None]:
+    length = size * _BYTES[dtype]
+    require_within(length, MOST_UNPACKED_BYTES, "bytes for a tensor in `zlib`")
+    unpacker = zlib.decompressobj()
+    try:
+        data = unpacker.decompress(base64.b64decode(text, validate=True), length + 1)
+    except (ValueError, zlib.error):
+        raise Damaged("has a `zlib` that cannot be unpacked") from None
+    if len(data) != length or not unpacker.eof:
+        raise Damaged("has a `zlib` that does not fit its shape")
+    code = _INTEGER_CODES.get(dtype)
+    span = _span(memoryview(data).cast(code).tolist(), dtype) if code else None  # type: ignore[call-overload]
+    return f'torch.frombuffer(bytearray.fromhex("{data.hex()}"), dtype=torch.{dtype})', span
+
+
+def _in_range(ends: Sequence[float], seed: int | None, dtype: str, size: int) -> tuple[str, Span | None]:
+    """With a seed the values are scattered over the range. With none they rise evenly from one end to the other."""
+    is_number = [abs(end) < 1e308 for end in ends]
+    if is_number != [True, True] or ends[0] > ends[1] or not 0 <= (seed or 0) < 1 << 30:
+        raise Damaged("has a `range` that is not two numbers in order, or a `seed` out of range")
+    low, high = ends
+    span = None if _is_inexact(dtype) else _span(ends, dtype)
+    if seed is None:
+        spread = f"torch.arange({size}).double().mul({float(high - low)}).div({max(size - 1, 1)})"
+    else:
+        width = high - low + 1 if span else high - low
+        spread = f"{_SCATTERED.format(start=seed * 7 + 1, end=seed * 7 + 1 + size)}.mul({float(width)})"
+    return f"{spread}.add({float(low)}){'.floor()' if span else ''}.to(torch.{dtype})", span
+
+
+def _is_inexact(dtype: str) -> bool:
+    return "float" in dtype or "complex" in dtype
+
+
+def _float_source(value: Any) -> str:
+    if value in ("nan", "inf", "-inf") or (type(value) is float and not isfinite(value)):
+        return f'float("{value}")'
+    if type(value) not in (int, float) or abs(value) > 1.7976931348623157e308:
+        raise Damaged("has `values` that are not numbers")
+    return repr(float(value))
+
+
+def _span(values: Sequence[Any], dtype: str) -> Span:
+    bits = 1 if dtype == "bool" else 8 * _BYTES[dtype]
+    lowest = -(1 << bits - 1) if dtype.startswith("int") else 0
+    if any(type(value) is not int for value in values) or not lowest <= min(values) <= max(values) < lowest + (
+        1 << bits
+    ):
+        raise Damaged(f"has elements that {dtype} cannot hold")
+    # `torch.randint` takes the highest plus one, as an int64.
+    return min(*values, 2**63 - 2), min(max(values), 2**63 - 2)
