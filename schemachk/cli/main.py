@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import io
 import os
 import sys
-from argparse import Action, ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from argparse import Action, ArgumentParser, Namespace
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 
 from schemachk import __version__
@@ -44,8 +46,10 @@ class _PrintVersion(Action):
 
 def program() -> int:
     """The entry point of the `schemachk` process: `main`, with the settings that affect the whole process."""
-    # Most runs are short and free little memory, so garbage collection is delayed, and skipped at exit.
+    # Most runs are short and free little memory, so garbage collection is delayed.
     gc.set_threshold(200_000, 10, 10)
+    statuses: list[int] = []
+    atexit.register(_exit_without_freeing, statuses)  # registered first, so it runs after all other handlers
     prepare_streams()
     with clean_up_on_termination():
         try:
@@ -54,8 +58,17 @@ def program() -> int:
             # A bug in schemachk. Python would exit with 1, which means findings.
             sys.excepthook(type(error), error, error.__traceback__)
             status = NOT_DONE
-    gc.freeze()
+    statuses.append(status)
     return status
+
+
+def _exit_without_freeing(statuses: Sequence[int]) -> None:
+    """Python would go on to free every object, which takes 5% of a short run."""
+    if statuses:
+        with suppress(OSError):
+            sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(statuses[0])
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -104,7 +117,6 @@ def build_parser(words: Sequence[str]) -> ArgumentParser:
         prog="schemachk",
         description="Know before shipping whether a PyTorch operator change or a saved model\nwill break.",
         epilog=_EPILOG,
-        formatter_class=RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action=_PrintVersion, nargs=0, help="show the version and bundled releases")
     subparsers = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND", required=True)
@@ -115,9 +127,7 @@ def build_parser(words: Sequence[str]) -> ArgumentParser:
     for name in names:
         command = import_module(f"{commands.__name__}.{name}")
         help = command.__doc__ or ""
-        subparser = subparsers.add_parser(
-            name, help=help.partition("\n")[0], description=help, formatter_class=RawDescriptionHelpFormatter
-        )
+        subparser = subparsers.add_parser(name, help=help.partition("\n")[0], description=help)
         command.configure(subparser)
         subparser.set_defaults(run=command.run, parser=subparser)
     return parser

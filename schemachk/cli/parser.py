@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from argparse import Action, ArgumentError, ArgumentParser, Namespace
+from argparse import Action, ArgumentError, ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NoReturn
 
 from schemachk.cli.output import write_stdout
@@ -22,7 +23,8 @@ class Parser(ArgumentParser):
     """An `ArgumentParser` that raises `Error`, and never drops a value silently. It parses one command line."""
 
     def __init__(self, **options: Any) -> None:
-        super().__init__(**options)
+        # argparse makes a formatter for every argument. One that has no width imports shutil to ask the terminal.
+        super().__init__(formatter_class=partial(RawDescriptionHelpFormatter, width=80), **options)
         self.register("action", None, _StoreOnce)
         self.register("action", "store", _StoreOnce)
 
@@ -30,6 +32,7 @@ class Parser(ArgumentParser):
         raise Error(f"{message}; see `{self.prog} --help`")
 
     def print_help(self, file: object = None) -> None:
+        self.formatter_class = RawDescriptionHelpFormatter
         write_stdout(self.format_help())  # argparse would ignore a failed write
 
     def output_paths(self, arguments: Namespace) -> list[str]:
