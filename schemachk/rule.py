@@ -14,7 +14,7 @@ from typing import Generic, Literal, NamedTuple, TypeVar
 
 from schemachk.results.finding import Finding, Severity
 
-Command = Literal["diff", "lint", "check", "conform"]
+Command = Literal["diff", "lint", "check", "conform", "doctor"]
 
 Subject = TypeVar("Subject")
 Problem = TypeVar("Problem")
