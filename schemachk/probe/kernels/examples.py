@@ -9,7 +9,9 @@ import torch
 
 from .. import Refusal
 from ..libraries import import_file, operator_name
-from .values import dtype_name, is_plain
+from ..recording.encoding import encode_layout
+from ..recording.memory import shared_memory
+from .values import dtype_name, is_plain, replaced
 
 _FORM = "EXAMPLES = [(operator, args, kwargs), ...]"
 _LONGEST_LITERAL = 64
@@ -18,20 +20,22 @@ _LONGEST_LITERAL = 64
 EXAMPLES: list[Any] = []
 
 
-def read(path: str) -> dict[str, list[dict[str, Any]]]:
+def read(*paths: str) -> dict[str, list[dict[str, Any]]]:
     """For each operator, its examples: each argument by name."""
-    torch.manual_seed(0)
-    entries = getattr(import_file(path), "EXAMPLES", None)
-    if not isinstance(entries, (list, tuple)):
-        raise Refusal(f"{path} does not define {_FORM}")
-    EXAMPLES[:] = entries
+    EXAMPLES.clear()
     found: dict[str, list[dict[str, Any]]] = {}
-    for index, entry in enumerate(entries):
-        try:
-            name, arguments = _bind(entry, f"EXAMPLES[{index}]")
-        except Refusal as refusal:
-            raise Refusal(f"{path}: EXAMPLES[{index}] {refusal}") from None
-        found.setdefault(name, []).append(arguments)
+    for path in paths:
+        torch.manual_seed(0)
+        entries = getattr(import_file(path), "EXAMPLES", None)
+        if not isinstance(entries, (list, tuple)):
+            raise Refusal(f"{path} does not define {_FORM}")
+        for index, entry in enumerate(entries):
+            try:
+                name, arguments = _bind(entry, f"EXAMPLES[{len(EXAMPLES)}]")
+            except Refusal as refusal:
+                raise Refusal(f"{path}: EXAMPLES[{index}] {refusal}") from None
+            EXAMPLES.append(entry)
+            found.setdefault(name, []).append(arguments)
     return found
 
 
@@ -44,15 +48,17 @@ def _bind(entry: Any, source: str) -> tuple[str, dict[str, Any]]:
     positional = [argument.name for argument in schema.arguments if not argument.kwarg_only]
     if len(args) > len(positional):
         raise Refusal(f"has too many arguments for {schema}")
-    given = {name: _recipe(value, f"{source}[1][{n}]") for n, (name, value) in enumerate(zip(positional, args))}
+    given = dict(zip(positional, args))
+    sources = {name: f"{source}[1][{index}]" for index, name in enumerate(given)}
     for name, value in (kwargs or {}).items():
         if name in given or all(argument.name != name for argument in schema.arguments):
             raise Refusal(f"has a keyword `{name}` that does not fit {schema}")
-        given[name] = _recipe(value, f"{source}[2][{name!r}]")
+        given[name], sources[name] = value, f"{source}[2][{name!r}]"
     for argument in schema.arguments:
         if argument.name not in given and not argument.has_default_value():
             raise Refusal(f"lacks `{argument.name}` of {schema}")
-    return operator_name(schema), given
+    memory = shared_memory(replaced(given, lambda _, tensor: tensor if is_plain(tensor) else None))
+    return operator_name(schema), {name: _recipe(value, sources[name], name, memory) for name, value in given.items()}
 
 
 def _schema(operator: Any) -> Any:
@@ -68,9 +74,10 @@ def _schema(operator: Any) -> Any:
     raise Refusal(f"names no operator: {name}")
 
 
-def _recipe(value: Any, source: str) -> Any:
+def _recipe(value: Any, source: str, path: str, memory: dict[str, int]) -> Any:
+    """`memory` numbers the storages that several tensors of the call share, by the paths of those tensors."""
     if isinstance(value, (list, tuple)):
-        return [_recipe(part, f"{source}[{index}]") for index, part in enumerate(value)]
+        return [_recipe(part, f"{source}[{n}]", f"{path}[{n}]", memory) for n, part in enumerate(value)]
     if value is None or type(value) in (bool, int, float, str):
         return value
     if isinstance(value, torch.device):
@@ -81,7 +88,8 @@ def _recipe(value: Any, source: str) -> Any:
         return {"code": source}
     if not is_plain(value):
         return {"code": f"{source}.clone()"}
-    return {"shape": value.shape, "dtype": dtype_name(value), "device": value.device.type, **_elements(value, source)}
+    place = {"device": value.device.type, "memory": memory.get(path), **encode_layout(value)}
+    return {"shape": value.shape, "dtype": dtype_name(value), **place, **_elements(value, source)}
 
 
 def _elements(tensor: torch.Tensor, source: str) -> dict[str, Any]:

@@ -6,6 +6,7 @@ mode adds the calls from C++, such as those of a backward pass or of TorchScript
 
 from __future__ import annotations
 
+import atexit
 import re
 import sys
 from collections.abc import Iterator
@@ -26,8 +27,6 @@ _TORCH_NAMESPACES = ("aten", "prim", "prims", "profiler", "inductor")
 _DEFINED_IN_TORCH_CPP = re.compile(r"^debug: registered at .*(aten.src.ATen|torch.csrc)", re.MULTILINE)
 _KEYS_BELOW_MODES = {"CPU", "CUDA", "XPU", "MPS", "PrivateUse1", "CompositeExplicitAutograd"}
 
-_for_whole_process = ExitStack()
-
 
 class _ThroughPython(TorchDispatchMode):  # type: ignore[misc]
     """Changes nothing, but sends every call through `OpOverload.__call__`."""
@@ -44,7 +43,13 @@ class _ThroughPython(TorchDispatchMode):  # type: ignore[misc]
 
 def record_process(folder: str) -> None:
     """Record until the process ends."""
-    _for_whole_process.enter_context(recording(folder))
+    hooks = ExitStack()
+    hooks.enter_context(recording(folder))
+
+    @atexit.register
+    def stop() -> None:
+        with suppress(RuntimeError):  # a mode belongs to one thread, and another may have imported torch
+            hooks.close()
 
 
 @contextmanager
