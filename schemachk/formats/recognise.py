@@ -10,7 +10,6 @@ from contextlib import contextmanager
 from typing import BinaryIO
 
 from schemachk.containers import Damaged, require_within
-from schemachk.containers.shared_library import unsupported_system
 from schemachk.domain.requirements import MAX_NAME_LENGTH, Requirements
 from schemachk.errors import InputError
 from schemachk.files import errors_naming
@@ -21,7 +20,7 @@ Model = str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryIO
 
 MAX_NAMES = 10_000
 
-_READABLE = "schemachk reads .pt, .ptl, .pt2 and .pte models, Linux libraries and wheels"
+_READABLE = "schemachk reads .pt, .ptl, .pt2 and .pte models, shared libraries and wheels"
 _CHECKPOINT = "a `torch.save` checkpoint"
 # How files that hold only weights begin.
 _WEIGHTS_ONLY = {
@@ -80,8 +79,6 @@ def _read(file: ModelFile) -> Requirements:
 def _why_no_model(head: bytes) -> InputError:
     if not head:
         return NotAModel("is empty")
-    if system := unsupported_system(head):
-        return NotAModel(f"is a binary for {system}; schemachk reads Linux libraries")
     if head.startswith(b"version https://"):
         return ModelElsewhere("is a Git LFS pointer, not the model itself; run `git lfs pull`")
     for pattern, kind in _WEIGHTS_ONLY.items():
