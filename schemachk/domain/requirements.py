@@ -27,9 +27,29 @@ class OperatorUse(NamedTuple):
     num_args: int | None
 
 
+class ModelInput(NamedTuple):
+    """One input of a method. `type` is as the file spells it, such as `Tensor`. What the file does not say is None.
+
+    A size in `shape` is a string if it is dynamic, such as `s0` or `<=128`. `dim_order` is set only for a tensor that
+    is not contiguous.
+    """
+
+    method: str
+    name: str
+    type: str
+    dtype: str | None = None
+    shape: tuple[int | str, ...] | None = None
+    device: str | None = None
+    dim_order: tuple[int, ...] | None = None
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Requirements:
-    """What a model of any format needs. Each format has a subclass. `gaps` are the parts that could not be read."""
+    """What a model of any format needs. Each format has a subclass. `gaps` are the parts that could not be read.
+
+    `dtypes` and `devices` are those of every tensor that the file describes, sorted, and named as in Python:
+    `float16` and `cuda`.
+    """
 
     format: str
     operators: tuple[OperatorUse, ...]
@@ -38,6 +58,9 @@ class Requirements:
     classes: tuple[str, ...] = ()
     delegates: tuple[str, ...] = ()
     gaps: tuple[Gap, ...] = ()
+    inputs: tuple[ModelInput, ...] = ()
+    dtypes: tuple[str, ...] = ()
+    devices: tuple[str, ...] = ()
     _remembered: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @property
