@@ -10,9 +10,9 @@ from typing import Any
 
 import torch
 
-from . import Refusal, describe_failure
 from .describe import describe_build, registered_schemas
-from .flatbuffer_models import sine_program
+from .edge_bindings import import_bindings
+from .edge_programs import sine_program
 from .libraries import load
 from .trials import silenced, succeeds, version_range
 
@@ -22,7 +22,7 @@ _MODULES_WITH_SCHEMAS = ("executorch.exir", "executorch.exir.passes.dim_order_op
 
 def executorch_runtime(imports: Sequence[str] = (), libraries: Sequence[str] = ()) -> dict[str, Any]:
     with silenced():
-        bindings = _bindings()
+        bindings = import_bindings()
         for module in _MODULES_WITH_SCHEMAS:
             succeeds(import_module, module)
         load(list(imports), list(libraries))
@@ -59,15 +59,6 @@ def executorch_runtime(imports: Sequence[str] = (), libraries: Sequence[str] = (
 
 def installed_torch() -> str:
     return str(torch.__version__)
-
-
-def _bindings() -> Any:
-    try:
-        return import_module("executorch.extension.pybindings.portable_lib")
-    except ImportError as error:
-        if error.name == "executorch":
-            raise Refusal("executorch is not installed in this interpreter") from error
-        raise Refusal(f"cannot import executorch's runtime: {describe_failure(error)}") from error
 
 
 def _version() -> str:

@@ -5,21 +5,23 @@ from __future__ import annotations
 import struct
 from typing import NamedTuple, Sequence
 
-_SLOT_BYTES = 4
+_OFFSET_BYTES = 4
+# Every field of a table gets room for the widest number.
+_SLOT_BYTES = 8
 
 
 class Scalar(NamedTuple):
-    """A number of at most four bytes. `code` is that of the `struct` module."""
+    """A number. `code` is that of the `struct` module."""
 
     code: str
-    value: int
+    value: float
 
 
 class Vector(NamedTuple):
     """A list of numbers."""
 
     code: str
-    values: Sequence[int]
+    values: Sequence[float]
 
 
 class Table:
@@ -29,11 +31,12 @@ class Table:
     """
 
     def __init__(self, fields: str = "", **values: object) -> None:
-        self.slots = {fields.split().index(name): value for name, value in values.items()}
+        names = fields.split()
+        self.slots = {names.index(name): value for name, value in values.items()}
 
 
 def flatbuffer(root: Table, identifier: bytes) -> bytes:
-    buffer = bytearray(_SLOT_BYTES) + identifier
+    buffer = bytearray(_OFFSET_BYTES) + identifier
     _write_reference(buffer, 0, root)
     return bytes(buffer)
 
@@ -41,7 +44,7 @@ def flatbuffer(root: Table, identifier: bytes) -> bytes:
 def _write_reference(buffer: bytearray, position: int, value: object) -> None:
     """Append `value`, and make the offset at `position` point to it."""
     # Pad so that whatever follows a four-byte length is aligned to eight bytes.
-    buffer += bytes(-(len(buffer) + _SLOT_BYTES) % 8)
+    buffer += bytes(-(len(buffer) + _OFFSET_BYTES) % 8)
     start = len(buffer)
     if isinstance(value, Table):
         start = _write_table(buffer, value)
@@ -51,19 +54,19 @@ def _write_reference(buffer: bytearray, position: int, value: object) -> None:
         buffer += struct.pack("<I", len(value)) + value.encode("ascii") + b"\0"
     else:
         assert isinstance(value, list)
-        buffer += struct.pack("<I", len(value)) + bytes(_SLOT_BYTES * len(value))
+        buffer += struct.pack("<I", len(value)) + bytes(_OFFSET_BYTES * len(value))
         for index, table in enumerate(value):
-            _write_reference(buffer, start + _SLOT_BYTES * (index + 1), table)
+            _write_reference(buffer, start + _OFFSET_BYTES * (index + 1), table)
     struct.pack_into("<I", buffer, position, start - position)
 
 
 def _write_table(buffer: bytearray, table: Table) -> int:
     """Append the vtable, which says where each field is, and then the table. Returns the table's position."""
     count = max(table.slots, default=-1) + 1
-    offsets = [_SLOT_BYTES * (slot + 1) if slot in table.slots else 0 for slot in range(count)]
+    offsets = [_OFFSET_BYTES + _SLOT_BYTES * slot if slot in table.slots else 0 for slot in range(count)]
     vtable = len(buffer)
-    buffer += struct.pack(f"<HH{count}H", 4 + 2 * count, _SLOT_BYTES * (count + 1), *offsets)
-    buffer += bytes(-len(buffer) % _SLOT_BYTES)
+    buffer += struct.pack(f"<HH{count}H", 4 + 2 * count, _OFFSET_BYTES + _SLOT_BYTES * count, *offsets)
+    buffer += bytes(-(len(buffer) + _OFFSET_BYTES) % _SLOT_BYTES)
 
     start = len(buffer)
     buffer += struct.pack("<i", start - vtable) + bytes(_SLOT_BYTES * count)
