@@ -1,0 +1,1 @@
+"""Small random models, for `scripts/find_disagreements.py`."""
