@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from schemachk.api.operator_names import qualified_name
 from schemachk.errors import InputError
 from schemachk.runtimes import releases
 from schemachk.runtimes.history import Period, overload_periods, periods
@@ -31,7 +32,7 @@ class History(NamedTuple):
 
 def history(operator: str) -> History:
     """`operator` is spelled as in a schema or in Python. A name with no overload means all of its overloads."""
-    name = _qualified_name(operator.strip())
+    name = qualified_name(operator, _is_namespace)
     base = base_name_of(name)
     all_overloads = History(_sorted_periods("torch", base), _sorted_periods("executorch", base))
     found = all_overloads if name == base else all_overloads.only(name.removesuffix(".default"))
@@ -40,17 +41,13 @@ def history(operator: str) -> History:
     overloads = all_overloads.operators()
     similar = _similar_names(name, overloads) if overloads else _similar_base_names(base)
     hint = f"; did you mean {quoted(similar, 'or')}?" if similar else ""
+    if not overloads and operator.startswith(("torch.nn.", "nn.", "F.")):
+        hint = f"; `{operator}` may be written in Python with other operators{hint}"
     raise InputError(f"no bundled release has `{name}`{hint}")
 
 
-def _qualified_name(name: str) -> str:
-    """`aten::add.out` for `torch.ops.aten.add.out`, `aten.add.out` or `add.out`."""
-    name = name.removeprefix("torch.ops.")
-    if "::" in name:
-        return name
-    first, _, rest = name.partition(".")
-    is_namespace = rest and any(next(periods(package, f"{first}::"), None) for package in _PACKAGES)
-    return f"{first}::{rest}" if is_namespace else f"aten::{name.removeprefix('torch.')}"
+def _is_namespace(name: str) -> bool:
+    return any(next(periods(package, f"{name}::"), None) for package in _PACKAGES)
 
 
 def _sorted_periods(package: str, base: str) -> list[Period]:

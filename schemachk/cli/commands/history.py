@@ -2,6 +2,7 @@
 
 example:
   schemachk history aten::scaled_dot_product_attention
+  schemachk history torch.nn.functional.rms_norm
 """
 
 from __future__ import annotations
@@ -21,7 +22,9 @@ _STYLES = {"present": "", "added": "green", "changed": "yellow", "removed": "red
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("operator", metavar="OPERATOR", help="such as aten::add, or aten::add.out for one overload")
+    parser.add_argument(
+        "operator", metavar="OPERATOR", help="such as aten::add, torch.add, or aten::add.out for one overload"
+    )
     add_format_option(parser)
 
 
