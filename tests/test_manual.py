@@ -80,7 +80,9 @@ def test_examples(page, template, tmp_path, monkeypatch, cli):
     )
     for command, shown in commands(page):
         words = shlex.split(command, comments=True)
-        result = cli(*words, *["--calls", "10"] * (words[0] == "conform"))
+        if words[0] == "conform":
+            words += ["--calls", "10"]
+        result = cli(*words)
         assert result.status in (0, 1, 3) and result.out.startswith(shown), (command, result)
     for test in (tmp_path / "project").glob("test_*.py"):
         plugin = ["-p", "schemachk.pytest_plugin", "-o", "pythonpath=."]

@@ -26,7 +26,8 @@ class Outcome(NamedTuple):
 
     `document` is the JSON report, and `lines` makes the text report. `verbatim`, if set, is printed instead of either.
     `findings`, `has_unknown` and `errors` (parts of the job that could not be done) decide the exit status.
-    The CI reports show `subjects`, `gaps` and `summary`. With no `subjects`, they show `findings`.
+    The CI reports show `subjects`, `gaps` and `summary`. With no `subjects`, they show `findings`. `checked`
+    names what was checked, such as `torch@2.13`, for a format in which every finding needs a file.
     """
 
     document: Mapping[str, object]
@@ -38,6 +39,7 @@ class Outcome(NamedTuple):
     subjects: Sequence[Subject] = ()
     gaps: Sequence[Gap] = ()
     summary: str = ""
+    checked: str = ""
 
     def status(self, arguments: Namespace) -> int:
         if self.errors:

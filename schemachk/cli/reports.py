@@ -35,6 +35,7 @@ def render(format: str, outcome: Outcome, arguments: Namespace) -> str:
     run = Run(
         __version__,
         arguments.command,
+        outcome.checked or arguments.policy.settings.file or arguments.command,
         subjects,
         outcome.gaps,
         outcome.errors,

@@ -43,10 +43,14 @@ class Subject(NamedTuple):
 
 
 class Run(NamedTuple):
-    """The results of one command. `gaps` and `errors` are what could not be checked."""
+    """The results of one command. `gaps` and `errors` are what could not be checked.
+
+    `checked` names what the command checked. It stands in for the file of a finding that has none.
+    """
 
     version: str
     command: str
+    checked: str
     subjects: Sequence[Subject]
     gaps: Sequence[Gap]
     errors: Sequence[Error]

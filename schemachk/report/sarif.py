@@ -33,7 +33,7 @@ def report(run: Run) -> str:
     body = {
         "tool": {"driver": driver},
         "invocations": [{"executionSuccessful": not run.errors, "toolExecutionNotifications": notifications}],
-        "results": [_result(subject, finding, ids.index(finding.rule)) for subject, finding in run.findings()],
+        "results": [_result(run, subject, finding, ids.index(finding.rule)) for subject, finding in run.findings()],
     }
     return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [body]}) + "\n"
 
@@ -47,8 +47,9 @@ def _rule(rule: Documentation) -> Json:
     }
 
 
-def _result(subject: Subject, finding: Finding, rule_index: int) -> Json:
-    location = _physical_location(subject.location_of(finding))
+def _result(run: Run, subject: Subject, finding: Finding, rule_index: int) -> Json:
+    # GitHub rejects a whole report if one result has no file.
+    location = _physical_location(subject.location_of(finding) or Location(run.checked))
     if finding.operator:
         location["logicalLocations"] = [{"fullyQualifiedName": finding.operator, "kind": "function"}]
     result: Json = {
@@ -56,7 +57,7 @@ def _result(subject: Subject, finding: Finding, rule_index: int) -> Json:
         "ruleIndex": rule_index,
         "level": _LEVELS[finding.severity],
         "message": {"text": "\n".join(subject.describe(finding))},
-        "locations": [location] if location else [],
+        "locations": [location],
     }
     if repro := repro_lines(finding):
         result["properties"] = {"repro": "\n".join(repro)}
@@ -68,15 +69,10 @@ def _notification(level: str, text: str, location: Location | None) -> Json:
     return {"level": level, "message": {"text": text}, "locations": locations}
 
 
-def _physical_location(location: Location | None) -> Json:
-    if location is None:
-        return {}
+def _physical_location(location: Location) -> Json:
     path = Path(location.file)
     uri = path.as_uri() if path.is_absolute() else quote(os.fsencode(portable_path(location.file)))
-    physical: Json = {"artifactLocation": {"uri": uri}}
-    if location.line:
-        region = {"startLine": location.line}
-        if location.column:
-            region["startColumn"] = location.column
-        physical["region"] = region
-    return {"physicalLocation": physical}
+    region = {"startLine": location.line or 1}  # GitHub requires a line, even in a binary file
+    if location.column:
+        region["startColumn"] = location.column
+    return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}

@@ -43,6 +43,17 @@ def test_sarif_follows_its_schema(report):
     assert len(run["invocations"][0]["toolExecutionNotifications"]) == 1
 
 
+@pytest.mark.parametrize(
+    "words", [("diff", "torch@2.12", "torch@2.13"), ("check", FIXTURES / "lite/attention.ptl", "--runtime=torch@1.13")]
+)
+def test_every_sarif_result_has_a_file_and_a_line(cli, words):
+    results = cli(*words, "--format", "sarif").json["runs"][0]["results"]
+    assert results
+    for result in results:
+        physical = result["locations"][0]["physicalLocation"]
+        assert physical["artifactLocation"]["uri"] and physical["region"] == {"startLine": 1}
+
+
 def test_github_has_one_command_for_each_finding_and_gap(report):
     rows = report("github").splitlines()
     assert [row.partition(",title")[0] for row in rows] == [
