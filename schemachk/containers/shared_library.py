@@ -136,9 +136,16 @@ def read_shared_library(file: IO[bytes], processor: str | None = None) -> Shared
 @contextmanager
 def open_shared_library(path: str) -> Iterator[SharedLibrary]:
     """Errors name the file, including those that are raised inside the `with` block."""
-    with errors_naming(path), open(path, "rb") as file:
+    with naming_library(path), open(path, "rb") as file:
+        yield read_shared_library(file)
+
+
+@contextmanager
+def naming_library(path: str) -> Iterator[None]:
+    """Wraps the reading of a library or a wheel, so that errors name its file."""
+    with errors_naming(path):
         try:
-            yield read_shared_library(file)
+            yield
         except Damaged as error:
             raise InputError(f"is damaged: {error.message}", Location(path)) from error
         except InputError as error:

@@ -8,11 +8,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import takewhile
 
+GPU_ROW = "#gpus"
+
 
 class Exports(ABC):
     """A sorted table of exported symbols. It is read only when asked for, since most checks do not need it.
 
-    It has two kinds of row: `symbol TAB the libraries that export it`, and `@library TAB the libraries that it needs`.
+    Its rows are `symbol TAB the libraries that export it`, and `@library TAB the libraries that it needs`. A CUDA build
+    also has `#gpus TAB the architectures that it was compiled for`.
     """
 
     @abstractmethod
@@ -27,6 +30,15 @@ class Exports(ABC):
     def libraries(self) -> dict[str, list[str]]:
         """Maps each library to the libraries that it needs."""
         return {name[1:]: needed.split() for name, _, needed in (row.partition("\t") for row in self.rows("@"))}
+
+    @property
+    def gpu_targets(self) -> str | None:
+        """What `torch.cuda.get_arch_list()` gives, joined by spaces, if that is known."""
+        return next((row.partition("\t")[2] for row in self.rows(f"{GPU_ROW}\t")), None)
+
+    def for_platform(self, platform: str) -> Exports:
+        """The table of the same release for another platform, if this one was named without a platform. Else itself."""
+        return self
 
 
 class ListedExports(Exports):
@@ -48,6 +60,10 @@ class JoinedExports(Exports):
 
     def rows(self, prefix: str = "") -> Iterator[str]:
         return iter(sorted(row for part in self._parts for row in part.rows(prefix)))
+
+    def for_platform(self, platform: str) -> Exports:
+        parts = tuple(part.for_platform(platform) for part in self._parts)
+        return self if parts == self._parts else JoinedExports(parts)
 
 
 def starting_with(table: Sequence[str], prefix: str, key: Callable[[str], str] = str) -> Iterator[str]:

@@ -9,10 +9,12 @@ import torch
 
 
 def library_paths() -> dict[str, list[str]] | None:
-    """The parent process reads their symbols if it needs them. None on macOS and Windows, where it cannot."""
+    """The parent process reads their symbols if it needs them. None if they are not where wheels have them."""
     folder = escape(os.path.join(os.path.dirname(torch.__file__), "lib"))
-    own = [path for name in ("c10*", "torch*", "caffe2*", "shm") for path in glob(f"{folder}/lib{name}.so")]
-    if not any(path.endswith("libtorch_cpu.so") for path in own):
+    names = ("c10*", "torch*", "caffe2*", "shm")
+    patterns = [spelling.format(name) for name in names for spelling in ("lib{}.so", "lib{}.dylib", "{}.dll")]
+    own = [path for pattern in (*patterns, "libomp.dylib", "libiomp5.dylib") for path in glob(f"{folder}/{pattern}")]
+    if not any("torch_cpu." in os.path.basename(path) for path in own):
         return None
     return {
         "torch_libraries": [path for path in own if os.path.isfile(path)],

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from schemachk.domain.exported_symbols import Exports, ListedExports
+from schemachk.domain.exported_symbols import GPU_ROW, Exports, ListedExports
 from schemachk.errors import InputError
 from schemachk.files import MAX_TEXT_BYTES
 from schemachk.location import Location
@@ -16,6 +17,12 @@ if TYPE_CHECKING:
     from schemachk.containers.shared_library import SharedLibrary
 
 MAX_ROWS = 1_000_000
+
+# A row of the table before the libraries that share its key are joined.
+Entry = tuple[str, Sequence[str]]
+
+# The string behind `torch.cuda.get_arch_list()`.
+_GPU_LIST = rb"\0(sm_[0-9]{2,3}[af]?(?: (?:sm|compute)_[0-9]{2,3}[af]?){0,100})(?=\0)"
 
 
 class InstalledExports(ListedExports):
@@ -27,15 +34,14 @@ class InstalledExports(ListedExports):
 
     @cached_property
     def table(self) -> list[str]:
-        return _table(self._entries())
+        return table_of(self._entries())
 
-    def _entries(self) -> Iterator[tuple[str, Sequence[str]]]:
+    def _entries(self) -> Iterator[Entry]:
         from schemachk.containers.shared_library import open_shared_library
 
         for path in sorted(self._torch_libraries):
             with open_shared_library(path) as library:
-                recorded = filter(library.platform.system.symbols.is_recorded, library.exports)
-                yield from _library_entries(library, path, recorded)
+                yield from torch_entries(library, path, os.listdir(os.path.dirname(path)))
         for path in sorted(self._user_libraries):
             with open_shared_library(path) as library:
                 yield from _library_entries(library, path, library.exports)
@@ -45,15 +51,29 @@ class LibraryExports(ListedExports):
     """Every symbol of one library that has already been read."""
 
     def __init__(self, library: SharedLibrary, path: str) -> None:
-        self._table = _table(_library_entries(library, path, library.exports))
+        self._table = table_of(_library_entries(library, path, library.exports))
 
     @property
     def table(self) -> list[str]:
         return self._table
 
 
-def _library_entries(library: SharedLibrary, path: str, symbols: Iterable[str]) -> Iterator[tuple[str, Sequence[str]]]:
-    name = _without_spaces(library.name or os.path.basename(path))
+def torch_entries(library: SharedLibrary, path: str, neighbours: Sequence[str]) -> Iterator[Entry]:
+    """The entries of one of torch's own libraries. `neighbours` are the names of the files in its folder."""
+    system = library.platform.system
+    name = system.library_name(path)
+    yield from _library_entries(library, path, filter(system.symbols.is_recorded, library.exports))
+    if name == "torch_cpu.dll":  # on Windows, `import torch` loads every DLL in the folder
+        shipped = {system.library_name(file) for file in neighbours if file.lower().endswith(".dll")}
+        others = (file for file in shipped - set(library.needed) if not system.torch_library.match(file))
+        yield f"@{name}", sorted(map(_without_spaces, others))
+    if "torch_python." in name and any("torch_cuda." in file for file in neighbours):
+        if lists := re.findall(_GPU_LIST, library.constants() or b""):
+            yield GPU_ROW, max(lists, key=len).decode().split()
+
+
+def _library_entries(library: SharedLibrary, path: str, symbols: Iterable[str]) -> Iterator[Entry]:
+    name = _without_spaces(library.name or library.platform.system.library_name(path))
     yield f"@{name}", [_without_spaces(needed) for needed in library.needed]
     yield from ((symbol, (name,)) for symbol in symbols if symbol)
 
@@ -62,7 +82,7 @@ def _without_spaces(name: str) -> str:
     return "_".join(name.split()) or "_"
 
 
-def _table(entries: Iterable[tuple[str, Sequence[str]]]) -> list[str]:
+def table_of(entries: Iterable[Entry]) -> list[str]:
     rows: dict[str, list[str]] = {}
     for key, libraries in entries:
         rows.setdefault(key, []).extend(libraries)
