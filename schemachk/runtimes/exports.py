@@ -67,9 +67,18 @@ def torch_entries(library: SharedLibrary, path: str, neighbours: Sequence[str]) 
         shipped = {system.library_name(file) for file in neighbours if file.lower().endswith(".dll")}
         others = (file for file in shipped - set(library.needed) if not system.torch_library.match(file))
         yield f"@{name}", sorted(map(_without_spaces, others))
-    if "torch_python." in name and any("torch_cuda." in file for file in neighbours):
-        if lists := re.findall(_GPU_LIST, library.constants() or b""):
-            yield GPU_ROW, max(lists, key=len).decode().split()
+    if lists_gpu_targets(name, neighbours) and (targets := gpu_targets_in(library)):
+        yield GPU_ROW, targets.split()
+
+
+def lists_gpu_targets(name: str, neighbours: Sequence[str]) -> bool:
+    """Whether this is the library in which a CUDA build of torch says what it was compiled for."""
+    return "torch_python." in name and any("torch_cuda." in file for file in neighbours)
+
+
+def gpu_targets_in(library: SharedLibrary) -> str | None:
+    lists = re.findall(_GPU_LIST, library.constants() or b"")
+    return max(lists, key=len).decode() if lists else None
 
 
 def _library_entries(library: SharedLibrary, path: str, symbols: Iterable[str]) -> Iterator[Entry]:

@@ -18,7 +18,7 @@ from schemachk.domain.runtime import Build, Runtime
 from schemachk.errors import InputError
 from schemachk.files import errors_naming, read_text
 from schemachk.location import Location
-from schemachk.runtimes.exports import Entry, table_of, torch_entries
+from schemachk.runtimes.exports import Entry, gpu_targets_in, lists_gpu_targets, table_of, torch_entries
 
 if TYPE_CHECKING:
     from schemachk.containers.members import StreamingArchive
@@ -139,9 +139,15 @@ def read_torch_build(folder: str) -> Build:
     return _Folder(folder).build()
 
 
-def torch_library_paths(folder: str) -> list[str]:
-    """The libraries of torch itself, without those of others that it ships."""
-    return [os.path.join(folder, "lib", name) for name in _Folder(folder).library_names() if _OWN_LIBRARY.match(name)]
+def read_torch_gpu_targets(folder: str) -> str | None:
+    """`Exports.gpu_targets`, without reading the large libraries."""
+    files = _Folder(folder)
+    names = files.library_names()
+    for name in filter(_OWN_LIBRARY.match, names):
+        if lists_gpu_targets(name, names):
+            with files.open_library(name) as library:
+                return gpu_targets_in(library)
+    return None
 
 
 def load_torch_folder(folder: str) -> Runtime:
