@@ -111,6 +111,8 @@ class Runtime:
     # The namespaces that were added from a source that does not list its custom classes.
     unlisted_classes: frozenset[str] = frozenset()
     exports: Exports | None = None
+    # For a build that was read and never run: the bundled release whose operators and loaders are assumed for it.
+    operators_from: str | None = None
 
     @property
     def package(self) -> str | None:
