@@ -113,6 +113,8 @@ class Runtime:
     exports: Exports | None = None
     # For a build that was read and never run: the bundled release whose operators and loaders are assumed for it.
     operators_from: str | None = None
+    # What each ExecuTorch kernel did in the trial calls, by operator, in the rows that `KernelTable` reads.
+    measured_kernels: Mapping[str, Sequence[str]] | None = None
 
     @property
     def package(self) -> str | None:
