@@ -44,7 +44,7 @@ def measure(package, version, python):
     if runtime.build.version.partition("+")[0] != version or runtime.build.platform != "linux-x86_64":
         sys.exit(f"that interpreter has {runtime.build}")
     print(f"measured {runtime.build}: {len(runtime.operators)} operators")
-    document = {**to_document(replace(runtime, exports=None)), "symbols": []}
+    document = {**to_document(replace(runtime, exports=None, system_versions=None)), "symbols": []}
     if package == "torch":
         document["symbols"] = list(runtime.exports.rows())
         document |= measure_release_facts(python)

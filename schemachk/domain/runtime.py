@@ -115,6 +115,8 @@ class Runtime:
     operators_from: str | None = None
     # What each ExecuTorch kernel did in the trial calls, by operator, in the rows that `KernelTable` reads.
     measured_kernels: Mapping[str, Sequence[str]] | None = None
+    # The symbol versions, such as `GLIBC_2.28`, that each system library of a live runtime's machine defines.
+    system_versions: Mapping[str, Sequence[str]] | None = None
 
     @property
     def package(self) -> str | None:
