@@ -14,7 +14,8 @@ from schemachk.conform.inputs.variations import FILLS
 from schemachk.conform.run.replies import read_operator
 from schemachk.domain.kernels.observations import RaisedError
 from schemachk.domain.kernels.operator import OperatorUnderTest
-from schemachk.domain.kernels.recipes import CONTIGUOUS, LAYOUTS, CallRecipe, TensorRecipe, source_items
+from schemachk.domain.kernels.recipe_source import source_items
+from schemachk.domain.kernels.recipes import CONTIGUOUS, LAYOUTS, CallRecipe, TensorRecipe
 from schemachk.probe.kernels import registry
 from schemachk.schema.parser import parse_schema
 
@@ -32,6 +33,12 @@ def build(arguments):
         st.sampled_from((CONTIGUOUS, *LAYOUTS)),
         st.just((0, 1)),
         st.none(),
+        is_sorted=st.just(False),
+        elements_shape=st.none(),
+        strides=st.just(()),
+        offset=st.just(0),
+        storage=st.none(),
+        same_as=st.none(),
     )
 )
 def test_a_tensor_is_what_its_recipe_says(recipe):
@@ -93,3 +100,28 @@ def test_refusals_that_differ_only_in_numbers_count_as_one():
         search.refused(call, RaisedError("ValueError", f"size {size} is odd"), ())
     search.refused(call, RaisedError("AssertionError"), ["assert x.is_cuda"])
     assert search.refusals == {"ValueError: size 2 is odd": 3, "AssertionError at `assert x.is_cuda`": 1}
+
+
+@pytest.mark.parametrize(("strides", "offset"), [((1, 2), 0), ((5, 1), 3), ((0, 1), 0), ((1, 1), 0), ((3, 1), 0)])
+def test_exact_strides_are_kept(strides, offset):
+    expected = torch.arange(20.0).as_strided((2, 3), strides, offset)
+    recipe = TensorRecipe((2, 3), elements=f"torch.tensor({expected.tolist()})").with_strides(strides, offset)
+    tensor = build({"x": recipe})["x"]
+    assert (tensor.stride(), tensor.storage_offset(), tensor.tolist()) == (strides, offset, expected.tolist())
+
+
+def test_a_resized_example_keeps_its_axis_order_and_its_kind_of_values():
+    boxes = TensorRecipe((2, 2), elements="torch.tensor([[1., 2.], [3., 4.]])").with_strides((1, 2))
+    offsets = TensorRecipe((3,), "int64", "unit", span=(0, 6), elements="torch.tensor([0, 1, 6])", is_sorted=True)
+    built = build({"boxes": boxes.shaped((3, 2)), "offsets": offsets.shaped((4,))})
+    assert (built["boxes"].tolist(), built["boxes"].stride()) == ([[1, 2], [3, 4], [1, 2]], (1, 3))
+    assert built["offsets"].tolist() == [0, 2, 4, 6]
+
+
+def test_arguments_can_share_memory():
+    x, half = TensorRecipe((2,)), TensorRecipe((2,), storage=0)
+    again = x._replace(same_as="x")
+    halves = [half.with_strides((1,)), half.with_strides((1,), 2)]
+    built = build({"x": x, "y": again, "resized": again.shaped((3,)), "halves": halves})
+    assert built["y"] is built["x"] and built["resized"].shape == (3,)
+    assert built["halves"][1].data_ptr() - built["halves"][0].data_ptr() == 8

@@ -14,7 +14,8 @@ from schemachk.conform.inputs.random_changes import mutate, repair
 from schemachk.conform.inputs.variations import standard_variations
 from schemachk.domain.kernels.observations import RaisedError
 from schemachk.domain.kernels.operator import OperatorUnderTest
-from schemachk.domain.kernels.recipes import CallRecipe, argument_of, source_items
+from schemachk.domain.kernels.recipe_source import source_items
+from schemachk.domain.kernels.recipes import CallRecipe, argument_of
 
 LARGEST_TENSOR = 1 << 15
 _SHARE_OF_VARIATIONS = 0.7

@@ -17,7 +17,8 @@ from schemachk.conform.run.experiments import RESULTS_ONLY, Experiment
 from schemachk.conform.run.library import LibraryContents, LibraryUnderTest
 from schemachk.domain.kernels.observations import Hung, Observation, ProcessEnded, ResultsOnly
 from schemachk.domain.kernels.operator import OperatorUnderTest
-from schemachk.domain.kernels.recipes import ArgumentRecipes, CallRecipe, source_items
+from schemachk.domain.kernels.recipe_source import source_items
+from schemachk.domain.kernels.recipes import ArgumentRecipes, CallRecipe
 from schemachk.domain.kernels.trial import Trial
 from schemachk.probe.kernels import steps
 from schemachk.worker import Worker, WorkerLost, start_worker

@@ -10,7 +10,8 @@ from schemachk.conform.run.device_worker import DeviceWorker
 from schemachk.conform.run.experiments import Experiment
 from schemachk.conform.run.repro import write_repro
 from schemachk.domain.kernels.observations import Death, Hung, Observation, OutOfMemory
-from schemachk.domain.kernels.recipes import CallRecipe, describe_arguments
+from schemachk.domain.kernels.recipe_source import describe_arguments
+from schemachk.domain.kernels.recipes import CallRecipe
 from schemachk.domain.kernels.trial import Trial
 from schemachk.results.conform import KernelFinding
 from schemachk.rule import Rule

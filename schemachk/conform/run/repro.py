@@ -8,7 +8,7 @@ import sys
 
 from schemachk.conform.run.library import LibraryUnderTest
 from schemachk.domain.kernels.observations import Observation
-from schemachk.domain.kernels.recipes import source_items
+from schemachk.domain.kernels.recipe_source import source_items
 from schemachk.domain.kernels.trial import Trial
 from schemachk.rules.kernels.scripts import is_python_name, operator_expression
 

@@ -1,20 +1,17 @@
-"""Calls as plain values, and the Python source that builds them.
-
-The probe evaluates that source and a finding's script repeats it, so both make exactly the same tensors.
-"""
+"""Calls as plain values. `recipe_source.py` writes the Python source that builds them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from functools import lru_cache
-from math import isfinite, prod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from math import prod
 from typing import NamedTuple, TypeAlias
 
 Shape = tuple[int, ...]
 
 CONTIGUOUS = "contiguous"
+# The layout of a tensor that has its own `strides` and `offset`.
+STRIDED = "strided"
 LAYOUTS = ("transposed", "offset", "stepped", "channels-last", "expanded", "padded")
-SENTINEL = 77
 NOT_FINITE = ("nan", "infinite")
 
 
@@ -31,6 +28,16 @@ class TensorRecipe(NamedTuple):
     span: tuple[int, int] = (0, 1)
     elements: str | None = None
     stays_on_cpu: bool = False
+    # Whether it is a vector of integers that never decrease, as offsets are.
+    is_sorted: bool = False
+    # The shape of `elements`, if the tensor was resized since. They are then repeated or cut to fit.
+    elements_shape: Shape | None = None
+    strides: Shape = ()
+    offset: int = 0
+    # Strided tensors of one call that have the same number here are views of one buffer.
+    storage: int | None = None
+    # The path of an earlier argument that is the very same tensor. It counts only while the two recipes are equal.
+    same_as: str | None = None
 
     @property
     def size(self) -> int:
@@ -43,19 +50,61 @@ class TensorRecipe(NamedTuple):
     @property
     def actual_layout(self) -> str:
         """The layout that it really gets: contiguous, if the shape does not allow the one in `layout`."""
+        if self.layout == CONTIGUOUS:
+            return CONTIGUOUS
         long_axes = sum(size > 1 for size in self.shape)
+        is_random = self.elements is None and not self.is_sorted
         fits = {
+            STRIDED: True,
             "transposed": long_axes > 1,
             "offset": True,
             "stepped": long_axes > 0,
             "channels-last": len(self.shape) in (4, 5) and long_axes > 1 and self.shape[1] > 1,
-            "expanded": long_axes > 0 and self.elements is None and self.fill in ("normal", "unit", "large"),
+            "expanded": long_axes > 0 and is_random and self.fill in ("normal", "unit", "large"),
             "padded": any(size > 1 for size in self.shape[:-1]),
         }
+        if self.layout == STRIDED and self.storage is None and not self.offset:
+            fits[STRIDED] = self.strides != tuple(prod(self.shape[axis + 1 :]) for axis in range(len(self.shape)))
         return self.layout if self.size and fits.get(self.layout) else CONTIGUOUS
 
     def shaped(self, shape: Shape) -> TensorRecipe:
-        return self if shape == self.shape else self._replace(shape=shape, elements=None)
+        """With the same rank, it keeps the order of its axes in memory, and the kind of values that it has."""
+        if shape == self.shape:
+            return self
+        new = self._replace(shape=shape, storage=None)
+        has_same_rank = len(shape) == len(self.shape)
+        if self.layout == STRIDED and has_same_rank:
+            new = new._replace(strides=_strides_like(self, shape))
+        elif self.layout == STRIDED:
+            new = new._replace(layout=CONTIGUOUS, strides=(), offset=0)
+        if self.elements is None or self.is_sorted or not has_same_rank:
+            return new._replace(elements=None, elements_shape=None)
+        original = self.elements_shape or self.shape
+        return new._replace(elements_shape=None if original == shape else original)
+
+    def with_strides(self, strides: Sequence[int], offset: int = 0) -> TensorRecipe:
+        return self._replace(layout=STRIDED, strides=tuple(strides), offset=offset)
+
+    @property
+    def extent(self) -> int:
+        """The number of elements that the buffer of a strided tensor needs."""
+        return self.offset + 1 + sum((size - 1) * step for size, step in zip(self.shape, self.strides, strict=True))
+
+    @property
+    def is_overlapping(self) -> bool:
+        """Whether several of its elements are at one address, so that it cannot be written."""
+        if self.actual_layout == STRIDED:
+            return self.extent - self.offset < self.size
+        return self.actual_layout == "expanded"
+
+
+def _strides_like(tensor: TensorRecipe, shape: Shape) -> Shape:
+    strides, step = [0] * len(shape), 1
+    for axis in sorted(range(len(shape)), key=lambda axis: (tensor.strides[axis], -axis)):
+        if tensor.strides[axis]:
+            strides[axis] = step
+            step *= max(1, shape[axis])
+    return tuple(strides)
 
 
 class CodeRecipe(NamedTuple):
@@ -123,101 +172,19 @@ def argument_of(path: str) -> str:
     return path.partition("[")[0]
 
 
-def source_items(arguments: ArgumentRecipes, device: str) -> list[str]:
-    """The entries of a dictionary of the arguments."""
-    return [f'"{name}": {_source(value, device != "cpu")}' for name, value in arguments.items()]
-
-
-def _source(value: Recipe, is_moved: bool) -> str:
-    match value:
-        case TensorRecipe():
-            return _tensor_source(value, is_moved and not value.stays_on_cpu)
-        case CodeRecipe(text):
-            return text
-        case list():
-            return f"[{', '.join(_source(part, is_moved) for part in value)}]"
-        case float() if not isfinite(value):
-            return f'float("{value}")'
-    return repr(value)
-
-
-@lru_cache(maxsize=1024)
-def _tensor_source(tensor: TensorRecipe, is_moved: bool) -> str:
-    # The view is taken on the device, as a move would make it dense.
-    move = ".to(device)" if is_moved else ""
-    stored, view = _storage(tensor.shape, tensor.actual_layout)
-    exact = f"{tensor.elements}.clone()" if tensor.elements else _pattern(tensor)
-    if exact is None:
-        return f"{_fill(tensor, stored)}{move}{view}"
-    if not view:
-        return f"{exact}{move}"
-    return f"{_fill(tensor._replace(fill='sentinel'), stored)}{move}{view}.copy_({exact})"
-
-
-def _storage(shape: Shape, layout: str) -> tuple[Shape, str]:
-    """The shape to allocate, and the view of it that has `shape` in that layout."""
-    long_axes = [axis for axis, size in enumerate(shape) if size > 1]
-    match layout:
-        case "transposed":
-            first, second = long_axes[-2:]
-            stored = resized(resized(shape, first, shape[second]), second, shape[first])
-            return stored, f".transpose({first}, {second})"
-        case "offset":
-            return (2, *shape), "[1]"
-        case "stepped":
-            return resized(shape, -1, 2 * shape[-1]), "[..., ::2]"
-        case "channels-last":
-            return (shape[0], *shape[2:], shape[1]), ".movedim(-1, 1)"
-        case "expanded":
-            return resized(shape, long_axes[0], 1), f".expand({list(shape)})"
-        case "padded":
-            return resized(shape, -1, 2 * shape[-1]), f"[..., :{shape[-1]}]"
-    return shape, ""
+def repeated_tensors(arguments: ArgumentRecipes) -> dict[str, str]:
+    """For the path of each tensor that is passed again: the path at which it is first passed."""
+    earlier: dict[str, TensorRecipe] = {}
+    repeated = {}
+    for path, tensor in tensors_in(arguments).items():
+        if tensor.same_as is None:
+            earlier[path] = tensor
+        elif earlier.get(tensor.same_as) == tensor._replace(same_as=None):
+            repeated[path] = tensor.same_as
+    return repeated
 
 
 def resized(shape: Shape, axis: int, size: int) -> Shape:
     sizes = list(shape)
     sizes[axis] = size
     return tuple(sizes)
-
-
-def _fill(tensor: TensorRecipe, shape: Shape) -> str:
-    sizes, fill = list(shape), tensor.fill
-    cast = "" if tensor.dtype == "float32" else f".to(torch.{tensor.dtype})"
-    if fill in ("zeros", "ones"):
-        return f"torch.{fill}({sizes}){cast}"
-    if fill == "sentinel":
-        return f"torch.full({sizes}, {SENTINEL}.0){cast}"
-    if not tensor.is_inexact:
-        reach = 100 if fill == "large" else 4
-        is_narrow = fill == "unit" or tensor.dtype == "bool"
-        lowest, highest = tensor.span if is_narrow else (0 if tensor.dtype.startswith("u") else -reach, reach)
-        cast = "" if tensor.dtype == "int64" else cast
-        return f"torch.randint({lowest}, {highest + 1}, {sizes}){cast}"
-    if "complex" in tensor.dtype:
-        return f"torch.randn({sizes}, dtype=torch.{tensor.dtype})"
-    scaling = {"large": ".mul(30)", "nan": ".log()", "infinite": ".div(0)"}.get(fill, "")
-    return f"torch.{'rand' if fill == 'unit' else 'randn'}({sizes}){scaling}{cast}"
-
-
-def _pattern(tensor: TensorRecipe) -> str | None:
-    """The source of a fill in which each value depends on its position."""
-    shape, dtype = list(tensor.shape), f"torch.{tensor.dtype}"
-    if tensor.fill == "ramp":
-        return f"torch.arange({tensor.size}).reshape({shape}).to({dtype})"
-    if tensor.fill == "diagonal" and len(shape) > 1:
-        return f"torch.eye({shape[-2]}, {shape[-1]}).mul(2).repeat({[*shape[:-2], 1, 1]}).to({dtype})"
-    return None
-
-
-def describe_arguments(arguments: ArgumentRecipes) -> str:
-    """The arguments for a person to read, such as `x=float64[2, 3] transposed, dim=0`."""
-    return ", ".join(f"{name}={_describe(value)}" for name, value in arguments.items())
-
-
-def _describe(value: Recipe) -> str:
-    if isinstance(value, TensorRecipe):
-        fill = value.fill if value.fill in ("zeros", "ones", *NOT_FINITE) and not value.elements else ""
-        layout = "" if value.actual_layout == CONTIGUOUS else value.actual_layout
-        return " ".join(filter(None, (f"{value.dtype}{list(value.shape)}", layout, fill)))
-    return f"[{', '.join(map(_describe, value))}]" if isinstance(value, list) else _source(value, False)
