@@ -1,7 +1,7 @@
-"""The dtypes and kernel keys that ExecuTorch programs and runtimes both use."""
+"""The dtypes, argument values and kernel keys that ExecuTorch programs and runtimes both use."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 READABLE_PROGRAM = 12
 
@@ -25,3 +25,30 @@ class TensorForm(NamedTuple):
 
 def kernel_key(forms: Iterable[TensorForm]) -> str:
     return "v1/" + "|".join(f"{dtype};{','.join(map(str, dim_order))}" for dtype, dim_order in forms)
+
+
+class Tensor(NamedTuple):
+    """A tensor in a program. A dynamic size is given by its upper bound."""
+
+    form: TensorForm
+    sizes: tuple[int, ...]
+
+
+class TensorList(NamedTuple):
+    items: tuple[Tensor | None, ...]
+
+
+class Constant(NamedTuple):
+    """Any other value. `kind` keeps `True`, `1` and `1.0` apart. Only a list of integers has its items in `value`."""
+
+    kind: Literal["bool", "int", "float", "str", "list"]
+    value: bool | int | float | str | tuple[int, ...] | None
+
+
+Value = Tensor | TensorList | Constant | None
+
+
+def tensors_in(value: Value) -> list[Tensor]:
+    if isinstance(value, TensorList):
+        return [item for item in value.items if item is not None]
+    return [value] if isinstance(value, Tensor) else []
