@@ -127,7 +127,9 @@ def _check_result(
     policy: Policy,
     built_with: RuntimeCompatibilityInfo | None,
 ) -> CheckResult:
-    found = is_compatible(runtime, model, built_with).findings
+    found: Sequence[ModelFinding] = is_compatible(runtime, model, built_with).findings
+    if found:
+        found = format_of(model.requirements).with_source_lines(model.requirements, found, model.file)
     kept: list[ModelFinding] = []
     silenced = []
     for finding in found:

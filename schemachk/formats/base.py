@@ -99,6 +99,12 @@ class Format:
         """Notes on how to make an incompatible model run. `path` and `source` are as the user typed them."""
         return ()
 
+    def with_source_lines(
+        self, requirements: Requirements, findings: Sequence[ModelFinding], path: str
+    ) -> Sequence[ModelFinding]:
+        """The findings, each with the line of the user's model code as its location, if the file records that."""
+        return findings
+
     def reason_to_skip_in_folder(self, path: str) -> str | None:
         """Why a file with this name is not checked when it is found in a folder, if it is not."""
         return None
