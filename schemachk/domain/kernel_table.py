@@ -123,7 +123,7 @@ class _Row:
 
 
 def _outcome_for(options: Options, trials: Trials) -> Outcome | None:
-    """The outcome of the trial with these options. Without one, that of the trials that share the options that count."""
+    """The outcome of the trial with these options, or else of the trials that share the options that matter."""
     if options in trials:
         return trials[options]
     trials = {tried: outcome for tried, outcome in trials.items() if len(tried) == len(options)}
