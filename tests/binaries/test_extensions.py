@@ -145,7 +145,8 @@ def test_a_library_that_imports_nothing_of_torch_is_unknown(tmp_path, check):
 @pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
 def test_the_wheel_and_with_provide_symbols(tmp_path, check, method):
     helper = library_with(tmp_path / "libhelper.so", exports=["aoti_torch_cpu_fn_square"])
-    library = library_with(tmp_path / "_C.so", [SHIM, "aoti_torch_cpu_fn_square"], flags=(*LINK_TORCH, helper))
+    flags = (*LINK_TORCH, helper, "-Wl,-rpath,$ORIGIN/../demo.libs")
+    library = library_with(tmp_path / "_C.so", [SHIM, "aoti_torch_cpu_fn_square"], flags=flags)
     assert check(library, "torch@2.13")[0] == "unknown"
     assert check(library, "torch@2.13", "--with", helper) == ("compatible", {})
     both = wheel(tmp_path / "both.whl", {"demo/_C.so": library, "demo.libs/libhelper.so": helper}, method)
@@ -153,11 +154,11 @@ def test_the_wheel_and_with_provide_symbols(tmp_path, check, method):
     assert "_C.so needs a C shim" in check(both, "torch@2.1")[1]["missing-shim"]["message"]
 
 
-def test_a_wheel_names_the_release_that_it_pins(tmp_path, plain, check):
+def test_a_wheel_was_built_with_the_release_that_it_pins(tmp_path, plain, check):
     members = {"demo/_C.so": plain, "demo-1.dist-info/METADATA": "Name: demo\r\nRequires-Dist: torch (==2.13.0)\r\n"}
-    assert (
-        "--built-with torch@2.13" in check(wheel(tmp_path / "a.whl", members), "torch@2.13")[1]["unstable-abi"]["fix"]
-    )
+    pinned = wheel(tmp_path / "a.whl", members)
+    assert check(pinned, "torch@2.13") == ("compatible", {})
+    assert check(pinned, "torch@2.13", "--built-with", "torch@2.12")[0] == "unknown"
 
 
 def test_executorchs_own_libraries_are_not_incompatible_with_its_torch(installed, cli):
@@ -186,14 +187,10 @@ def test_a_stripped_library_gives_the_same_verdicts(plain, tmp_path, write, chec
     assert cli("snapshot", stripped, "--format", "text").out.startswith("triple(")
 
 
-def test_another_platform_gets_no_verdict(stable, write, tmp_path, check, cli):
+def test_another_platform_gets_no_verdict(stable, write, check, cli):
     data = stable.read_bytes()
-    verdict, findings = check(write("arm.so", data[:18] + b"\xb7\0" + data[20:]), "torch@2.1")
+    verdict, findings = check(write("riscv.so", data[:18] + b"\xf3\0" + data[20:]), "torch@2.1")
     assert (verdict, list(findings)) == ("unknown", ["platform-differs"])
-    mach_o = b"\xcf\xfa\xed\xfe" + bytes(100)
-    assert "macOS" in cli("check", write("a.dylib", mach_o)).refusal()
-    assert "Windows" in cli("check", write("a.pyd", b"MZ\x90\0" + bytes(100))).refusal()
-    assert "macOS or Windows" in cli("check", wheel(tmp_path / "mac.whl", {"demo/_C.so": mach_o})).refusal()
     assert "32-bit" in cli("check", write("x86.so", data[:4] + b"\1" + data[5:])).refusal()
 
 

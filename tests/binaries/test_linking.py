@@ -7,6 +7,7 @@ import pytest
 from schemachk import RuntimeCompatibilityInfo
 from schemachk.domain.platforms import Platform
 from schemachk.formats.extension.requirements import LibraryStrings
+from schemachk.formats.extension.wheel_metadata import Metadata, TorchRequirement
 from schemachk.runtimes import releases
 from schemachk.runtimes.history import TorchHistory
 from tests.binaries.in_memory import (
@@ -148,9 +149,9 @@ def test_a_library_that_is_not_linked_to_torch():
 
 
 def test_the_cpp_api_is_counted_and_the_pinned_release_is_suggested():
-    (finding,) = checked(extension(library(SHIM, MUL_SCALAR), pinned_torch="2.13")).findings
+    (finding,) = checked(extension(library(SHIM, MUL_SCALAR), metadata=Metadata(TorchRequirement("==2.12.0")))).findings
     assert finding.message.endswith("1 import is outside the stable C ABI: `at::_ops::mul_Scalar::call`")
-    assert "--built-with torch@2.13, which its metadata pins" in finding.fix
+    assert "--built-with torch@2.12, which its metadata pins" in finding.fix
 
 
 @pytest.mark.parametrize(
@@ -185,6 +186,8 @@ def test_a_runtime_without_symbols_decides_nothing(write):
     ("strings", "missing"),
     [
         (LibraryStrings(called=("aten::sum", "basic_string::append"), words="dim_IntList\0"), []),
+        (LibraryStrings(called=("pybind11::error_already_set", "GemmType::Batched", "cutlass::Status")), []),
+        (LibraryStrings(called=("_C::rms_norm", "fbgemm::FloatToHalf")), ["_C::rms_norm", "fbgemm::FloatToHalf"]),
         (LibraryStrings(called=("aten::sum", "aten::align_to"), words="\0"), ["aten::align_to"]),
         (LibraryStrings(called=("aten::sum",), words="dim_DimnameList\0"), ["aten::sum.dim_DimnameList"]),
         (LibraryStrings(called=("mine::f", "mine::g"), schemas=("f.out(Tensor x) -> ()",)), ["mine::g"]),
@@ -205,6 +208,8 @@ def test_inspect_lists_the_schemas_that_parse():
         "platform": "linux-x86_64",
         "stable_abi": False,
         "unstable_imports": ["at::_ops::mul_Scalar::call"],
+        "system_versions": [],
+        "gpu_architectures": [],
         "schemas": ["mine::f(int a) -> int", "mine::h() -> ()", "other::g() -> ()"],
     }
     assert [extension(library(symbol)).particulars()["stable_abi"] for symbol in (SHIM, "free")] == [True, False]

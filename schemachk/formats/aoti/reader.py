@@ -65,7 +65,7 @@ def read_package(file: BinaryIO) -> AotiRequirements:
     unchecked = []
     if _was_zipped_again(archive, folder, members):
         unchecked.append("it was zipped again, with entries for folders or in another order, which some loaders refuse")
-    if not any(RUN_FUNCTION in summary.exports for summary in summaries):
+    if not any(RUN_FUNCTION in summary.library.exports for summary in summaries):
         unchecked.append("it holds no compiled model: the runtime compiles its source when it loads it")
     elif not _values(metadata, "AOTI_DEVICE_KEY"):
         raise Damaged("it has no metadata that names its device")
@@ -116,9 +116,9 @@ def _requirements(
 
 def _unchecked_in_libraries(summaries: Sequence[LibrarySummary], call_lists: Mapping[str, object]) -> Iterator[str]:
     for summary in summaries:
-        if _PROXY_SHIM in summary.imports.symbols and summary.imports.member not in call_lists:
+        if _PROXY_SHIM in summary.library.imports and summary.member not in call_lists:
             yield "it calls operators through the proxy executor, and the JSON file that lists them is absent"
-        if RUN_FUNCTION in summary.exports and (absent := sorted(_ENTRY_POINTS - summary.exports)):
+        if RUN_FUNCTION in summary.library.exports and (absent := sorted(_ENTRY_POINTS - summary.library.exports)):
             yield f"it is from an early release, and lacks `{absent[0]}`, which later runners require"
 
 
@@ -130,10 +130,10 @@ def _linked_devices(summaries: Sequence[LibrarySummary]) -> list[str]:
     """A bare library has no metadata, so its device is inferred from what it imports."""
     devices = set()
     for summary in summaries:
-        if any(symbol.startswith("aoti_torch_cuda_") for symbol in summary.imports.symbols):
+        if any(symbol.startswith("aoti_torch_cuda_") for symbol in summary.library.imports):
             devices.add("cuda")
-        for device, prefixes in summary.platform.system.device_libraries.items():
-            if any(name.startswith(prefixes) for name in summary.imports.needed):
+        for device, prefixes in summary.library.platform.system.device_libraries.items():
+            if any(name.startswith(prefixes) for name in summary.library.needed):
                 devices.add(device)
     return sorted(devices)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from schemachk.formats.base import Format, ModelFile
@@ -26,7 +25,10 @@ class Extension(Format):
     def read(self, file: ModelFile) -> Requirements:
         from schemachk.formats.extension.reader import read_extension, read_wheel
 
-        return read_wheel(file.stream) if file.is_zip else read_extension(file.shared_library)
+        if file.is_zip:
+            return read_wheel(file.stream)
+        path = getattr(file.stream, "name", None)
+        return read_extension(file.shared_library, path if isinstance(path, str) else None)
 
     def check(self, model: ModelOnRuntime[Any]) -> Iterable[ModelFinding]:
         from schemachk.formats.extension.check import check_compiled_code
@@ -36,7 +38,6 @@ class Extension(Format):
         return check_compiled_code(CompiledCode(model, TORCH_HISTORY))
 
     def reason_to_skip_in_folder(self, path: str) -> str | None:
-        is_binary = path.endswith(".whl")
-        with suppress(OSError), open(path, "rb") as stream:  # the reader reports a file that does not open
-            is_binary |= ModelFile(stream).is_shared_library
-        return "is compiled code, which is checked only when it is named" if is_binary else None
+        from schemachk.formats.extension.torch_use import reason_to_skip
+
+        return reason_to_skip(path)

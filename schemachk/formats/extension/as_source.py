@@ -1,11 +1,16 @@
-"""Reads a shared library as a SOURCE: something that provides symbols and operators."""
+"""Reads a shared library, or a wheel that holds some, as a SOURCE: something that provides symbols and operators."""
 
 from __future__ import annotations
 
-from schemachk.containers.shared_library import open_shared_library
+from schemachk.containers import Damaged
+from schemachk.containers.members import StreamingArchive
+from schemachk.containers.shared_library import is_shared_library, open_shared_library
+from schemachk.domain.exported_symbols import JoinedExports
 from schemachk.domain.operators import Gap, Operator, OperatorSet, group_by_name
 from schemachk.domain.runtime import Runtime
-from schemachk.formats.extension.reader_strings import read_strings, uses_torch
+from schemachk.errors import InputError
+from schemachk.files import errors_naming
+from schemachk.formats.extension.reader import LibrarySummary, library_members, summarise, summarise_members
 from schemachk.location import Location
 from schemachk.runtimes.exports import LibraryExports
 
@@ -13,10 +18,28 @@ _INCOMPLETE = "a compiled library's schemas are recovered from its strings, so s
 
 
 def load_library(path: str) -> Runtime:
-    """What the library exports, and the schemas that can be recovered from it."""
-    with open_shared_library(path) as library:
-        strings = read_strings(library) if uses_torch(library) else None
+    """What the libraries export, and the schemas that can be recovered from them."""
+    if is_shared_library(path):
+        with open_shared_library(path) as library:
+            summaries = [summarise(library, path)]
+    else:
+        summaries = _wheel_libraries(path)
     file = Location(path)
-    schemas = strings.parsed_schemas() if strings else ()
+    # A wheel may have several builds of one library, which define the same operators.
+    schemas = dict.fromkeys(schema for each in summaries if each.strings for schema in each.strings.parsed_schemas())
     definitions = group_by_name(Operator(schema.name, str(schema), file) for schema in schemas)
-    return Runtime(OperatorSet(definitions, gaps=(Gap(file, _INCOMPLETE),)), exports=LibraryExports(library, path))
+    exports = JoinedExports(LibraryExports(summary.library, summary.member) for summary in summaries)
+    return Runtime(OperatorSet(definitions, gaps=(Gap(file, _INCOMPLETE),)), exports=exports)
+
+
+def _wheel_libraries(path: str) -> list[LibrarySummary]:
+    with errors_naming(path), open(path, "rb") as file:
+        try:
+            archive = StreamingArchive(file)
+            summaries = list(summarise_members(archive, library_members(archive)))
+        except InputError as error:
+            message = f"is damaged: {error.message}" if isinstance(error, Damaged) else error.message
+            raise InputError(message, Location(path)) from error
+    if not summaries:
+        raise InputError("is a wheel with no compiled library; unpack it, and give the folder", Location(path))
+    return summaries

@@ -6,6 +6,7 @@ class layouts are compiled in. So such code is compatible only with the release 
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 
 from schemachk.domain.operators import OperatorSet
@@ -14,6 +15,7 @@ from schemachk.formats.extension.linker import Linker
 from schemachk.formats.extension.requirements import CompiledRequirements, LibraryStrings
 from schemachk.formats.extension.subjects import (
     CompiledCode,
+    LinkedCode,
     LinkedLibrary,
     code_from_other_releases,
     library_groups,
@@ -21,15 +23,19 @@ from schemachk.formats.extension.subjects import (
     link_failures,
     target_platforms,
 )
-from schemachk.results.check import ModelFinding
+from schemachk.results.check import ModelFinding, verdict_of
 from schemachk.rules.models.findings import TAKE_SNAPSHOT
 from schemachk.rules.models.subjects import NeededOperator, NotChecked, needed_operators, unknown_loaders
 from schemachk.schema.model import base_name_of, namespace_of
 
-# The C++ library's own messages, such as `basic_string::append`, look like the names of operators.
-_STANDARD_SCOPES = {
+# Messages such as `basic_string::append` and `GemmType::Batched` look like the names of operators.
+_CLASS_NAME = re.compile(r"[A-Z][A-Za-z0-9]*[a-z]")
+_CPP_SCOPES = {
     *("std", "__gnu_cxx", "basic_string", "basic_string_view", "string", "vector", "deque", "list", "array", "bitset"),
     *("map", "unordered_map", "_Map_base", "locale", "basic_ios", "basic_filebuf", "random_device", "promise"),
+    *("string_view", "ios_base", "optional", "variant", "thread", "filesystem", "chrono", "numeric_limits"),
+    *("pybind11", "py", "nanobind", "nb", "at", "c10", "torch", "headeronly", "detail", "fmt", "boost"),
+    *("cutlass", "cute", "cub", "thrust", "absl", "google", "nlohmann"),
 }
 
 
@@ -48,18 +54,24 @@ def check_compiled_code(
         yield from unknown_loaders.check(NotChecked(reason, TAKE_SNAPSHOT))
         return
 
-    linker = Linker(code.requirements, exports, code.history)
-    failures: list[ModelFinding] = []
-    for imports in code.requirements.libraries:
-        library = LinkedLibrary(imports, linker.resolve(imports), code, linker)
-        failures += link_failures.check(library)
-        yield from link_doubts.check(library)
-    yield from failures
-    yield from library_groups.check(linker)
+    linker = Linker(code.requirements, code.runtime, exports, code.history)
+    used = (imports for imports in code.requirements.libraries if imports.member not in code.release_builds.unused)
+    libraries = _best_alternatives([LinkedLibrary(imports, linker.resolve(imports), code, linker) for imports in used])
+    findings: list[ModelFinding] = []
+    for library in libraries:
+        findings += [*link_failures.check(library), *link_doubts.check(library)]
+    findings += library_groups.check(LinkedCode(code, libraries))
+    yield from findings
 
-    if not failures and not code.is_on_own_release:
+    if verdict_of(findings) != "incompatible" and not code.is_on_own_release:
         yield from code_from_other_releases.check(code)
         yield from _check_calls_by_name(code)
+
+
+def _best_alternatives(libraries: list[LinkedLibrary]) -> list[LinkedLibrary]:
+    """Leaves out a library that does not link, if one of its alternatives does."""
+    served = {library.imports.alternative_group for library in libraries if library.resolution.is_complete} - {None}
+    return [each for each in libraries if each.resolution.is_complete or each.imports.alternative_group not in served]
 
 
 def _check_calls_by_name(code: CompiledCode[CompiledRequirements]) -> Iterator[ModelFinding]:
@@ -83,8 +95,8 @@ def _operators_named(strings: LibraryStrings, operators: OperatorSet, history: R
                 if f"{overload.partition('.')[2]}\0" in strings.words:
                     yield overload
             continue
-        is_something_else = namespace in _STANDARD_SCOPES or _unqualified_name(name) in own_names
-        if namespace in operators.namespaces or not is_something_else:
+        is_cpp_name = namespace in _CPP_SCOPES or _CLASS_NAME.match(namespace) is not None
+        if namespace in operators.namespaces or not (is_cpp_name or _unqualified_name(name) in own_names):
             yield name
 
 

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from types import MappingProxyType
 from typing import NamedTuple
 
+from schemachk.domain.gpus import NO_GPU_CODE, GpuCode
 from schemachk.domain.operators import Operator
 from schemachk.domain.platforms import LINUX, OperatingSystem, Platform
 from schemachk.domain.requirements import Requirements
+from schemachk.domain.symbol_versions import newest_versions
 from schemachk.domain.symbols import is_shim
 from schemachk.errors import SchemaError
+from schemachk.formats.extension.wheel_metadata import Metadata
 from schemachk.schema.model import Schema
 
 
@@ -22,6 +26,17 @@ class LibraryImports(NamedTuple):
     member: str
     needed: tuple[str, ...]
     symbols: tuple[str, ...]
+    # What the libraries that load it need. Its symbols are looked up there too.
+    also_searched: tuple[str, ...] = ()
+    # The needed library in which a symbol must be found, where the format says so.
+    sources: Mapping[str, str] = MappingProxyType({})
+    # The symbol versions that it requires of each needed library.
+    versions: Mapping[str, frozenset[str]] = MappingProxyType({})
+    # Libraries that ship with it and that it needs, but that the linker does not find.
+    out_of_reach: tuple[str, ...] = ()
+    # The same for all libraries of which the package loads only one.
+    alternative_group: str | None = None
+    gpu_code: GpuCode = NO_GPU_CODE
 
     @property
     def file_name(self) -> str:
@@ -59,8 +74,15 @@ class CompiledRequirements(Requirements):
     platform: Platform | None
     libraries: tuple[LibraryImports, ...]
     strings: tuple[LibraryStrings, ...] = ()
-    # The minor release of torch that a wheel's metadata pins.
-    pinned_torch: str | None = None
+    # What a wheel's metadata says. `python` is the oldest version that its tags admit, such as `3.11`.
+    metadata: Metadata = field(default_factory=Metadata)
+    python: str | None = None
+    platform_tags: tuple[str, ...] = ()
+
+    @cached_property
+    def pinned_torch(self) -> str | None:
+        """The minor release of torch that a wheel's metadata pins."""
+        return self.metadata.torch.pinned_minor if self.metadata.torch else None
 
     @property
     def loader(self) -> None:
@@ -80,10 +102,20 @@ class CompiledRequirements(Requirements):
         """The imports of torch that are not part of its stable C ABI."""
         return [symbol for symbol in self.torch_imports if not is_shim(symbol)]
 
+    @cached_property
+    def system_versions(self) -> list[str]:
+        """The newest version that it requires of glibc, of libstdc++ and of the other system libraries."""
+        required = (item for library in self.libraries for item in library.versions.items())
+        is_system = self.system.system_library.match
+        return newest_versions(version for name, versions in required if is_system(name) for version in versions)
+
     def particulars(self) -> dict[str, object]:
+        gpu_targets = {target for library in self.libraries for target in library.gpu_code.targets}
         return {
             "platform": str(self.platform) if self.platform else None,
             "stable_abi": bool(self.torch_imports) and not self.unstable_imports,
             "unstable_imports": sorted(set(map(self.system.symbols.readable, self.unstable_imports))),
+            "system_versions": self.system_versions,
+            "gpu_architectures": [str(target) for target in sorted(gpu_targets)],
             "schemas": sorted({str(schema) for strings in self.strings for schema in strings.parsed_schemas()}),
         }

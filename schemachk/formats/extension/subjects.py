@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar
 
 from schemachk.domain.release_history import ReleaseHistory
 from schemachk.domain.release_numbers import minor
+from schemachk.formats.extension.alternatives import ReleaseBuilds, release_builds
 from schemachk.formats.extension.linker import Linker, Resolution
 from schemachk.formats.extension.requirements import CompiledRequirements, LibraryImports
+from schemachk.formats.extension.wheel_metadata import TorchRequirement
 from schemachk.results.check import ModelFinding
 from schemachk.rule import RuleSet
 from schemachk.rules.models.findings import CheckRules
@@ -31,20 +34,27 @@ class CompiledCode(Generic[AnyCompiled]):
 
     @property
     def is_on_own_release(self) -> bool:
-        """Whether `--built-with` names the runtime's own minor release."""
+        """Whether it was built with the runtime's own minor release. `--built-with` says so, or else its wheel does."""
         running = self.runtime.build
         building = self.model.built_with.build if self.model.built_with else None
-        if running is None or building is None:
+        if running is None:
             return False
-        return running.package == building.package and minor(running.version) == minor(building.version)
+        if building is not None:
+            return running.package == building.package and minor(running.version) == minor(building.version)
+        is_pinned = self.requirements.pinned_torch == minor(running.version)
+        return running.package == "torch" and (is_pinned or self.release_builds.has_build)
+
+    @cached_property
+    def release_builds(self) -> ReleaseBuilds:
+        """Which libraries are used, if it has a build for each of several releases."""
+        members = (library.member for library in self.requirements.libraries)
+        return release_builds(members, self.runtime.build.version) if self.runtime.build else ReleaseBuilds()
 
 
 # Applied first. After a finding, nothing else is checked.
 target_platforms = CheckRules[CompiledCode[CompiledRequirements]](_RULES)
 # Applied to code that links, and that was not built with the runtime's own release.
 code_from_other_releases = CheckRules[CompiledCode[CompiledRequirements]](_RULES)
-# Applied once for all the libraries that ship together.
-library_groups = CheckRules[Linker](_RULES)
 
 
 class LinkedLibrary(NamedTuple):
@@ -101,3 +111,25 @@ class LinkRules(RuleSet[LinkedLibrary, LinkFailure]):
 
 link_failures = LinkRules("check", _RULES)
 link_doubts = CheckRules[LinkedLibrary](_RULES)
+
+
+class LinkedCode(NamedTuple):
+    """All the libraries that ship together and that the runtime would load."""
+
+    code: CompiledCode[CompiledRequirements]
+    libraries: Sequence[LinkedLibrary]
+
+
+library_groups = CheckRules[LinkedCode](_RULES)
+
+
+class FailingReleases(NamedTuple):
+    """A wheel on all the bundled `releases`. It fails on those in `admitted`, which its `requirement` admits."""
+
+    requirement: TorchRequirement
+    releases: Sequence[str]
+    admitted: Sequence[str]
+    linking: Sequence[str]
+
+
+wheel_requirements = CheckRules[FailingReleases](_RULES)

@@ -6,13 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from schemachk.domain.symbols import StringAbi
-from schemachk.formats.extension.linker import Linker, MissingFunction
-from schemachk.formats.extension.subjects import LinkedLibrary, LinkFailure, library_groups, link_doubts, link_failures
-from schemachk.rules.models.findings import Problem
-from schemachk.text import quoted, ranges, some
+from schemachk.formats.extension.linker import MissingFunction
+from schemachk.formats.extension.subjects import LinkedLibrary, LinkFailure, link_failures
+from schemachk.text import quoted, ranges
 
 _REBUILD = "rebuild it against this runtime, or use the release that it was built for"
-_GIVE_LIBRARY = "name the library that provides it with --with, or check the whole wheel"
+GIVE_LIBRARY = "name the library that provides it with --with, or check the whole wheel"
 
 
 @link_failures.rule("missing-library", "error")
@@ -51,7 +50,7 @@ def missing_shim(library: LinkedLibrary) -> Iterator[LinkFailure]:
 def _shim_origin(exporting: Sequence[str], all_releases: Sequence[str]) -> tuple[str, str]:
     """Words for which releases have the shim, and the fix."""
     if not exporting:
-        return "that no bundled torch has, so it is a library's own or newer", _GIVE_LIBRARY
+        return "that no bundled torch has, so it is a library's own or newer", GIVE_LIBRARY
     if all_releases[-1] in exporting:
         return f"added in {exporting[0]}", _REBUILD
     return f"that is only in {ranges(all_releases, exporting)}", _REBUILD
@@ -128,28 +127,3 @@ def _runtime_string_abi(library: LinkedLibrary) -> StringAbi | None:
     if build is None or build.cxx11_abi is None:
         return None
     return "new" if build.cxx11_abi else "old"
-
-
-@link_doubts.rule("import-unchecked", "warning")
-def import_unchecked(library: LinkedLibrary) -> Iterator[Problem]:
-    """Compiled code needs a library or a symbol that neither the runtime nor any given file provides.
-
-    The machine that runs the code may have it, so the verdict is unknown.
-
-    Example:
-        One library of a wheel, checked without the others that it is linked to
-    """
-    unlinked, unknown = library.resolution.unlinked_symbols, library.resolution.unknown_symbols
-    if unlinked and not library.linker.unknown_libraries:  # an unknown library may itself be linked to torch
-        exporter = library.linker.exports.exporters(unlinked[0])[0]
-        message = f"{library.name} imports {library.listed(unlinked)} from {exporter}, and is not linked to it"
-        yield Problem(message, library.code.requirements.system.unlinked_advice)
-    if unknown:
-        message = f"{library.name} imports {library.listed(unknown)}, which this runtime is not known to export"
-        yield Problem(message, _GIVE_LIBRARY)
-
-
-@library_groups.also(import_unchecked)
-def _needs_unknown_libraries(linker: Linker) -> Iterator[Problem]:
-    if names := linker.unknown_libraries:
-        yield Problem(f"it needs {some(names)}, which neither it nor this runtime provides", _GIVE_LIBRARY)
