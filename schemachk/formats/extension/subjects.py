@@ -17,6 +17,7 @@ from schemachk.results.check import ModelFinding
 from schemachk.rule import RuleSet
 from schemachk.rules.models.findings import CheckRules
 from schemachk.rules.models.subjects import ModelOnRuntime
+from schemachk.runtimes.platform_builds import runtime_for_platform
 
 _RULES = "schemachk.formats.extension.rules"
 
@@ -29,7 +30,7 @@ class CompiledCode(Generic[AnyCompiled]):
     def __init__(self, model: ModelOnRuntime[AnyCompiled], history: ReleaseHistory) -> None:
         self.model = model
         self.requirements = model.requirements
-        self.runtime = model.runtime
+        self.runtime = runtime_for_platform(model.runtime, model.requirements.platform)
         self.history = history
 
     @property
