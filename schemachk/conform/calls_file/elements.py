@@ -52,7 +52,6 @@ def read_elements(tensor: Mapping[str, Any]) -> tuple[str | None, Span | None]:
 
 
 def _listed(values: Sequence[Any], dtype: str, size: int) -> tuple[str, Span | None]:
-    """If there are too few values, they repeat."""
     if len(values) > size:
         raise Damaged("has more `values` than its shape holds")
     if _is_inexact(dtype):
@@ -60,25 +59,29 @@ def _listed(values: Sequence[Any], dtype: str, size: int) -> tuple[str, Span | N
     else:
         span = _span(values, dtype)
         numbers = ", ".join(map(str, values))
-    flat = f"torch.tensor([{numbers}], dtype=torch.{dtype})"
-    if len(values) == size:
-        return flat, span
-    return f"{flat}.repeat({-(-size // len(values))})" + (f"[:{size}]" if size % len(values) else ""), span
+    return _repeated(f"torch.tensor([{numbers}], dtype=torch.{dtype})", len(values), size), span
+
+
+def _repeated(flat: str, length: int, size: int) -> str:
+    """If there are too few elements, they repeat."""
+    if length == size:
+        return flat
+    return f"{flat}.repeat({-(-size // length)})" + (f"[:{size}]" if size % length else "")
 
 
 def _packed(text: str, dtype: str, size: int) -> tuple[str, Span | None]:
-    length = size * _BYTES[dtype]
-    require_within(length, MOST_UNPACKED_BYTES, "bytes for a tensor in `zlib`")
     unpacker = zlib.decompressobj()
     try:
-        data = unpacker.decompress(base64.b64decode(text, validate=True), length + 1)
+        data = unpacker.decompress(base64.b64decode(text, validate=True), MOST_UNPACKED_BYTES + 1)
     except (ValueError, zlib.error):
         raise Damaged("has a `zlib` that cannot be unpacked") from None
-    if len(data) != length or not unpacker.eof:
+    require_within(len(data), MOST_UNPACKED_BYTES, "bytes for a tensor in `zlib`")
+    length, spare = divmod(len(data), _BYTES[dtype])
+    if spare or not 0 < length <= size or not unpacker.eof:
         raise Damaged("has a `zlib` that does not fit its shape")
     code = _INTEGER_CODES.get(dtype)
     span = _span(memoryview(data).cast(code).tolist(), dtype) if code else None  # type: ignore[call-overload]
-    return f'torch.frombuffer(bytearray.fromhex("{data.hex()}"), dtype=torch.{dtype})', span
+    return _repeated(f'torch.frombuffer(bytearray.fromhex("{data.hex()}"), dtype=torch.{dtype})', length, size), span
 
 
 def _in_range(ends: Sequence[float], seed: int | None, dtype: str, size: int) -> tuple[str, Span | None]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from schemachk.domain.kernels.recipes import ArgumentRecipes
 from schemachk.location import Location
@@ -28,3 +28,36 @@ class SavedCall(NamedTuple):
     results: Mapping[str, SavedResult]
     device: str = "cpu"
     location: Location | None = None
+
+
+class ValueDifference(NamedTuple):
+    """An output differs from its reference or from what was saved. `path` is named as in `SavedCall.results`.
+
+    `index` counts the numbers of the flattened output, and a checksum covers those from there to `end`.
+    """
+
+    path: str
+    aspect: Literal["value", "checksum", "shape", "type", "refusal"]
+    actual: str | float
+    expected: str | float
+    # The type and the shape that the kernel gave.
+    output: Mapping[str, Any] = {}
+    index: int = 0
+    end: int = 0
+    allowed: float = 0.0
+    # Source for a script: the arguments that the reference was given, and where its output is.
+    passed: str = ""
+    reference: str = ""
+
+
+class Compared(NamedTuple):
+    """A call was checked against expected values. `obstacle` says why that was not possible."""
+
+    difference: ValueDifference | None = None
+    obstacle: str | None = None
+
+
+class Encoded(NamedTuple):
+    """The arguments or the results of a call, as the JSON of a calls file."""
+
+    json: Mapping[str, Any]

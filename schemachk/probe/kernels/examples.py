@@ -44,7 +44,7 @@ def _bind(entry: Any, source: str) -> tuple[str, dict[str, Any]]:
     operator, args, kwargs, *_ = [*parts, None, None, None]
     if len(parts) > 3 or not isinstance(args, (list, tuple)) or not isinstance(kwargs or {}, dict):
         raise Refusal("is not (operator, args) or (operator, args, kwargs), with args a tuple and kwargs a dict")
-    schema = _schema(operator)
+    schema = schema_named(operator)
     positional = [argument.name for argument in schema.arguments if not argument.kwarg_only]
     if len(args) > len(positional):
         raise Refusal(f"has too many arguments for {schema}")
@@ -61,7 +61,7 @@ def _bind(entry: Any, source: str) -> tuple[str, dict[str, Any]]:
     return operator_name(schema), {name: _recipe(value, sources[name], name, memory) for name, value in given.items()}
 
 
-def _schema(operator: Any) -> Any:
+def schema_named(operator: Any) -> Any:
     """As for opcheck, it may be an overload, a packet or a function made by `custom_op`; or else a name."""
     operator = getattr(operator, "_opoverload", operator)
     if hasattr(operator, "_schema"):

@@ -6,15 +6,18 @@ import base64
 import ctypes
 import math
 import zlib
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import torch
 
-from ..kernels.values import dtype_name, is_plain
+from ..kernels.values import dtype_name, is_inexact, is_plain
 from .memory import shared_memory
 
 NUMBER_DTYPES = ("bool", "uint8", "int8", "int16", "int32", "int64", "float16", "bfloat16", "float32", "float64")
 _MOST_NUMBERS = 256
+# Values that a range cannot describe are cut to this many, which then repeat.
+_PERIOD = 13
 _MOST_PACKED_BYTES = 1 << 18
 _MOST_EXACT_BYTES = 1 << 20
 
@@ -28,6 +31,11 @@ class Exactness(NamedTuple):
 
     floats: float = math.inf
     integers: float = math.inf
+    # For the paths of some tensors, another number.
+    exceptions: Mapping[str, float] = {}
+
+    def allows(self, path: str, tensor: torch.Tensor) -> bool:
+        return bool(tensor.numel() <= self.exceptions.get(path, self.floats if is_inexact(tensor) else self.integers))
 
 
 def require_supported(value: Any) -> None:
@@ -54,7 +62,7 @@ def encode_arguments(arguments: dict[str, Any], exactness: Exactness, devices: d
         place = {"memory": memory.get(path), "device": devices.get(path)}
         found = {"dtype": dtype_name(value), "shape": list(value.shape), **encode_layout(value)}
         found.update((key, given) for key, given in place.items() if given is not None)
-        return {**found, **_elements(value, exactness, seed=zlib.crc32(path.encode()) % 1000)}
+        return {**found, **_elements(value, exactness.allows(path, value), seed=zlib.crc32(path.encode()) % 1000)}
 
     return {name: encode(value, name) for name, value in arguments.items()}
 
@@ -90,32 +98,40 @@ def number_or_word(number: float) -> float | str:
     return number if math.isfinite(number) else str(number)
 
 
-def _elements(tensor: torch.Tensor, exactness: Exactness, seed: int) -> dict[str, Any]:
+def _elements(tensor: torch.Tensor, is_exact: bool, seed: int) -> dict[str, Any]:
     flat = tensor.reshape(-1).contiguous()
     if not flat.numel():
         return {"values": []}
     has_numbers = dtype_name(flat) in NUMBER_DTYPES
     if has_numbers and bool((flat == flat[0]).all()):
         return {"values": _shortest_numbers(flat[:1])}
-    is_exact = flat.numel() <= (exactness.floats if flat.is_floating_point() else exactness.integers)
     if is_exact and has_numbers and flat.numel() <= _MOST_NUMBERS:
         return {"values": _shortest_numbers(flat)}
-    size = flat.numel() * flat.element_size()
-    if (is_exact or not has_numbers) and size <= _MOST_EXACT_BYTES:
-        packed = zlib.compress(ctypes.string_at(flat.data_ptr(), size), 9)
+    if is_exact and flat.numel() * flat.element_size() <= _MOST_EXACT_BYTES:
+        packed = _packed(flat)
         if len(packed) <= _MOST_PACKED_BYTES:
-            return {"zlib": base64.b64encode(packed).decode()}
+            return {"zlib": packed}
     return _stand_in(flat, seed)
+
+
+def _packed(flat: torch.Tensor) -> str:
+    data = ctypes.string_at(flat.data_ptr(), flat.numel() * flat.element_size())
+    return base64.b64encode(zlib.compress(data, 9)).decode()
 
 
 def _stand_in(flat: torch.Tensor, seed: int) -> dict[str, Any]:
     """Other values of the same kind, which take little room."""
+    if flat.is_complex():
+        return {"zlib": _packed(flat[:_PERIOD])}
     if dtype_name(flat) not in NUMBER_DTYPES:
-        flat = flat.real if flat.is_complex() else flat.to(torch.float32 if flat.is_floating_point() else torch.int64)
+        try:
+            flat = flat.to(torch.float32 if flat.is_floating_point() else torch.int64)
+        except RuntimeError:  # a dtype that has no arithmetic
+            return {"zlib": _packed(flat[:_PERIOD])}
     if flat.is_floating_point():
         wide = flat.double() if flat.element_size() < 4 else flat
         if not wide.isfinite().all():
-            return {"values": _shortest_numbers(flat[:13])}
+            return {"values": _shortest_numbers(flat[:_PERIOD])}
         return {"range": [float(f"{float(end):.3g}") for end in (wide.min(), wide.max())], "seed": seed}
     span = [int(flat.min()), int(flat.max())]
     # Offsets must stay in order.

@@ -105,9 +105,11 @@ def _is_recorded_here(operator: Any) -> bool:
     modes = torch._C._len_torch_dispatch_stack()
     if not modes:
         return True
-    # Any other mode may trace or fake what the recorder does. Ours makes the call again, after autocast has cast it.
-    is_ours = modes == 1 and type(torch._C._get_dispatch_stack_at(0)).__name__ == _ThroughPython.__name__
-    return is_ours and not _reaches_modes(operator)
+    # Any other mode may trace or fake what the recorder does.
+    if modes > 1 or not isinstance(torch._C._get_dispatch_stack_at(0), _ThroughPython):
+        return False
+    # Ours makes the call again, after autocast has cast its arguments.
+    return not (torch._C._is_any_autocast_enabled() and _reaches_modes(operator))
 
 
 @lru_cache(maxsize=None)

@@ -12,7 +12,7 @@ from typing import Any, Callable, NamedTuple
 import torch
 
 from .. import describe_failure
-from ..kernels.values import tensors_in
+from ..kernels.values import tensors_in, walk
 from ..libraries import operator_name
 from . import LOG_SUFFIX
 from .encoding import Exactness, Unsupported, encode_arguments, require_supported
@@ -82,10 +82,12 @@ class Recorder:
     def _finish(self, operator: Any, call: _Started, result: Any) -> None:
         name = operator_name(operator._schema)
         outputs = outputs_of(operator, call.arguments, result)
-        acts_only_elsewhere = not tensors_in(outputs)
-        # `conform` would repeat the call, and so overwrite the file.
-        if acts_only_elsewhere and any(isinstance(v, str) and os.path.exists(v) for v in call.arguments.values()):
+        # `conform` would repeat the call, and so might overwrite the file.
+        if any(_is_path(value) for _, value in walk(list(call.arguments.values()))):
             raise Unsupported("the name of a file, which it may write")
+        if not self._selections[name].wants(call.outline, call.features):  # it was kept further down the dispatcher
+            return
+        acts_only_elsewhere = not tensors_in(outputs)
         self._selections[name].add(call.outline, call.features)
         devices = {path: tensor.device.type for path, tensor in tensors_in(call.arguments).items()}
         devices = {path: device for path, device in devices.items() if device != "cpu"}
@@ -119,8 +121,18 @@ class Recorder:
 
 
 def _by_name(operator: Any, args: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
-    """In the order of the schema. A generator is left out, so that the default one is used."""
+    """In the order of the schema, without defaults. A generator becomes None, so that the default one is used."""
     declared = operator._schema.arguments
     given = {**{argument.name: value for argument, value in zip(declared, args)}, **kwargs}
-    ordered = {argument.name: given[argument.name] for argument in declared if argument.name in given}
-    return {name: None if isinstance(value, torch.Generator) else value for name, value in ordered.items()}
+    given = {name: None if isinstance(value, torch.Generator) else value for name, value in given.items()}
+    return {a.name: given[a.name] for a in declared if a.name in given and not _is_default(a, given[a.name])}
+
+
+def _is_default(argument: Any, value: Any) -> bool:
+    is_simple = value is None or type(value) in (bool, int, float, str)
+    return is_simple and argument.has_default_value() and repr(value) == repr(argument.default_value)
+
+
+def _is_path(value: Any) -> bool:
+    """An option such as "data" may happen to be the name of a folder."""
+    return isinstance(value, str) and (os.path.isfile(value) or (os.sep in value and os.path.isdir(value)))

@@ -11,6 +11,7 @@ import select
 import signal
 import tempfile
 import warnings
+from functools import partial
 from typing import IO, Any
 
 import torch
@@ -79,6 +80,7 @@ def _isolate(keep: tuple[int, ...]) -> None:
         if descriptor not in (*keep, nowhere):
             os.dup2(nowhere, descriptor)
     forbid_core_files()
+    torch.autocast("cpu", enabled=False).__enter__()
     # A fork of a process that has run a parallel kernel hangs in its own first one.
     torch.set_num_threads(1)
 
@@ -89,12 +91,11 @@ def _answer(operator: Any, arguments: dict[str, Any], answers: IO[str]) -> None:
     def write(entry: dict[str, Any]) -> None:
         print(json.dumps(entry), file=answers, flush=True)
 
-    def run() -> dict[str, Any]:
-        copies = copy_to_cpu(arguments)
-        return outputs_of(operator, copies, call_with(operator, copies))
-
     for smaller in smaller_calls(operator, arguments):
         arguments = smaller
-        write({"arguments": encode_arguments(arguments, LARGE_CALL, {}), "results": encode_results(run(), False)})
+        copies = copy_to_cpu(arguments)
+        results = encode_results(outputs_of(operator, copies, call_with(operator, copies)), with_values=False)
+        write({"arguments": encode_arguments(arguments, LARGE_CALL, {}), "results": results})
     if byte_size(arguments) <= SMALL_CALL:
-        write({"arguments": encode_arguments(arguments, Exactness(), {}), "results": repeatable_results(run)})
+        results = repeatable_results(operator, partial(copy_to_cpu, arguments), partial(call_with, operator))
+        write({"arguments": encode_arguments(arguments, Exactness(), {}), "results": results})

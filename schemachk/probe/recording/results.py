@@ -22,7 +22,7 @@ MOST_VALUES, SAMPLES = 32, 16
 _NOT_FINITE_IN_CHECKSUM = 7.0
 _M_PERTURB = -6
 # What new memory holds in each run. The last is repeated, which tells a random result from an unwritten one.
-_FILLS = (0x00, 0x41, 0xC3, 0xC3)
+FILLS = (0x00, 0x41, 0xC3, 0xC3)
 
 
 def outputs_of(operator: Any, arguments: dict[str, Any], result: Any) -> dict[str, Any]:
@@ -88,13 +88,18 @@ def encode_results(outputs: dict[str, Any], with_values: bool) -> dict[str, Any]
     return encoded
 
 
-def repeatable_results(run: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-    """`run` makes the call on new arguments, and returns its outputs. A value that is not always the same is null."""
-    states, runs = generator_states(), []
-    for fill in _FILLS:
+def repeatable_results(
+    operator: Any, make_arguments: Callable[[], dict[str, Any]], invoke: Callable[[dict[str, Any]], Any]
+) -> dict[str, Any]:
+    """The outputs of several runs of one call. A value that is not always the same is null."""
+    runs = []
+    for fill in FILLS:
+        arguments = make_arguments()
+        states = generator_states()
         with new_memory_holding(fill):
-            runs.append(run())
-    first, *others = (encode_results(outputs, with_values=states == generator_states()) for outputs in runs)
+            outputs = outputs_of(operator, arguments, invoke(arguments))
+        runs.append(encode_results(outputs, with_values=states == generator_states()))
+    first, *others = runs
     for path, found in first.items():
         again = [other.get(path, {}) for other in others]
         if any(other.get("shape") != found.get("shape") for other in again):
@@ -124,7 +129,7 @@ def new_memory_holding(byte: int) -> Iterator[None]:
     before = torch.are_deterministic_algorithms_enabled(), torch.is_deterministic_algorithms_warn_only_enabled()
     if mallopt is not None:
         mallopt(_M_PERTURB, byte ^ 0xFF)
-    torch._C._set_deterministic_algorithms(byte == _FILLS[1], warn_only=True)
+    torch._C._set_deterministic_algorithms(byte == FILLS[1], warn_only=True)
     try:
         yield
     finally:

@@ -16,7 +16,7 @@ from .features import SMALL_CALL
 from .memory import byte_size, call_with, shared_memory
 from .results import new_memory_holding, outputs_of
 
-_MOST_TRIES = 80
+_MOST_TRIES = 200
 _SMALLEST_SIZE = 4
 _LONGEST_MARGIN = 1 << 20
 _INDEX_DTYPES = (torch.int32, torch.int64)
@@ -69,9 +69,10 @@ def _resizings(size: int, sizes: list[int]) -> Iterator[dict[int, int]]:
         new = max(size // factor, _SMALLEST_SIZE)
         if size % factor == 0:
             related = [other for other in sizes if other and (other % size == 0 or size % other == 0)]
-            divided = {other: other // factor for other in related if other % factor == 0}
-            if len(divided) > 1:
-                yield {**divided, size + 1: divided[size] + 1}
+            divided = [(other, other // factor) for other in related if other % factor == 0]
+            # The smaller of them may divide it by chance.
+            for count in range(len(divided), max(1, divided.index((size, size // factor))), -1):
+                yield {**dict(divided[:count]), size + 1: size // factor + 1}
         while new in sizes and new + 2 < size:
             new += 2 if new % 2 else new // 2
         if new < size:
