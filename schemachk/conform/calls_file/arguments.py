@@ -7,13 +7,14 @@ unless it is on a list of known names.
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from math import prod
 from typing import Any
 
-from schemachk.conform.calls_file.elements import DTYPES, read_elements
+from schemachk.conform.calls_file.elements import DTYPES, Elements, read_elements
 from schemachk.containers import Damaged, require_within
-from schemachk.domain.kernels.recipes import ArgumentRecipes, CallRecipe, CodeRecipe, Recipe, TensorRecipe
+from schemachk.domain.kernels.recipes import CONTIGUOUS, ArgumentRecipes, CallRecipe, CodeRecipe, Recipe, TensorRecipe
 from schemachk.json_validation import find_mismatch
 from schemachk.schema.dtypes import DTYPE_NUMBERS
 
@@ -46,10 +47,50 @@ def read_arguments(arguments: Mapping[str, Any]) -> ArgumentRecipes:
         raise Damaged("a key of `arguments` is not a name")
     call = CallRecipe({name: _read_value(value, name, 0) for name, value in arguments.items()})
     require_within(sum(tensor.size for tensor in call.tensors().values()), MOST_ELEMENTS, "elements")
+    return _with_relations(call).arguments
+
+
+def example_recipe(arguments: Mapping[str, Any]) -> CallRecipe:
+    """A call from a Python file of examples, as the probe describes it. The source in it is the probe's own."""
+
+    def read(value: Any) -> Recipe:
+        if isinstance(value, list):
+            return [read(part) for part in value]
+        if not isinstance(value, dict):
+            scalar: Recipe = value
+            return scalar
+        if "code" in value:
+            return CodeRecipe(value["code"])
+        span = tuple(value["range"]) if "range" in value else None
+        return _tensor_recipe(value, Elements(value["elements"], span, value.get("is_sorted", False)))
+
+    return _with_relations(CallRecipe({name: read(value) for name, value in arguments.items()}))
+
+
+def _with_relations(call: CallRecipe) -> CallRecipe:
+    """Adds what follows from all tensors of a call together."""
+    tensors = call.tensors()
     # A CPU tensor has to stay there only if the call also has tensors on another device.
-    if all(tensor.stays_on_cpu for tensor in call.tensors().values()):
-        call = call.with_tensors(lambda _, tensor: tensor._replace(stays_on_cpu=False))
-    return call.arguments
+    is_on_cpu = all(tensor.stays_on_cpu for tensor in tensors.values())
+    first_paths: dict[object, str] = {}
+    for path, tensor in tensors.items():
+        first_paths.setdefault(_view(tensor), path)
+    views_of_storage = Counter(tensors[path].storage for path in first_paths.values())
+
+    def relate(path: str, tensor: TensorRecipe) -> TensorRecipe:
+        first = path if tensor.storage is None else first_paths[_view(tensor)]
+        tensor = tensors[first]._replace(same_as=None if first == path else first)
+        if views_of_storage[tensor.storage] == 1:
+            tensor = tensor._replace(storage=None)
+        if tensor.actual_layout == CONTIGUOUS:
+            tensor = tensor._replace(layout=CONTIGUOUS, strides=())
+        return tensor._replace(stays_on_cpu=False) if is_on_cpu else tensor
+
+    return call.with_tensors(relate)
+
+
+def _view(tensor: TensorRecipe) -> object:
+    return tensor.storage, tensor.dtype, tensor.shape, tensor.strides, tensor.offset
 
 
 def _read_value(value: Any, path: str, depth: int) -> Recipe:
@@ -86,8 +127,21 @@ def _read_tensor(tensor: Mapping[str, Any], path: str) -> TensorRecipe:
     reach = sum((size - 1) * step for size, step in zip(shape, strides or (), strict=False) if size)
     require_within(max(prod(size or 1 for size in shape), offset + reach), MOST_ELEMENTS, "elements")
     try:
-        elements, span = read_elements(tensor)
+        return _tensor_recipe(tensor, read_elements(tensor))
     except Damaged as error:
         raise Damaged(f"`{path}` {error.message}") from None
-    recipe = TensorRecipe(shape, tensor["dtype"], elements=elements, stays_on_cpu=tensor.get("device") in (None, "cpu"))
-    return recipe._replace(fill="unit", span=span) if span else recipe
+
+
+def _tensor_recipe(tensor: Mapping[str, Any], elements: Elements) -> TensorRecipe:
+    shape = tuple(tensor["shape"])
+    recipe = TensorRecipe(
+        shape,
+        tensor["dtype"],
+        elements=elements.source,
+        stays_on_cpu=tensor.get("device") in (None, "cpu"),
+        is_sorted=elements.is_sorted and len(shape) == 1 and shape[0] > 1,
+        storage=tensor.get("memory"),
+    )
+    strides = tensor.get("strides") or [prod(shape[axis + 1 :]) for axis in range(len(shape))]
+    recipe = recipe.with_strides(strides, tensor.get("offset") or 0)
+    return recipe._replace(fill="unit", span=elements.span) if elements.span else recipe

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import base64
+import struct
 import zlib
 from collections.abc import Mapping, Sequence
 from math import isfinite, prod
-from typing import Any
+from typing import Any, NamedTuple
 
 from schemachk.containers import Damaged, require_within
 
@@ -34,32 +35,42 @@ _SCATTERED = (
 )
 
 
-def read_elements(tensor: Mapping[str, Any]) -> tuple[str | None, Span | None]:
-    """The expression, which is None for an empty tensor. For integers, also the lowest and the highest."""
+class Elements(NamedTuple):
+    """`source` is None for an empty tensor. Only integers have a `span`, from the lowest to the highest."""
+
+    source: str | None
+    span: Span | None = None
+    is_sorted: bool = False
+
+
+def read_elements(tensor: Mapping[str, Any]) -> Elements:
     shape, dtype = list(tensor["shape"]), tensor["dtype"]
     size = prod(shape)
     if not size:
-        return None, None
+        return Elements(None)
     if tensor.get("values"):
-        flat, span = _listed(tensor["values"], dtype, size)
+        flat = _listed(tensor["values"], dtype, size)
     elif tensor.get("zlib"):
-        flat, span = _packed(tensor["zlib"], dtype, size)
+        flat = _packed(tensor["zlib"], dtype, size)
     elif tensor.get("range"):
-        flat, span = _in_range(tensor["range"], tensor.get("seed"), dtype, size)
+        flat = _in_range(tensor["range"], tensor.get("seed"), dtype, size)
     else:
         raise Damaged("has no `values`, `zlib` or `range`")
-    return flat if len(shape) == 1 else f"{flat}.reshape({shape})", span
+    return flat if len(shape) == 1 else flat._replace(source=f"{flat.source}.reshape({shape})")
 
 
-def _listed(values: Sequence[Any], dtype: str, size: int) -> tuple[str, Span | None]:
+def _listed(values: Sequence[Any], dtype: str, size: int) -> Elements:
     if len(values) > size:
         raise Damaged("has more `values` than its shape holds")
     if _is_inexact(dtype):
-        numbers, span = ", ".join(map(_float_source, values)), None
-    else:
-        span = _span(values, dtype)
-        numbers = ", ".join(map(str, values))
-    return _repeated(f"torch.tensor([{numbers}], dtype=torch.{dtype})", len(values), size), span
+        numbers = ", ".join(map(_float_source, values))
+        return Elements(_repeated(f"torch.tensor([{numbers}], dtype=torch.{dtype})", len(values), size))
+    return _integers(f"torch.tensor({values}, dtype=torch.{dtype})", values, dtype, size)
+
+
+def _integers(flat: str, values: Sequence[Any], dtype: str, size: int) -> Elements:
+    span = _span(values, dtype)
+    return Elements(_repeated(flat, len(values), size), span, len(values) == size and list(values) == sorted(values))
 
 
 def _repeated(flat: str, length: int, size: int) -> str:
@@ -69,7 +80,7 @@ def _repeated(flat: str, length: int, size: int) -> str:
     return f"{flat}.repeat({-(-size // length)})" + (f"[:{size}]" if size % length else "")
 
 
-def _packed(text: str, dtype: str, size: int) -> tuple[str, Span | None]:
+def _packed(text: str, dtype: str, size: int) -> Elements:
     unpacker = zlib.decompressobj()
     try:
         data = unpacker.decompress(base64.b64decode(text, validate=True), MOST_UNPACKED_BYTES + 1)
@@ -79,12 +90,13 @@ def _packed(text: str, dtype: str, size: int) -> tuple[str, Span | None]:
     length, spare = divmod(len(data), _BYTES[dtype])
     if spare or not 0 < length <= size or not unpacker.eof:
         raise Damaged("has a `zlib` that does not fit its shape")
-    code = _INTEGER_CODES.get(dtype)
-    span = _span(memoryview(data).cast(code).tolist(), dtype) if code else None  # type: ignore[call-overload]
-    return _repeated(f'torch.frombuffer(bytearray.fromhex("{data.hex()}"), dtype=torch.{dtype})', length, size), span
+    flat = f'torch.frombuffer(bytearray.fromhex("{data.hex()}"), dtype=torch.{dtype})'
+    if dtype not in _INTEGER_CODES:
+        return Elements(_repeated(flat, length, size))
+    return _integers(flat, struct.unpack(f"<{length}{_INTEGER_CODES[dtype]}", data), dtype, size)
 
 
-def _in_range(ends: Sequence[float], seed: int | None, dtype: str, size: int) -> tuple[str, Span | None]:
+def _in_range(ends: Sequence[float], seed: int | None, dtype: str, size: int) -> Elements:
     """With a seed the values are scattered over the range. With none they rise evenly from one end to the other."""
     is_number = [abs(end) < 1e308 for end in ends]
     if is_number != [True, True] or ends[0] > ends[1] or not 0 <= (seed or 0) < 1 << 30:
@@ -96,7 +108,8 @@ def _in_range(ends: Sequence[float], seed: int | None, dtype: str, size: int) ->
     else:
         width = high - low + 1 if span else high - low
         spread = f"{_SCATTERED.format(start=seed * 7 + 1, end=seed * 7 + 1 + size)}.mul({float(width)})"
-    return f"{spread}.add({float(low)}){'.floor()' if span else ''}.to(torch.{dtype})", span
+    source = f"{spread}.add({float(low)}){'.floor()' if span else ''}.to(torch.{dtype})"
+    return Elements(source, span, span is not None and seed is None)
 
 
 def _is_inexact(dtype: str) -> bool:

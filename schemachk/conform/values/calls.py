@@ -36,7 +36,11 @@ def calls_to_check(trials: Sequence[Trial[Returned]]) -> list[CallRecipe]:
 
 
 def run_all(
-    experiment: Experiment, operator: OperatorUnderTest, worker: DeviceWorker, calls: Sequence[CallRecipe], timeout: float
+    experiment: Experiment,
+    operator: OperatorUnderTest,
+    worker: DeviceWorker,
+    calls: Sequence[CallRecipe],
+    timeout: float,
 ) -> Iterator[Trial[Observation]]:
     """A trial for each call in turn. It gives up after a few calls have ended their process."""
     worker.renew()

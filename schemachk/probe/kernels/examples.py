@@ -106,4 +106,6 @@ def _elements(tensor: torch.Tensor, source: str) -> dict[str, Any]:
     }
     if tensor.is_floating_point() or tensor.is_complex():
         return found
-    return {**found, "range": [int(tensor.long().min()), int(tensor.long().max())]}
+    numbers = tensor.long().flatten()
+    is_sorted = bool((numbers[1:] >= numbers[:-1]).all())
+    return {**found, "range": [int(numbers.min()), int(numbers.max())], "is_sorted": is_sorted}

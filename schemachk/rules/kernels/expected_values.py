@@ -7,11 +7,11 @@ from math import isfinite
 from typing import NamedTuple
 
 from schemachk.domain.kernels.observations import Death, DeviceAssert, Hung
-from schemachk.domain.kernels.saved_calls import Compared, ValueDifference
+from schemachk.domain.kernels.saved_calls import Compared, SavedCall, ValueDifference
 from schemachk.location import Location
 from schemachk.rule import RuleSet
 from schemachk.rules.kernels.defect import Defect
-from schemachk.rules.kernels.scripts import CALL_KERNEL, describe_path, expression
+from schemachk.rules.kernels.scripts import CALL_KERNEL, describe_path, expression, operator_expression
 
 _PACKAGE = "schemachk.rules.kernels"
 _RESULT = "return"
@@ -59,7 +59,9 @@ def reference_mismatch(check: ReferenceCheck) -> Iterator[Defect]:
     )
     if found.aspect == "shape":
         message = f"{_subject(found)} has {found.actual} where the reference gives {found.expected}"
-        outline = "outline = lambda value: len(value) if isinstance(value, (list, tuple)) else getattr(value, 'shape', ())"
+        outline = (
+            "outline = lambda value: len(value) if isinstance(value, (list, tuple)) else getattr(value, 'shape', ())"
+        )
         mine, theirs = f"outline({_output(found)})", f"outline({found.reference})"
         script += f"{outline}\nassert {_output(found)} is not None\nassert {mine} == {theirs}, ({mine}, {theirs})\n"
     else:
@@ -91,6 +93,12 @@ def behaviour_changed(replay: Replay) -> Iterator[Defect]:
         yield Defect(message, fix, CALL_KERNEL + check)
 
 
+def removed_operator(call: SavedCall) -> Defect:
+    """The case of `behaviour-changed` in which there is no operator to call."""
+    fix = "define it again; if the change is intended, save the file again"
+    return Defect("it has saved calls, and no longer exists", fix, f"{operator_expression(call.operator)}\n")
+
+
 def _describe_change(found: ValueDifference) -> tuple[str, str]:
     """The message, and the end of the script."""
     output, subject = _output(found), _subject(found)
@@ -98,7 +106,9 @@ def _describe_change(found: ValueDifference) -> tuple[str, str]:
         case "refusal":
             return f"a call that returned now raises {found.actual}", ""
         case "type":
-            name = f'str({output}.dtype).removeprefix("torch.")' if "shape" in found.output else f"type({output}).__name__"
+            name = (
+                f'str({output}.dtype).removeprefix("torch.")' if "shape" in found.output else f"type({output}).__name__"
+            )
             check = f"assert {name} == {found.expected!r}, {name}\n"
             return f"{subject} is {found.actual}, and was {found.expected}", check
         case "shape" if found.output["type"] == "list":
@@ -115,7 +125,10 @@ def _describe_change(found: ValueDifference) -> tuple[str, str]:
             actual = f"actual = {_element_source(found)}\n"
             message = f"{_element(found)} is {_number(found.actual)}, and was {_number(found.expected)}"
     saved = float(found.expected)
-    return message, f"{actual}expected = {saved if isfinite(saved) else f'float({str(saved)!r})'}\n{_assert_close(found)}"
+    return (
+        message,
+        f"{actual}expected = {saved if isfinite(saved) else f'float({str(saved)!r})'}\n{_assert_close(found)}",
+    )
 
 
 def _keys(operator: str) -> str:
