@@ -16,6 +16,7 @@ from schemachk.text import listing
 
 if TYPE_CHECKING:
     from schemachk.domain.platforms import Platform
+    from schemachk.domain.requirements import Requirements
     from schemachk.runtimes.symbol_store import SymbolStore
 
 # The platform on which the operators and loaders of the bundled releases were measured.
@@ -77,6 +78,11 @@ def runtime_for_platform(runtime: Runtime, platform: Platform | None) -> Runtime
     if exports is runtime.exports:
         return runtime
     return replace(runtime, exports=exports, build=_store().find(runtime.build.version, str(platform)))
+
+
+def build_for(runtime: Runtime, requirements: Requirements) -> Build | None:
+    """The build that a model is checked against. Only compiled code has a platform."""
+    return runtime_for_platform(runtime, getattr(requirements, "platform", None)).build
 
 
 def load_platform_build(release: str, platform: str) -> Runtime:

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
+from schemachk.domain.platforms import Platform
 from schemachk.formats.extension.requirements import CompiledRequirements
 from schemachk.formats.extension.subjects import CompiledCode, code_from_other_releases, target_platforms
-from schemachk.rules.models.findings import TAKE_SNAPSHOT, Problem
+from schemachk.rules.models.findings import Problem
 from schemachk.text import count
+
+_NAME_A_BUILD = "give --runtime the wheel or the installed folder of the torch that it will run on"
+_FOR_GPU = re.compile(r"_(cuda|hip|xpu)")
 
 
 @target_platforms.rule("platform-differs", "warning")
@@ -17,11 +22,22 @@ def platform_differs(code: CompiledCode[CompiledRequirements]) -> Iterator[Probl
     torch exports different symbols on each platform, so the verdict is unknown.
 
     Example:
-        An aarch64 library, against the bundled releases, which are x86-64
+        A library for an Intel Mac, against the bundled releases, which have only arm64 for macOS
     """
     platform, build = code.requirements.platform, code.runtime.build
-    if platform and build and str(platform) != build.platform:
-        yield Problem(f"it is for {platform}, and this runtime was measured on {build.platform}", TAKE_SNAPSHOT)
+    if platform is None or build is None:
+        return
+    if platform != Platform.parse(build.platform):
+        yield Problem(f"it is for {platform}, and this runtime was measured on {build.platform}", _NAME_A_BUILD)
+    elif code.runtime is not code.model.runtime and build.accelerator is None and _needs_gpu_build(code.requirements):
+        # The user named a release and no build, and torch's own index has GPU builds that PyPI does not.
+        message = f"it needs a GPU build of torch, and only the CPU build of this release is bundled for {platform}"
+        yield Problem(message, _NAME_A_BUILD)
+
+
+def _needs_gpu_build(requirements: CompiledRequirements) -> bool:
+    needed = (name for library in requirements.libraries for name in library.needed)
+    return any(requirements.system.torch_library.match(name) and _FOR_GPU.search(name) for name in needed)
 
 
 @code_from_other_releases.rule("no-torch-imports", "warning")
