@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -42,6 +42,8 @@ class OperatorResult(NamedTuple):
     not_run: tuple[str, ...] = ()
     findings: Sequence[KernelFinding] = ()
     unknown_reason: UnknownReason | None = None
+    # For `--save`, each as the JSON of a calls file.
+    saved_calls: Sequence[Mapping[str, object]] = ()
 
     @property
     def doubt(self) -> UnknownReason | None:

@@ -56,11 +56,8 @@ class DeviceWorker:
     def start(self) -> Worker:
         """Start the process and load the library, unless that is done."""
         if self._worker is None and not self._is_stopped:
-            imports, libraries, examples, python, folders = self.library
-            self._worker = self._stack.enter_context(start_worker(python))
-            self._start_reply = self._ask(
-                "host.start", imports=imports, libraries=libraries, examples_file=examples, folders=folders
-            )
+            self._worker = self._stack.enter_context(start_worker(self.library.python))
+            self._start_reply = self._ask("host.start", **self.library.start_options())
         if self._worker is None or self._is_stopped:
             raise Stopped
         return self._worker
@@ -79,7 +76,7 @@ class DeviceWorker:
     @cached_property
     def contents(self) -> LibraryContents:
         self.start()
-        return replies.read_library(self._start_reply)
+        return self.library.read_contents(self._start_reply)
 
     def describe(self, name: str) -> OperatorUnderTest:
         self.start()

@@ -8,6 +8,7 @@ from schemachk.conform.run import unknown_reasons
 from schemachk.conform.run.device_run import Budget, DeviceRun
 from schemachk.conform.run.device_worker import DeviceWorker, Stopped
 from schemachk.conform.run.failures import FailureLog
+from schemachk.conform.values.phase import ValueChecks, check_values
 from schemachk.domain.kernels.operator import OperatorUnderTest
 from schemachk.results.conform import OperatorResult, UnknownReason
 from schemachk.rules.kernels.crashes import crash
@@ -17,9 +18,12 @@ def check_operator(name: str, workers: Sequence[DeviceWorker], budget: Budget) -
     """`workers` has one worker for each device, the CPU's first."""
     operator, log = workers[0].describe(name), FailureLog()
     runs = [DeviceRun(operator, worker, budget, log) for worker in workers if operator.runs_on(worker.device)]
+    values = ValueChecks()
     try:
         for run in runs:
             run.run(list(runs[0].search.valid))
+        valid = {worker: run.nonempty_trials for worker in workers for run in runs if run.device == worker.device}
+        values = check_values(operator, valid, log, budget.calls, budget.timeout)
         log.confirm(budget.timeout)
     except Stopped:
         reason: UnknownReason | None = unknown_reasons.INTERRUPTED
@@ -32,7 +36,9 @@ def check_operator(name: str, workers: Sequence[DeviceWorker], budget: Budget) -
     if reason is None and (in_vain or not ran):
         reason = unknown_reasons.not_run(operator, in_vain, not_run)
     calls = sum(len(run.search.valid) for run in runs)
-    return OperatorResult(name, calls, tuple(ran), tuple(not_run), log.findings(), reason)
+    return OperatorResult(
+        name, calls, tuple(ran), tuple(not_run), log.findings(), reason or values.unknown_reason, values.entries
+    )
 
 
 def _unexplained_crash(runs: Sequence[DeviceRun], log: FailureLog) -> UnknownReason | None:

@@ -6,10 +6,10 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from schemachk.conform.run.library import LibraryContents
 from schemachk.domain.kernels import observations as seen
 from schemachk.domain.kernels.operator import OperatorUnderTest
-from schemachk.domain.kernels.recipes import CallRecipe, CodeRecipe, Recipe, TensorRecipe
+from schemachk.domain.kernels.recipes import CallRecipe
+from schemachk.domain.kernels.saved_calls import Compared, Encoded, ValueDifference
 from schemachk.domain.kernels.values import DynamicSize, ListInfo, ScalarInfo, Sizes, TensorInfo, ValueInfo
 from schemachk.location import Location
 from schemachk.rules.kernels.torch_errors import means_device_assert
@@ -17,11 +17,6 @@ from schemachk.schema.parser import parse_schema
 from schemachk.worker import signal_name
 
 Reply = Mapping[str, Any]
-
-
-def read_library(reply: Reply) -> LibraryContents:
-    examples = {name: [_example(call) for call in calls] for name, calls in reply["examples"].items()}
-    return LibraryContents(reply["operators"], reply["added"], examples, reply["devices"])
 
 
 def read_operator(reply: Reply, examples: Sequence[CallRecipe] = ()) -> OperatorUnderTest:
@@ -48,6 +43,11 @@ def read_observation(reply: Reply, current_step: Callable[[], str]) -> seen.Obse
             return seen.NotTried(_error(reply))
         case "results-only":
             return seen.ResultsOnly(_values(reply["results"]))
+        case "compared":
+            difference = reply.get("difference")
+            return Compared(difference and ValueDifference(**difference), reply.get("obstacle"))
+        case "encoded":
+            return Encoded(reply["json"])
         case "survived":
             return seen.Survived()
         case "autograd-graph":
@@ -128,25 +128,3 @@ def _first_in_project(registrations: Sequence[tuple[str, int]]) -> Location | No
         if file.startswith(here) and "site-packages" not in file and os.path.isfile(file):
             return Location(os.path.relpath(file), line)
     return None
-
-
-def _example(arguments: Reply) -> CallRecipe:
-    call = CallRecipe({name: _recipe(value) for name, value in arguments.items()})
-    # A CPU tensor has to stay there only if the example also has tensors on another device.
-    if all(tensor.stays_on_cpu for tensor in call.tensors().values()):
-        return call.with_tensors(lambda _, tensor: tensor._replace(stays_on_cpu=False))
-    return call
-
-
-def _recipe(value: Any) -> Recipe:
-    if isinstance(value, list):
-        return [_recipe(part) for part in value]
-    if not isinstance(value, dict):
-        recipe: Recipe = value
-        return recipe
-    if "code" in value:
-        return CodeRecipe(value["code"])
-    tensor = TensorRecipe(
-        tuple(value["shape"]), value["dtype"], elements=value["elements"], stays_on_cpu=value["device"] == "cpu"
-    )
-    return tensor._replace(fill="unit", span=tuple(value["range"])) if "range" in value else tensor

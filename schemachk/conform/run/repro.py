@@ -32,16 +32,9 @@ def write_repro(library: LibraryUnderTest, trial: Trial[Observation], check: str
         entries = "\n" + "".join(f"        {item},\n" for item in items) + "    "
     has_device = device != "cpu" or re.search(r"(?<!\")\bdevice\b", entries)
     parameter = f'device="{device}"' if has_device else ""
-    loading = [
-        [*map(_add_to_path, library.folders)],
-        *map(_load_library, library.libraries),
-        *map(_import, library.imports),
-    ]
-    if library.examples is not None and ("EXAMPLES" in entries or not (library.imports or library.libraries)):
-        loading.append(_read_examples(library.examples))
     body = "\n".join(
         [
-            *dict.fromkeys(row for rows in loading for row in rows),
+            *loading_lines(library, needs_examples="EXAMPLES" in entries),
             f"op = {operator_expression(trial.operator.name)}\n",
             f"def inputs({parameter}):\n    torch.manual_seed({trial.call.seed})\n    return {{{entries}}}\n",
             check,
@@ -50,6 +43,18 @@ def write_repro(library: LibraryUnderTest, trial: Trial[Observation], check: str
     modules = [module for module in _MODULES if re.search(rf"(?<![\w/'\"]){module}\.", body)]
     imports = [f"import {', '.join([*modules, 'torch'])}", *(row for name, row in _FROM_TORCH.items() if name in check)]
     return "\n".join([*imports, body])
+
+
+def loading_lines(library: LibraryUnderTest, needs_examples: bool = False) -> list[str]:
+    loading = [
+        [*map(_add_to_path, library.folders)],
+        *map(_load_library, library.libraries),
+        *map(_import, library.imports),
+    ]
+    rows = list(dict.fromkeys(row for rows in loading for row in rows))
+    if needs_examples or not (library.imports or library.libraries):
+        rows += [row for number, path in enumerate(library.example_files) for row in _read_examples(path, number)]
+    return rows
 
 
 def _load_library(path: str) -> list[str]:
@@ -74,10 +79,10 @@ def _import(module: str) -> list[str]:
     return [_add_to_path(folder), f"sys.modules[{name + ' '!r}] = runpy.run_path({os.path.abspath(module)!r})"]
 
 
-def _read_examples(path: str) -> list[str]:
+def _read_examples(path: str, number: int) -> list[str]:
     return [
         _add_to_path(os.path.dirname(path)),
         "torch.manual_seed(0)",
-        f"examples = runpy.run_path({os.path.abspath(path)!r})",
-        'EXAMPLES = examples["EXAMPLES"]',
+        f"examples{number or ''} = runpy.run_path({os.path.abspath(path)!r})",
+        f'EXAMPLES = [*EXAMPLES, *examples{number}["EXAMPLES"]]' if number else 'EXAMPLES = examples["EXAMPLES"]',
     ]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
+from schemachk.domain.kernels.saved_calls import Compared, Encoded
 from schemachk.domain.kernels.values import TensorInfo, ValueInfo
 
 # What the call is compared with: contiguous copies of its inputs, the functional operator, or the CPU kernel.
@@ -197,5 +198,15 @@ class DeviceAssert(NamedTuple):
 Death: TypeAlias = Killed | Exited | Hung | OutOfMemory | DeviceFault
 ProcessEnded: TypeAlias = Death | DeviceAssert
 Observation: TypeAlias = (
-    Returned | Refused | NotTried | ResultsOnly | Survived | AutogradGraph | Gradients | Traced | ProcessEnded
+    Returned
+    | Refused
+    | NotTried
+    | ResultsOnly
+    | Survived
+    | AutogradGraph
+    | Gradients
+    | Traced
+    | ProcessEnded
+    | Compared
+    | Encoded
 )

@@ -17,8 +17,9 @@ import torch
 
 from .. import Refusal
 from ..libraries import load
-from . import examples, fakes, registry, steps, traces
+from . import fakes, references, registry, steps, traces
 from .devices import device_of_key, is_present, use_full_precision
+from .examples import read as read_examples
 from .isolation import MEMORY_LIMIT, Fork, count_threads, ends_process, forbid_core_files, limit_memory
 from .observe import answer
 
@@ -26,7 +27,9 @@ _may_fork = hasattr(os, "fork")
 _fork: Fork | None = None
 
 
-def start(imports: list[str], libraries: list[str], examples_file: str | None, folders: list[str]) -> dict[str, Any]:
+def start(
+    imports: list[str], libraries: list[str], examples: list[str], folders: list[str], reference: str | None
+) -> dict[str, Any]:
     global _may_fork
     if torch.__version__ < "2.1":
         raise Refusal(f"`conform` needs torch 2.1 or newer for its fake tensors, and this is {torch.__version__}")
@@ -36,13 +39,14 @@ def start(imports: list[str], libraries: list[str], examples_file: str | None, f
     sys.path[:0] = folders
     threads = count_threads()
     added = load(imports, libraries)
-    given = examples.read(examples_file) if examples_file else {}
+    given = {"examples": read_examples(*examples), "references": references.read(reference)}
     # A fork has none of the library's threads, and a kernel that waited for one would seem to hang.
     _may_fork &= count_threads() <= threads
     return {
         "operators": registry.names(),
         "added": [name for name in added if not registry.is_defined_by_torch(name)],
-        "examples": given,
+        **given,
+        "torch": str(torch.__version__),
         "devices": [device for device in device_of_key().values() if is_present(device)],
     }
 

@@ -14,6 +14,8 @@ from .errors import describe_error, means_out_of_memory
 from .fakes import observe_fake
 from .gradients import observe_autograd_graph, observe_gradients
 from .isolation import MEMORY_LIMIT, peak_memory
+from .references import observe_reference
+from .saved_results import observe_arguments, observe_change, observe_results
 from .traces import observe_trace
 from .values import describe_value, walk
 
@@ -99,4 +101,8 @@ _OBSERVERS: dict[str, Callable[..., dict[str, Any]]] = {
     "autograd-graph": observe_autograd_graph,
     "gradients": observe_gradients,
     "trace": observe_trace,
+    "reference": observe_reference,
+    "encode-arguments": observe_arguments,
+    "encode-results": observe_results,
+    "change": observe_change,
 }
