@@ -12,14 +12,24 @@ from schemachk.formats.extension.alternatives import release_builds
 from schemachk.formats.extension.gpus import check_gpu_code, check_torch_gpus
 from schemachk.formats.extension.requirements import CompiledRequirements
 from schemachk.results.check import ModelFinding
+from schemachk.rules.models.findings import merged
 from schemachk.runtimes.platform_builds import runtime_for_platform
 
 _NOT_READ = GpuCode(is_complete=False)
 
 
-def check_gpus(requirements: Requirements, runtime: Runtime, names: Sequence[str | int]) -> Iterator[ModelFinding]:
-    """Checks the model's own GPU code, and then torch's. A GPU is `sm_120`, `12.0` or the number 120."""
+def with_gpu_findings(
+    findings: Sequence[ModelFinding], requirements: Requirements, runtime: Runtime, names: Sequence[str | int]
+) -> tuple[ModelFinding, ...]:
+    """A GPU is `sm_120`, `12.0` or the number 120."""
+    if isinstance(names, str):
+        raise TypeError(f"gpus takes a list, such as [{names!r}]")
     gpus = [parse_gpu(str(name)) for name in names]
+    return merged([*findings, *_check_gpus(requirements, runtime, gpus)])
+
+
+def _check_gpus(requirements: Requirements, runtime: Runtime, gpus: Sequence[int]) -> Iterator[ModelFinding]:
+    """Checks the model's own GPU code, and then torch's."""
     if isinstance(requirements, CompiledRequirements):
         runtime = runtime_for_platform(runtime, requirements.platform)
     yield from check_gpu_code(_own_gpu_code(requirements, runtime), gpus)
