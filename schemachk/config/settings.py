@@ -28,11 +28,12 @@ _KEYS: Keys = {
     **dict.fromkeys(("sources", "for", "exclude"), _TEXTS),
     **dict.fromkeys(("against", "direction"), _TEXT),
     "target": ((str, [str]), "a string, or a list of strings"),
-    **dict.fromkeys(("allow", "wrappers"), _TABLES),
+    **dict.fromkeys(("allow", "wrappers", "extensions"), _TABLES),
     "defines": ({str: (str, int)}, "a table of strings and integers"),
     "rules": ({str: str}, "a table of strings"),
 }
 _WRAPPER_KEYS: Keys = {"function": _TEXT, "namespace": _TEXT, "parameters": _TEXTS}
+_EXTENSION_KEYS: Keys = {"name": _TEXT, "sources": _TEXTS}
 
 
 def _allow_keys() -> Keys:
@@ -61,6 +62,13 @@ class AllowEntry(NamedTuple):
         return self.until is not None and date.today() > self.until
 
 
+class ExtensionEntry(NamedTuple):
+    """An `extensions` entry: the name of a compiled module, and the files, folders or globs that it is built from."""
+
+    name: str
+    sources: tuple[str, ...]
+
+
 class Settings(NamedTuple):
     """A project's configuration.
 
@@ -80,6 +88,7 @@ class Settings(NamedTuple):
     levels: Mapping[str, Level] = {}
     allow: tuple[AllowEntry, ...] = ()
     was_found: bool = False
+    extensions: tuple[ExtensionEntry, ...] = ()
 
     @property
     def folder(self) -> str:
@@ -165,7 +174,16 @@ class _Table(NamedTuple):
             targets=(target,) if isinstance(target, str) else tuple(target),
             levels=content.get("rules", {}),
             allow=self._allow_entries(content.get("allow", [])),
+            extensions=tuple(map(self._extension_entry, content.get("extensions", ()))),
         )
+
+    def _extension_entry(self, entry: Mapping[str, Any]) -> ExtensionEntry:
+        self._check(entry, _EXTENSION_KEYS, "extensions", ("name",))
+        if not all(part.isidentifier() for part in entry["name"].split(".")):
+            raise self._error_at(entry["name"], f"`{entry['name']}` is not the name of a module, such as `mylib._C`")
+        if not entry.get("sources"):
+            raise self._error_at("extensions", "every entry of `extensions` needs `sources`")
+        return ExtensionEntry(entry["name"], tuple(entry["sources"]))
 
     def _allow_entries(self, entries: list[Any]) -> tuple[AllowEntry, ...]:
         header = re.compile(r"\s*\[\[\s*(tool\.schemachk\.)?allow\s*\]\]")

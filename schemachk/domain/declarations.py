@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
+from schemachk.domain.cpp_functions import KernelFunction
+from schemachk.domain.extensions import Extensions
 from schemachk.location import Location
 
 Language = Literal["C++", "Python", "YAML", "list"]
@@ -26,14 +28,20 @@ class Declaration(NamedTuple):
     library: str | None = None
     conditions: frozenset[Condition] = frozenset()
     needs_fake: bool = False
+    extensions: Extensions = frozenset()
 
 
 class Kernel(NamedTuple):
-    """One registration of a kernel. If part of it could not be read, `name` is a glob or `key` is None."""
+    """One registration of a kernel. If part of it could not be read, `name` is a glob or `key` is None.
+
+    `function` is set for a kernel in C++.
+    """
 
     name: str
     key: str | None
     location: Location
+    function: KernelFunction | None = None
+    extensions: Extensions = frozenset()
 
     @property
     def is_resolved(self) -> bool:
@@ -47,6 +55,7 @@ class NamespaceOwner(NamedTuple):
     location: Location
     language: Language
     conditions: frozenset[Condition] = frozenset()
+    extensions: Extensions = frozenset()
 
 
 class Target(NamedTuple):

@@ -21,6 +21,7 @@ from schemachk.sources.selection import PathFilter, Selection, select
 from schemachk.sources.trees import CODE, UnreadPath, is_within, tidy
 
 if TYPE_CHECKING:
+    from schemachk.sources.cpp.extensions import ConfiguredExtension
     from schemachk.sources.scan import Scanner
     from schemachk.sources.scan_result import ScanResult
 
@@ -44,10 +45,16 @@ class Workspace(ExitStack):
         return Scanner(self.settings.defines, self.settings.wrappers)
 
     def scan(self, selection: Selection) -> ScanResult:
-        scan = self._scanner.scan(selection.tree, selection.paths)
+        scan = self._scanner.scan(selection.tree, selection.paths, self._extensions(selection.roots))
         for path, reason, identity in selection.unread:
             scan.unresolved(Location(path), reason, unread_code=identity)
         return scan
+
+    def _extensions(self, roots: Sequence[str]) -> tuple[ConfiguredExtension, ...]:
+        """Like `exclude`, their `sources` are tried from each root too, so that two copies of a project are alike."""
+        from schemachk.sources.cpp.extensions import configured_extensions
+
+        return configured_extensions(self.settings.extensions, [self.settings.folder, *roots])
 
     def on_disk(self, sources: Sequence[CodeOnDisk]) -> Selection:
         """The folder of the configuration means its `sources`."""

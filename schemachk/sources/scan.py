@@ -11,6 +11,7 @@ from typing import Any
 from schemachk.errors import InputError
 from schemachk.files import decode, unpack_text
 from schemachk.location import Location
+from schemachk.sources.cpp.extensions import SETUP_FILE, ConfiguredExtension
 from schemachk.sources.cpp.reader import CppReader
 from schemachk.sources.encodings import UNMARKED_UTF16, Utf8Tree, is_unmarked_utf16
 from schemachk.sources.operator_yaml import read_operator_yaml
@@ -29,20 +30,22 @@ class Scanner:
     """Scans trees. It remembers its work, so a second revision costs only as much as the files that differ."""
 
     def __init__(self, defines: Mapping[str, str], wrappers: Sequence[Mapping[str, Any]]) -> None:
-        self._readers: dict[tuple[str, ...], Reader] = {
-            CPP: CppReader(defines).read,
-            PYTHON: PythonReader(wrappers).read,
-            YAML: lambda _, files: read_operator_yaml(files),
-        }
+        self._cpp = CppReader(defines)
+        self._python = PythonReader(wrappers)
         self._results: dict[object, ScanResult] = {}
 
-    def scan(self, tree: Tree, paths: Sequence[str]) -> ScanResult:
+    def scan(self, tree: Tree, paths: Sequence[str], extensions: tuple[ConfiguredExtension, ...] = ()) -> ScanResult:
         """A path that is not source code is read as a list of schemas."""
+        readers: dict[tuple[str, ...], Reader] = {
+            CPP: partial(self._cpp.read, configured=extensions),
+            PYTHON: self._python.read,
+            YAML: lambda _, files: read_operator_yaml(files),
+        }
         found = ScanResult()
         templates = {path: _template_language(path, tree) for path in paths if path.endswith(TEMPLATES)}
-        for suffixes, read in self._readers.items():
+        for suffixes, read in readers.items():
             chosen = tuple(path for path in paths if path.endswith(suffixes) or templates.get(path) is suffixes)
-            key = chosen, tree.version(partial(_can_affect, suffixes))
+            key = chosen, extensions, tree.version(partial(_can_affect, suffixes))
             if key not in self._results:
                 self._results[key] = _read_files(read, tree, chosen)
             found.add(self._results[key])
@@ -68,7 +71,9 @@ def _template_language(path: str, tree: Tree) -> tuple[str, ...] | None:
 
 def _can_affect(suffixes: tuple[str, ...], path: str) -> bool:
     """Whether the reader of `suffixes` may look at this file. C++ can include a file with almost any name."""
-    return not path.endswith(NOT_CPP) if suffixes is CPP else path.endswith(suffixes) or path.endswith(TEMPLATES)
+    if suffixes is CPP:
+        return not path.endswith(NOT_CPP) or path.endswith(SETUP_FILE)
+    return path.endswith(suffixes) or path.endswith(TEMPLATES)
 
 
 def _read_files(read: Reader, tree: Tree, paths: Sequence[str]) -> ScanResult:

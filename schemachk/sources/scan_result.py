@@ -6,7 +6,9 @@ import re
 from collections import Counter
 from collections.abc import Container, Iterator
 
+from schemachk.domain.cpp_functions import KernelFunction
 from schemachk.domain.declarations import Condition, Declaration, Kernel, Language, NamespaceOwner
+from schemachk.domain.extensions import Extensions
 from schemachk.domain.operators import BlindSpot, Gap, Operator, OperatorSet, group_by_name
 from schemachk.domain.patterns import NamePatterns
 from schemachk.domain.usage import PythonUsage
@@ -52,6 +54,7 @@ class ScanResult:
         needs_fake: bool = False,
         why: str = "it is built at run time",
         unread_code: str = "",
+        extensions: Extensions = frozenset(),
     ) -> None:
         """Records a declaration, or a gap if `namespace` or `text` has a hole.
 
@@ -70,17 +73,31 @@ class ScanResult:
         if namespace and "::" not in "".join(written.partition("(")[0].split()):
             written = f"{namespace}::{written}"
         library = None if namespace is None or HOLE in namespace else namespace
-        self.declarations[Declaration(name, written, location, language, library, conditions, needs_fake)] = None
+        declaration = Declaration(name, written, location, language, library, conditions, needs_fake, extensions)
+        self.declarations[declaration] = None
 
-    def kernel(self, namespace: str | None, text: str, key: str | None, location: Location) -> None:
+    def kernel(
+        self,
+        namespace: str | None,
+        text: str,
+        key: str | None,
+        location: Location,
+        function: KernelFunction | None = None,
+        extensions: Extensions = frozenset(),
+    ) -> None:
         name = qualified(namespace, text).replace(HOLE, "*")
-        self.kernels[Kernel(name, None if key is None or HOLE in key else key, location)] = None
+        self.kernels[Kernel(name, None if key is None or HOLE in key else key, location, function, extensions)] = None
 
     def own_namespace(
-        self, namespace: str, location: Location, language: Language, conditions: frozenset[Condition]
+        self,
+        namespace: str,
+        location: Location,
+        language: Language,
+        conditions: frozenset[Condition],
+        extensions: Extensions = frozenset(),
     ) -> None:
         if HOLE not in namespace:
-            self.owners[NamespaceOwner(namespace, location, language, conditions)] = None
+            self.owners[NamespaceOwner(namespace, location, language, conditions, extensions)] = None
 
     def unresolved(self, location: Location, reason: str, pattern: str = "*", unread_code: str | None = None) -> None:
         """Records code that may declare any operator whose name matches the glob `pattern`.
@@ -126,12 +143,30 @@ class ScanResult:
 
     def names_that_differ(self, other: ScanResult) -> set[str]:
         """The base names whose declarations or kernels differ between the two results. Line numbers do not count."""
-        mine, theirs = self._facts(), other._facts()
+        mine, theirs = self._facts() + self._signatures(other), other._facts() + other._signatures(self)
         return {base_name_of(name) for name, *_ in (mine - theirs) + (theirs - mine)}
+
+    def _signatures(self, other: ScanResult) -> Counter[tuple[str, object]]:
+        """Skips the C++ kernels that `other` shares: their file and its headers are the same, so none is looked up."""
+        return Counter(
+            (kernel.name, (kernel.key, signature._replace(location=Location(""))))
+            for kernel in self.kernels.keys() - other.kernels.keys()
+            if kernel.function is not None and kernel.is_resolved
+            for signature in kernel.function.signatures
+        )
 
     def _facts(self) -> Counter[tuple[str, object]]:
         declared = (
-            (each.name, (each.text, each.location.file, each.library, len(each.conditions)))
+            (
+                each.name,
+                (
+                    each.text,
+                    each.location.file,
+                    each.library,
+                    each.conditions if each.language == "C++" else len(each.conditions),
+                    each.extensions,
+                ),
+            )
             for each in self.declarations
         )
         return Counter([*declared, *self.python.facts(), *((kernel.name, kernel.key) for kernel in self.kernels)])

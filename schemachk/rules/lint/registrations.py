@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from os.path import basename
 
 from schemachk.domain.declarations import Declaration, are_compatible
+from schemachk.domain.extensions import always_load_together, can_load_together
 from schemachk.results.finding import Severity
 from schemachk.rules.lint.rule_sets import Definition, LintProblem, Registrations, registration_rules
 from schemachk.schema.types import holds_tensors
@@ -101,7 +102,8 @@ def _repeated_definitions(operator: Registrations) -> Iterator[tuple[Definition,
 
 
 def _can_load_together(one: Declaration, other: Declaration) -> bool:
-    return one.location != other.location and are_compatible(one.conditions, other.conditions)
+    is_one_build = are_compatible(one.conditions, other.conditions)
+    return one.location != other.location and is_one_build and can_load_together(one.extensions, other.extensions)
 
 
 def _always_load_together(one: Declaration, other: Declaration) -> bool:
@@ -112,4 +114,5 @@ def _always_load_together(one: Declaration, other: Declaration) -> bool:
         return False
     if one.language != other.language:
         return not one.conditions and not other.conditions
-    return one.location.file == other.location.file and one.conditions == other.conditions
+    is_one_library = one.location.file == other.location.file or always_load_together(one.extensions, other.extensions)
+    return is_one_library and one.conditions == other.conditions

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 from schemachk.location import Location
 from schemachk.sources.cpp.lexer import Token, string_value, tokens
@@ -15,6 +16,18 @@ _PLACEHOLDER = re.compile(r"\{\{[^{}]*(?:\}\}|$)|\{%[^{}]*(?:%\}|$)|\$\{\w+\}|@\
 _KEEPS_THE_TEXT = {"std", "string", "torch", "c10", "schema", "c_str", "::", "(", ")", "+", "."}
 _KEY_CONSTANT = re.compile(r"k(CPU|CUDA|HIP|Meta|MPS|XPU|XLA|HPU|MTIA|Vulkan|Metal|Lazy|PrivateUse1|Autograd)")
 _WORD_OF_A_NAME = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+
+
+class KernelArgument(NamedTuple):
+    """The tokens of the argument that is a kernel, in the statement or block that starts at `block_line`.
+
+    The block may declare the `local_names` itself. `used` has the tokens after each `using namespace` in it.
+    """
+
+    words: tuple[str, ...]
+    block_line: int
+    local_names: frozenset[str]
+    used: tuple[tuple[str, ...], ...]
 
 
 def string_of(words: list[Token], constant: Callable[[str], str | None] | None) -> str:
@@ -60,6 +73,20 @@ def is_kernel(argument: list[Token]) -> bool:
         return True
     words = _WORD_OF_A_NAME.findall(joined(argument))
     return not any(word.lower() in ("tag", "tags") for word in words)
+
+
+def kernel_tokens(arguments: list[list[Token]], is_last: bool) -> list[Token]:
+    """The kernel among the `arguments` after the schema or name. A key can come before it, and tags after it."""
+    whole: list[list[Token]] = []
+    open_angles = 0  # the comma in `f<a, b>` or `-> tuple<a, b>` does not end an argument
+    for argument in arguments:
+        if open_angles > 0:
+            whole[-1] += [whole[-1][-1]._replace(text=","), *argument]
+        else:
+            whole.append(list(argument))
+        texts = [word.text for word in argument]
+        open_angles = 0 if texts[-1:] == ["}"] else open_angles + texts.count("<") - texts.count(">")
+    return whole[-1 if is_last else 0] if whole else []
 
 
 def dispatch_key(arguments: list[list[Token]]) -> str | None:

@@ -8,7 +8,15 @@ from typing import Literal, NamedTuple
 
 from schemachk.domain.declarations import Condition
 from schemachk.location import Location
-from schemachk.sources.cpp.arguments import dispatch_key, is_kernel, joined, schema_argument_count, string_of
+from schemachk.sources.cpp.arguments import (
+    KernelArgument,
+    dispatch_key,
+    is_kernel,
+    joined,
+    kernel_tokens,
+    schema_argument_count,
+    string_of,
+)
 from schemachk.sources.cpp.lexer import Token, split_arguments
 from schemachk.sources.cpp.local_statements import LONGEST_STATEMENT, LocalStatements
 from schemachk.sources.cpp.regions import LIBRARY_MACROS, UNKNOWN_INCLUDE
@@ -49,6 +57,7 @@ class LibraryCall(NamedTuple):
 
     - `def`: the schema
     - `impl`: the operator's name
+    - `own`: nothing; this is the start of a `TORCH_LIBRARY`, of which a namespace can have only one
     - `pass`: the function that the library is passed to
     - `unknown call`: the name that is called, which may be a function or a macro from another project
     - `gap`: the reason why the code cannot be read
@@ -56,13 +65,14 @@ class LibraryCall(NamedTuple):
     Unless `text` says all that the call declares, `code` has the call's tokens and the local statements that it uses.
     """
 
-    kind: Literal["def", "impl", "pass", "unknown call", "gap"]
+    kind: Literal["def", "impl", "own", "pass", "unknown call", "gap"]
     library: LibraryVariable
     text: str
     location: Location
     conditions: frozenset[Condition] = frozenset()
     key: str | None = None
     code: str = ""
+    kernel: KernelArgument | None = None
 
 
 class CallFinder:
@@ -83,7 +93,11 @@ class CallFinder:
             text, word, after = texts[index], self._words[index], index + 1
             if text in LIBRARY_MACROS and texts[after] == "(":
                 arguments, after = split_arguments(self._words, after)
-                libraries = {"".join(part.text for part in arguments[-1]): _block_library(word, arguments[:-1])}
+                library = _block_library(word, arguments[:-1])
+                libraries = {"".join(part.text for part in arguments[-1]): library}
+                if text.endswith("LIBRARY"):
+                    conditions = word.conditions.union(*(part.conditions for part in arguments[0]))
+                    yield LibraryCall("own", library, "", word.location, conditions)
             elif text == "Library" and texts[after] in ("&", "*") and callees and texts[after + 1].isidentifier():
                 libraries[texts[after + 1]] = LibraryVariable(None, helper=callees[-1])
                 after += 2
@@ -226,16 +240,33 @@ class CallFinder:
         text = string_of(arguments[0], self._constant)
         count = schema_argument_count(arguments) if HOLE in text else 1
         others = arguments[count:]
+        has_kernel = method.text == "impl" or (bool(others) and is_kernel(others[0]))
+        kernel = kernel_tokens(others, is_last=method.text == "impl") if has_kernel else []
+        argument = self._kernel_argument(kernel) if kernel else None
+        conditions = method.conditions.union(*(word.conditions for word in arguments[0]))
         if method.text != "impl":
             code = ""
             if HOLE in text:
                 code = self._locals.with_inputs([word.text for argument in arguments[:count] for word in argument])
             elif "(" not in text and others:
                 code = joined(others[0]).partition(" { ")[0]  # the body of a lambda does not affect the schema
-            conditions = method.conditions.union(*(word.conditions for word in arguments[0]))
-            yield LibraryCall("def", library, text, method.location, conditions, code=code)
-        if method.text == "impl" or (others and is_kernel(others[0])):
-            yield LibraryCall("impl", library, text, method.location, key=dispatch_key(others))
+            yield LibraryCall(
+                "def",
+                library,
+                text,
+                method.location,
+                conditions,
+                code=code,
+                kernel=argument if "(" not in text else None,
+            )
+        if has_kernel:
+            conditions = conditions.union(*(word.conditions for word in kernel[:LONGEST_STATEMENT]))
+            yield LibraryCall("impl", library, text, method.location, conditions, dispatch_key(others), kernel=argument)
+
+    def _kernel_argument(self, kernel: list[Token]) -> KernelArgument:
+        words = tuple(word.text for word in kernel)
+        line = self._words[0].location.line or 0
+        return KernelArgument(words, line, self._locals.mentioned(words), self._locals.used_namespaces)
 
 
 def _block_library(macro: Token, arguments: list[list[Token]]) -> LibraryVariable:
@@ -245,7 +276,8 @@ def _block_library(macro: Token, arguments: list[list[Token]]) -> LibraryVariabl
     if not namespace.isidentifier():
         namespace, why = HOLE, "its namespace is filled in by the build"
     elif unknown := _BUILD_MACRO.search(namespace) or (_MACRO_LIKE.fullmatch(namespace) if macro.hidden else None):
-        why = f"only the build defines `{unknown[0]}`; give its value under `defines` in the configuration"
+        keys = "`extensions` or `defines`" if unknown[0] == "TORCH_EXTENSION_NAME" else "`defines`"
+        why = f"only the build defines `{unknown[0]}`; give its value under {keys} in the configuration"
         namespace = namespace.replace(unknown[0], HOLE)
     if not macro.text.endswith("_IMPL"):
         return LibraryVariable(namespace, why=why, spelling=spelling if why else "")

@@ -8,9 +8,9 @@ from functools import cached_property
 from itertools import islice
 
 from schemachk.sources.cpp.conditionals import Piece, pieces_of
-from schemachk.sources.cpp.jinja import Template, without_jinja_comments
+from schemachk.sources.cpp.jinja import Template, is_template, without_jinja_comments
 from schemachk.sources.cpp.lexer import chunks, find_words
-from schemachk.sources.cpp.outline import TopLevelStatement, outline
+from schemachk.sources.cpp.outline import Outline, outline
 from schemachk.sources.cpp.stray_defs import DefCall, def_calls
 
 MAX_DIRECTIVES = 25_000
@@ -25,7 +25,9 @@ class CppFile:
     def __init__(self, path: str, data: bytes, defines: Mapping[str, str]) -> None:
         self.path = path
         self.data = data
-        text = without_jinja_comments(data.decode("utf-8-sig", errors="replace"))
+        text = data.decode("utf-8-sig", errors="replace")
+        self.is_template = is_template(text)
+        text = without_jinja_comments(text)
         parts = list(islice(chunks(text), 2 * MAX_DIRECTIVES + 2))
         self.is_truncated = (
             len(parts) > MAX_DIRECTIVES and sum(part.kind is not None for part in parts) > MAX_DIRECTIVES
@@ -54,8 +56,8 @@ class CppFile:
         return {name: "\n".join(piece.text for piece in pieces) for name, pieces in self.macros.items()}
 
     @cached_property
-    def outline(self) -> dict[str, list[TopLevelStatement]]:
-        return outline("\n".join(piece.text for piece in self.pieces if piece.kind is None))
+    def outline(self) -> Outline:
+        return outline(self.pieces)
 
     @cached_property
     def template(self) -> Template:

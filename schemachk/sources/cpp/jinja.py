@@ -17,9 +17,13 @@ _LOADS_A_FILE = ("import", "from", "include", "extends")
 _MAX_DEPTH = 64
 
 
+def is_template(text: str) -> bool:
+    return "{%" in text and _CONTROL_TAG.search(text) is not None
+
+
 def without_jinja_comments(text: str) -> str:
     """Keeps the line numbers. Text that is not a template is returned as it is."""
-    if "{%" not in text or not _CONTROL_TAG.search(text):
+    if not is_template(text):
         return text
     return _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), text)
 

@@ -20,6 +20,7 @@ _LITERAL = re.compile(LITERAL)
 _LITERAL_START = re.compile(r"""R(?=")|["']""")
 _DIRECTIVE = re.compile(r"\n[ \t\r]*#[ \t\r]*(\w*)([^\n]*)")
 _TOKEN = re.compile(rf"""[\n\r\v]|(?:u8)?(?:R{_RAW_BODY}|{_STRING})|\d[\w.']*|{_CHARACTER}|\w+|::|->|\#\#|\.\.\.|\S""")
+_PLAIN_TOKEN = re.compile(rf"{_STRING}|\d[\w.']*|{_CHARACTER}|\w+|::|->|\.\.\.|\S")
 _ESCAPE = re.compile(r"\\([0-7]{1,3}|x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{4}|[\s\S])")
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "a": "\a", "b": "\b", "f": "\f", "v": "\v"}
 
@@ -83,6 +84,11 @@ def breaks(text: str) -> int:
 def tokens(text: str, location: Location, conditions: frozenset[Condition], start: int = 0) -> Iterator[Token]:
     """The tokens of `text` from the offset `start`, which is at `location`."""
     return (token for token, _ in tokens_with_ends(text, location, conditions, start))
+
+
+def token_texts(text: str) -> list[str]:
+    """Much faster than `tokens`, for a declaration: it has no raw string, and its lines need not be counted."""
+    return _PLAIN_TOKEN.findall(text)
 
 
 def tokens_with_ends(

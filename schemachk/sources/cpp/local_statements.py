@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 LONGEST_STATEMENT = 2000  # in tokens
 _MAX_INPUTS = 200
 # Statements that share only such a word have nothing to do with each other.
@@ -18,6 +20,7 @@ class LocalStatements:
         self._statements: list[list[str]] = [[]]
         self._by_name: dict[str, list[int]] = {}
         self._previous = ""
+        self.used_namespaces: tuple[tuple[str, ...], ...] = ()
         self._is_in_jinja_tag = False
 
     def add(self, text: str) -> None:
@@ -27,12 +30,17 @@ class LocalStatements:
         elif self._is_in_jinja_tag:
             self._is_in_jinja_tag = not (text == "}" and self._previous == "%")
         elif text == ";":
+            if self._statements[-1][:2] == ["using", "namespace"]:
+                self.used_namespaces = (*self.used_namespaces[-_MAX_INPUTS:], tuple(self._statements[-1][2:]))
             self._statements.append([])
         elif text not in ("{", "}"):
             self._statements[-1].append(text)
             if text.isidentifier() and text not in _NOT_VARIABLES:
                 self._by_name.setdefault(text, []).append(len(self._statements) - 1)
         self._previous = text
+
+    def mentioned(self, names: Iterable[str]) -> frozenset[str]:
+        return frozenset(self._by_name.keys() & names)
 
     def declares(self, name: str) -> bool:
         statements = (self._statements[number] for number in self._by_name.get(name, ())[:1])

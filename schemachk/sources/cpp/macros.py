@@ -46,8 +46,8 @@ class UnreadableFile(Exception):
 class Expander:
     """Expands the macros of one file. All builds of the file share one budget of tokens, which bounds the time."""
 
-    def __init__(self) -> None:
-        self._budget = MAX_TOKENS
+    def __init__(self, budget: int = MAX_TOKENS) -> None:
+        self._budget = budget
 
     def expand(self, source: Iterator[Token], find: Callable[[str], Macro | None], depth: int = 0) -> Iterator[Token]:
         """Reads `source` only as far as needed, so that a `#define` between two tokens takes effect at that point."""

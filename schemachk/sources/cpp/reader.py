@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
+from schemachk.domain.extensions import Extensions
 from schemachk.location import Location
 from schemachk.sources.cpp.calls import CallFinder, LibraryCall
+from schemachk.sources.cpp.extensions import ConfiguredExtension, ExtensionFinder
 from schemachk.sources.cpp.files import MAX_DIRECTIVES, CppFile
 from schemachk.sources.cpp.includes import CppProject
 from schemachk.sources.cpp.macros import UnreadableFile
-from schemachk.sources.cpp.recording import CallRecorder
+from schemachk.sources.cpp.names import TranslationUnit
+from schemachk.sources.cpp.recording import CallRecorder, FileCalls
 from schemachk.sources.cpp.regions import Regions
+from schemachk.sources.cpp.signatures import RegisteredFunction
 from schemachk.sources.cpp.stray_defs import MAY_HAVE_STRAY_DEFS
 from schemachk.sources.cpp.unread_code import CppUnreadCode
 from schemachk.sources.encodings import UNMARKED_UTF16, is_unmarked_utf16
@@ -18,6 +22,7 @@ from schemachk.sources.scan_result import ScanResult, file_fingerprint, fingerpr
 from schemachk.sources.trees import Tree
 from schemachk.sources.words import WordSearch
 
+EXTENSION_NAME = "TORCH_EXTENSION_NAME"
 MAX_OPENERS = 200
 MAX_OPENER_DEPTH = 16
 
@@ -45,19 +50,27 @@ class CppReader:
     def __init__(self, defines: Mapping[str, str]) -> None:
         self._defines = defines
         self._parsed: dict[tuple[str, bytes], CppFile] = {}
-        self._calls: dict[object, tuple[list[LibraryCall], str | None]] = {}
+        self._calls: dict[object, tuple[FileCalls, str | None]] = {}
         self._search = WordSearch()
 
-    def read(self, tree: Tree, files: Mapping[str, bytes]) -> ScanResult:
+    def read(
+        self, tree: Tree, files: Mapping[str, bytes], configured: Sequence[ConfiguredExtension] = ()
+    ) -> ScanResult:
         project = CppProject(tree, self._defines, self._parsed)
         found = ScanResult()
         chosen, openers = self._choose(project, files, found)
-        calls: dict[CppFile, list[LibraryCall]] = {}
+        finder = ExtensionFinder(tree, configured)
+        calls: list[FileCalls] = []
         for file in chosen:
             inputs = tuple(project.with_headers(file))
-            if (openers, inputs) not in self._calls:
-                self._calls[openers, inputs] = _find_calls(Regions(file, project, self._defines, openers))
-            calls[file], failure = self._calls[openers, inputs]
+            failure = None
+            for name, extensions in self._by_extension_name(inputs, finder.extensions_of(file.path)).items():
+                key = openers, inputs, name
+                if key not in self._calls:
+                    defines = {**self._defines, EXTENSION_NAME: name} if name else self._defines
+                    self._calls[key] = _read_file(Regions(file, project, defines, openers), defines)
+                own_calls, failure = self._calls[key]
+                calls.append(own_calls._replace(extensions=extensions))
             if failure:
                 # A failure can come from a header's macros, and what was not read can depend on them.
                 headers = (piece.text for header in inputs[1:] for piece in header.pieces if piece.kind == "define")
@@ -74,6 +87,17 @@ class CppReader:
             if path in chosen_paths or (self._search.has(data, "def(") and MAY_HAVE_STRAY_DEFS.search(data)):
                 recorder.record_stray_defs(project.file(path, data))
         return found
+
+    def _by_extension_name(self, inputs: Sequence[CppFile], extensions: Extensions) -> dict[str | None, Extensions]:
+        """A file is read once for each value that its extensions give to `TORCH_EXTENSION_NAME`, or else under None.
+
+        A value under `defines` goes before one from `setup.py`.
+        """
+        is_defined = EXTENSION_NAME in self._defines and all(each.project is not None for each in extensions)
+        if is_defined or not extensions or not any(self._search.has(file.data, EXTENSION_NAME) for file in inputs):
+            return {None: extensions}
+        names = sorted({extension.macro_value for extension in extensions})
+        return {name: frozenset(each for each in extensions if each.macro_value == name) for name in names}
 
     def _choose(
         self, project: CppProject, files: Mapping[str, bytes], found: ScanResult
@@ -106,6 +130,18 @@ class CppReader:
 
     def _macros_with(self, file: CppFile, words: list[str]) -> list[str]:
         return [name for name, text in file.macro_texts.items() if name and any(word in text for word in words)]
+
+
+def _read_file(regions: Regions, defines: Mapping[str, str]) -> tuple[FileCalls, str | None]:
+    calls, failure = _find_calls(regions)
+    unit = TranslationUnit([regions.file, *regions.headers], defines)
+    functions = {
+        call: RegisteredFunction(unit, call.kernel, call.location, call.conditions)
+        for call in calls
+        # In a template, the declarations depend on tags that are not evaluated.
+        if call.kernel is not None and not regions.file.is_template
+    }
+    return FileCalls(regions.file, frozenset(), calls, functions), failure
 
 
 def _find_calls(regions: Regions) -> tuple[list[LibraryCall], str | None]:

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
+from typing import NamedTuple
 
+from schemachk.domain.declarations import Condition
+from schemachk.domain.extensions import Extensions
 from schemachk.location import Location
 from schemachk.sources.cpp.calls import LibraryCall, LibraryVariable
 from schemachk.sources.cpp.files import CppFile
+from schemachk.sources.cpp.signatures import RegisteredFunction
 from schemachk.sources.cpp.stray_defs import DefCall
 from schemachk.sources.cpp.unread_code import CppUnreadCode
 from schemachk.sources.scan_result import HOLE, IMPLICIT, ScanResult, qualified, without_spacing
@@ -15,11 +19,20 @@ from schemachk.sources.scan_result import HOLE, IMPLICIT, ScanResult, qualified,
 MAX_ROUTES = 64
 
 
-class CallRecorder:
-    """Records the `calls` of a whole tree together, because a library can be passed to a function in another file."""
+class FileCalls(NamedTuple):
+    """The calls in one file, as it is compiled into `extensions`. `functions` has the kernel of each that has one."""
 
-    def __init__(self, calls: Mapping[CppFile, list[LibraryCall]], unread: CppUnreadCode, found: ScanResult) -> None:
-        self._calls = [(call, file) for file, own in calls.items() for call in own]
+    file: CppFile
+    extensions: Extensions
+    calls: list[LibraryCall]
+    functions: Mapping[LibraryCall, RegisteredFunction]
+
+
+class CallRecorder:
+    """Records the calls of a whole tree together, because a library can be passed to a function in another file."""
+
+    def __init__(self, files: Sequence[FileCalls], unread: CppUnreadCode, found: ScanResult) -> None:
+        self._calls = [(call, source) for source in files for call in source.calls]
         self._unread = unread
         self._found = found
         self._helpers = {call.library.helper for call, _ in self._calls}
@@ -34,14 +47,14 @@ class CallRecorder:
         self._missed_defs = cache(self._find_missed_defs)
 
     def record_calls(self) -> None:
-        for call, file in self._calls:
+        for call, source in self._calls:
             if call.kind == "pass" and call.text in self._helpers:
                 continue
-            if call.kind == "unknown call" and self._unread.is_declared(call.text, file):
+            if call.kind == "unknown call" and self._unread.is_declared(call.text, source.file):
                 continue
             libraries, passes = self._routes(call.library, call.location.file)
             for library in libraries:
-                self._record(call, library, file, passes)
+                self._record(call, library, source, passes)
 
     def record_stray_defs(self, file: CppFile) -> None:
         """Reports each `def` in `file` that has a schema but was not found in any library block."""
@@ -83,12 +96,18 @@ class CallRecorder:
         for caller_path in [path] if path in by_file else by_file:
             yield from by_file[caller_path]
 
-    def _record(self, call: LibraryCall, library: LibraryVariable, file: CppFile, passes: list[LibraryCall]) -> None:
-        found, namespace = self._found, library.namespace
+    def _record(
+        self, call: LibraryCall, library: LibraryVariable, source: FileCalls, passes: list[LibraryCall]
+    ) -> None:
+        found, namespace, file = self._found, library.namespace, source.file
         if call.kind == "impl":
-            found.kernel(namespace, call.text, call.key or library.key or IMPLICIT, call.location)
+            key = call.key or library.key or IMPLICIT
+            found.kernel(namespace, call.text, key, call.location, source.functions.get(call), source.extensions)
         elif call.kind == "def":
-            self._record_def(call, library, file, passes)
+            if not self._record_inferred(call, library, source):
+                self._record_def(call, library, source, passes)
+        elif call.kind == "own":
+            found.own_namespace(namespace or HOLE, call.location, "C++", call.conditions, source.extensions)
         elif library.key is None:
             pattern = f"{namespace}::*".replace(HOLE, "*") if namespace else "*"
             # Any `def` in this file that was not read may be a call on the library that could not be followed.
@@ -98,22 +117,48 @@ class CallRecorder:
         elif call.kind != "unknown call":
             found.kernel(namespace, HOLE, library.key, call.location)
 
+    def _record_inferred(self, call: LibraryCall, library: LibraryVariable, source: FileCalls) -> bool:
+        """Records the schemas that torch infers from a `def`'s function. False unless each build's is known."""
+        function = source.functions.get(call)
+        if function is None or HOLE in qualified(library.namespace, call.text):
+            return False
+        builds: dict[str, list[frozenset[Condition]]] = {}
+        for signature in function.by_build:
+            if signature is None or (schema := signature.inferred_schema(call.text.strip())) is None:
+                return False
+            builds.setdefault(schema, []).append(signature.conditions)
+        for schema, each_build in builds.items():
+            for conditions in each_build if len(builds) > 1 else [call.conditions]:
+                self._found.define(
+                    library.namespace, schema, call.location, "C++", conditions, extensions=source.extensions
+                )
+        return True
+
     def _record_def(
-        self, call: LibraryCall, library: LibraryVariable, file: CppFile, passes: list[LibraryCall]
+        self, call: LibraryCall, library: LibraryVariable, source: FileCalls, passes: list[LibraryCall]
     ) -> None:
-        text, code = call.text, ""
+        text, code, file = call.text, "", source.file
         if HOLE in text:
             why = "it is not made of string literals"
             # In a helper function, the missing parts may be arguments.
             code = self._unread.with_definitions(" ; ".join([call.code, *sorted({each.code for each in passes})]), file)
         elif "(" not in text:
-            text, why = f"{text}({HOLE}", "it is inferred from a C++ function"
+            text, why = f"{text}({HOLE}", "it is inferred from a C++ function whose types cannot all be resolved"
             code = self._unread.with_signatures(call.code, file)
         else:
             why = library.why or "it is not made of string literals"
         if HOLE in text or library.why:
             code += library.spelling + self._template_inputs(call, library, file)
-        self._found.define(library.namespace, text, call.location, "C++", call.conditions, why=why, unread_code=code)
+        self._found.define(
+            library.namespace,
+            text,
+            call.location,
+            "C++",
+            call.conditions,
+            why=why,
+            unread_code=code,
+            extensions=source.extensions,
+        )
 
     def _template_inputs(self, call: LibraryCall, library: LibraryVariable, file: CppFile) -> str:
         return self._unread.template_inputs(f"{library.spelling} {call.code}", file, call.location.line or 0)

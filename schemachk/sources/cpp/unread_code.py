@@ -66,8 +66,8 @@ class CppUnreadCode:
             found: list[TopLevelStatement] = []
             for other in self._project.with_headers(file):
                 if self._search.has(other.data, name):
-                    found += other.outline.get(name, ())
-                    found += (TopLevelStatement(piece.text, "") for piece in other.macros.get(name, ()))
+                    found += other.outline.by_name.get(name, ())
+                    found += (TopLevelStatement((piece,)) for piece in other.macros.get(name, ()))
             self._definitions[file, name] = found
         return self._definitions[file, name]
 
@@ -78,7 +78,7 @@ class CppUnreadCode:
         if declared and not any(each.body or "=" in each.head.partition("(")[0] for each in declared):
             for path, data in self._files.items():
                 if self._search.has(data, name):
-                    yield from self._project.file(path, data).outline.get(name, ())
+                    yield from self._project.file(path, data).outline.by_name.get(name, ())
 
 
 def _names(code: str) -> Iterator[str]:
