@@ -13,7 +13,7 @@ from __future__ import annotations
 import pytest
 
 _MARK = (
-    "conform(*patterns, imports, libraries, examples, python, devices, calls, seed, timeout): "
+    "conform(*patterns, imports, libraries, examples, reference, against, python, devices, calls, seed, timeout): "
     "run the test once for each operator, whose kernels `conformance.check()` checks as `schemachk conform` does"
 )
 

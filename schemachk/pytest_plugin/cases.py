@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
+import warnings
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 import pytest
 
 from schemachk.api.configuration import load_policy
-from schemachk.api.conform import start_conform
+from schemachk.api.conform import ConformRun, as_list, describe_library, start_conform
 from schemachk.config.policy import Policy
 from schemachk.conform.run.library import LibraryUnderTest
-from schemachk.conform.run.pool import WorkerPool
 from schemachk.errors import Error
 from schemachk.report.kernels import defect_lines
 from schemachk.results.conform import OperatorResult
 from schemachk.results.finding import reaches
 
-_LIST_OPTIONS = ("imports", "libraries", "devices")
-_LIBRARY_OPTIONS = ("imports", "libraries", "examples", "python")
+_LIST_OPTIONS = ("imports", "libraries", "examples", "devices")
+_LIBRARY_OPTIONS = ("imports", "libraries", "examples", "reference", "against", "python")
 _RUN_OPTIONS = ("devices", "calls", "seed", "timeout")
 
 
@@ -26,7 +26,7 @@ class Conformance(NamedTuple):
     """The `conformance` argument of a test: one operator, ready to be checked."""
 
     name: str
-    pool: WorkerPool
+    pool: ConformRun
     policy: Policy
 
     def check(self) -> OperatorResult:
@@ -47,6 +47,8 @@ def operator_cases(config: pytest.Config, mark: pytest.Mark) -> list[Conformance
     cleanup = ExitStack()
     config.add_cleanup(cleanup.close)
     pool = cleanup.enter_context(start_conform(_library(config, options), mark.args, **run_options))
+    for notice in pool.notices:
+        warnings.warn(pytest.PytestWarning(f"schemachk: {notice}"), stacklevel=1)
     return [Conformance(name, pool, policy) for name in pool.names]
 
 
@@ -56,8 +58,7 @@ def _read_options(mark: pytest.Mark) -> dict[str, Any]:
         if name not in known:
             raise Error(f"the `conform` mark has no option `{name}`; it has {', '.join(known)}")
     for name in _LIST_OPTIONS:
-        given = options.get(name, ())
-        options[name] = [str(item) for item in (given if isinstance(given, list | tuple) else [given])]
+        options[name] = as_list(options.get(name) or ())
     return options
 
 
@@ -65,10 +66,13 @@ def _library(config: pytest.Config, options: dict[str, Any]) -> LibraryUnderTest
     def from_root(path: object) -> str:
         return str(config.rootpath / str(path))
 
-    return LibraryUnderTest(
+    library = describe_library(
         imports=[from_root(module) if module.endswith(".py") else module for module in options["imports"]],
         libraries=[from_root(path) for path in options["libraries"]],
-        examples=from_root(options["examples"]) if options.get("examples") else None,
+        examples=[from_root(path) for path in options["examples"]],
+        reference=from_root(options["reference"]) if options.get("reference") else None,
+        save=None,
+        against=from_root(options["against"]) if options.get("against") else None,
         python=str(options["python"]) if options.get("python") else None,
-        folders=[from_root(folder) for folder in config.getini("pythonpath")],
     )
+    return library._replace(folders=[from_root(folder) for folder in config.getini("pythonpath")])

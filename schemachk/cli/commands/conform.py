@@ -1,4 +1,4 @@
-"""Find defects in kernels, with calls made from each schema alone.
+"""Find defects in kernels, with calls made from each schema or from real calls.
 
 It checks each kernel against its schema, its fake kernel and the other
 devices, and gives a short script that shows each defect.
@@ -6,6 +6,7 @@ devices, and gives a short script that shows each defect.
 examples:
   schemachk conform --import mylib
   schemachk conform 'mylib::attn*' --library build/libops.so --device cuda
+  schemachk conform --import mylib --examples ops.calls --against v1.calls
 """
 
 from __future__ import annotations
@@ -14,16 +15,20 @@ import re
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
-from schemachk.api.conform import DEFAULT_CALLS, DEFAULT_TIMEOUT, start_conform
+from schemachk.api.conform import DEFAULT_CALLS, DEFAULT_TIMEOUT, ConformRun, describe_library, start_conform
 from schemachk.cli.main import INTERRUPTED
 from schemachk.cli.options import add_library_options
 from schemachk.cli.outcome import Outcome, add_finding_options
-from schemachk.conform.run.library import LibraryUnderTest
+from schemachk.cli.output import show
 from schemachk.domain.operators import Gap
 from schemachk.errors import Error
+from schemachk.report.errors import error_lines
 from schemachk.report.kernels import operator_document, progress, report_lines, summary
+from schemachk.report.lines import line
 from schemachk.report.run import Subject
+from schemachk.results.conform import OperatorResult
 from schemachk.results.finding import most_severe_first
+from schemachk.text import count
 
 
 class _Interrupted(Outcome):
@@ -38,7 +43,17 @@ def configure(parser: ArgumentParser) -> None:
     add("patterns", nargs="*", metavar="PATTERN", help="such as 'mylib::*' (default: all that the library adds)")
     add_library_options(parser)
     add("--python", metavar="EXE", help="the interpreter that has torch and the library (default: this one)")
-    add("--examples", metavar="FILE.py", help="valid calls to vary, as EXAMPLES = [(op, args, kwargs), ...]")
+    add(
+        "--examples",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="valid calls to vary: a file from `schemachk record`, or a .py file with "
+        "EXAMPLES = [(op, args, kwargs), ...] (repeatable)",
+    )
+    add("--reference", metavar="FILE.py", help='compare values with REFERENCES = {"ns::name": function, ...}')
+    add("--save", metavar="FILE", help="write the calls and their results to this file")
+    add("--against", metavar="FILE", help="make the calls in this file again, and report changed results")
     add(
         "--device",
         dest="devices",
@@ -64,8 +79,9 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> Outcome:
-    library = LibraryUnderTest(arguments.imports, arguments.libraries, arguments.examples, arguments.python)
-    if not (arguments.patterns or library.imports or library.libraries or library.examples):
+    files = arguments.examples, arguments.reference, arguments.save, arguments.against
+    library = describe_library(arguments.imports, arguments.libraries, *files, arguments.python)
+    if not (arguments.patterns or library.imports or library.libraries or arguments.examples or library.against):
         raise Error("give `--import`, `--library` or a PATTERN; see `schemachk conform --help`")
     with start_conform(
         library,
@@ -74,11 +90,13 @@ def run(arguments: Namespace) -> Outcome:
         calls=arguments.calls,
         seed=arguments.seed,
         timeout=arguments.timeout,
-    ) as pool:
+    ) as operators:
+        for notice in operators.notices:
+            show(error_lines(notice, "warning"), sys.stderr)
         part, parts = arguments.shard
-        names = pool.names[part - 1 :: parts]
+        names = operators.names[part - 1 :: parts]
         with progress(len(names), sys.stderr) as advance:
-            checked, was_interrupted = pool.check_all(names, arguments.jobs, advance)
+            checked, was_interrupted = operators.check_all(names, arguments.jobs, advance)
     results = [result._replace(findings=arguments.policy.apply(result.findings)) for result in checked]
     findings = sorted((finding for result in results for finding in result.findings), key=most_severe_first)
     unknown = {r.name: r.unknown_reason for r in results if r.unknown_reason and r.verdict == "unknown"}
@@ -87,10 +105,22 @@ def run(arguments: Namespace) -> Outcome:
         lambda: report_lines(results, findings),
         findings,
         has_unknown=bool(unknown),
+        errors=_save(operators, checked, arguments.save) if arguments.save and not was_interrupted else (),
         subjects=[Subject(result.name, result.findings, result.name in unknown) for result in results],
         gaps=[Gap(None, f"{name}: {why.reason}") for name, why in unknown.items()],
         summary=summary(results),
     )
+
+
+def _save(operators: ConformRun, results: list[OperatorResult], path: str) -> list[Error]:
+    """If the file cannot be written, the report is still printed."""
+    try:
+        number = operators.save(results, path)
+    except Error as error:
+        return [error]
+    if sys.stderr.isatty():
+        show([line(f"wrote {count(number, 'call')} to {path}")], sys.stderr)
+    return []
 
 
 def _count(word: str) -> int:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from schemachk.conform.calls_file.arguments import example_recipe
@@ -23,28 +22,20 @@ class LibraryContents(NamedTuple):
     torch: str = ""
 
 
-@dataclass(frozen=True)
-class LibraryUnderTest:
+class LibraryUnderTest(NamedTuple):
     """How a worker loads the operators. `libraries` are shared libraries, and `folders` are searched for `imports`."""
 
     imports: Sequence[str] = ()
     libraries: Sequence[str] = ()
     # The Python files among those of `--examples`.
-    examples: str | None = None
+    example_files: Sequence[str] = ()
     python: str | None = None
     folders: Sequence[str] = ()
     reference: str | None = None
     # By operator: the calls in the other files of `--examples`, and those in the file of `--against`.
-    recorded: Mapping[str, Sequence[SavedCall]] = field(default_factory=dict)
-    against: Mapping[str, Sequence[SavedCall]] = field(default_factory=dict)
+    recorded: Mapping[str, Sequence[SavedCall]] = {}
+    against: Mapping[str, Sequence[SavedCall]] = {}
     saves_calls: bool = False
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self.imports, self.libraries, self.examples, self.python, self.folders))
-
-    @property
-    def example_files(self) -> Sequence[str]:
-        return [self.examples] if self.examples else []
 
     def start_options(self) -> dict[str, object]:
         """The arguments of the probe's `host.start`."""
