@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 
@@ -120,15 +121,24 @@ class CompatibilityResult:
 
 
 def is_compatible(
-    runtime: RuntimeCompatibilityInfo, model: ModelCompatibilityInfo, built_with: RuntimeCompatibilityInfo | None = None
+    runtime: RuntimeCompatibilityInfo,
+    model: ModelCompatibilityInfo,
+    built_with: RuntimeCompatibilityInfo | None = None,
+    *,
+    gpus: Sequence[str | int] = (),
 ) -> CompatibilityResult:
     """Whether the model loads on the runtime, and every call in it binds.
 
     `built_with` holds the schemas that the model was saved against, which exposes changes that raise nothing.
+    `gpus` are NVIDIA architectures, such as `sm_120`, for which the model and torch must have code.
     """
     if not isinstance(runtime, RuntimeCompatibilityInfo) or not isinstance(model, ModelCompatibilityInfo):
         raise TypeError("is_compatible takes a RuntimeCompatibilityInfo, then a ModelCompatibilityInfo")
     if not isinstance(built_with, RuntimeCompatibilityInfo | None):
         raise TypeError("built_with takes a description; make one with RuntimeCompatibilityInfo.get(source)")
     findings = check_model(model.requirements, runtime.runtime, built_with.runtime if built_with else None)
+    if gpus:
+        from schemachk.formats.gpus import with_gpu_findings
+
+        findings = with_gpu_findings(findings, model.requirements, runtime.runtime, gpus)
     return CompatibilityResult(verdict_of(findings), findings)

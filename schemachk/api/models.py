@@ -8,6 +8,7 @@ from schemachk.api.compatibility import ModelCompatibilityInfo, RuntimeCompatibi
 from schemachk.api.sources import load_addition, load_runtime
 from schemachk.config.policy import Policy
 from schemachk.config.settings import Settings
+from schemachk.domain.runtime import Build
 from schemachk.errors import Error, InputError
 from schemachk.files import errors_naming
 from schemachk.formats.base import format_of, has_model_suffix
@@ -16,6 +17,7 @@ from schemachk.location import Location
 from schemachk.overwrite_guard import forget_read
 from schemachk.results.check import CheckResult, ModelFinding, verdict_of
 from schemachk.rules.models.subjects import ModelOnRuntime, NotChecked, unread_parts
+from schemachk.runtimes.platform_builds import build_for
 from schemachk.runtimes.releases import bundled_sources
 
 
@@ -95,12 +97,19 @@ def load_runtimes(
     return {source: RuntimeCompatibilityInfo(runtime).adding(*extras) for source, runtime in runtimes.items()}
 
 
+def builds_checked(models: Models, runtime: RuntimeCompatibilityInfo) -> list[Build]:
+    """The builds behind one runtime. For compiled code, a bundled release is its build for the code's platform."""
+    builds = [build_for(runtime.runtime, model.requirements) for model in models.read.values()] or [runtime.build]
+    return [build for build in dict.fromkeys(builds) if build]
+
+
 def check_models(
     models: Models,
     runtimes: Mapping[str, RuntimeCompatibilityInfo],
     policy: Policy,
     built_with: RuntimeCompatibilityInfo | None = None,
     same_package_only: bool = False,
+    gpus: Sequence[int] = (),
 ) -> list[CheckResult]:
     """With `same_package_only`, a model is checked only on the runtimes of its own package, if there are any."""
     results = []
@@ -111,7 +120,7 @@ def check_models(
             if isinstance(model, Error):
                 results.append(_unread_result(path, source, model))
             else:
-                results.append(_check_result(model, source, runtime, policy, built_with))
+                results.append(_check_result(model, source, runtime, policy, built_with, gpus))
     return results
 
 
@@ -126,8 +135,9 @@ def _check_result(
     runtime: RuntimeCompatibilityInfo,
     policy: Policy,
     built_with: RuntimeCompatibilityInfo | None,
+    gpus: Sequence[int],
 ) -> CheckResult:
-    found: Sequence[ModelFinding] = is_compatible(runtime, model, built_with).findings
+    found: Sequence[ModelFinding] = is_compatible(runtime, model, built_with, gpus=gpus).findings
     if found:
         found = format_of(model.requirements).with_source_lines(model.requirements, found, model.file)
     kept: list[ModelFinding] = []

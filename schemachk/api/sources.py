@@ -17,7 +17,8 @@ SourceText = str | os.PathLike[str]
 
 def load_source(text: SourceText, settings: Settings = NO_SETTINGS) -> Runtime:
     """The operators of any SOURCE."""
-    return _load_operators(parse_source(text), settings)
+    source = parse_source(text)
+    return _load_torch_files(source) or _load_operators(source, settings)
 
 
 def load_runtime(
@@ -35,7 +36,7 @@ def load_runtime(
         package = source.package if isinstance(source, BundledRelease) else "torch"
         example = f"such as {package}@installed, not {source.label}"
         raise InputError(f"--import and --library need a live {package}, {example}")
-    return load_executorch_build(source) or _load_operators(source, settings)
+    return _load_torch_files(source) or load_executorch_build(source) or _load_operators(source, settings)
 
 
 def load_addition(text: SourceText, settings: Settings = NO_SETTINGS) -> Runtime:
@@ -44,6 +45,15 @@ def load_addition(text: SourceText, settings: Settings = NO_SETTINGS) -> Runtime
     if isinstance(source, LibraryFile):
         return load_unscanned(source)
     return load_executorch_build(source) or _load_operators(source, settings)
+
+
+def _load_torch_files(source: Source) -> Runtime | None:
+    """A torch wheel or an installed torch folder. As a runtime it is that build, which is read and not run."""
+    if not (os.path.isdir(source.label) or (source.label.lower().endswith(".whl") and os.path.isfile(source.label))):
+        return None
+    from schemachk.runtimes.torch_files import load_torch_files
+
+    return load_torch_files(source.label)
 
 
 def _load_operators(source: Source, settings: Settings) -> Runtime:

@@ -17,8 +17,9 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from schemachk.api.compatibility import RuntimeCompatibilityInfo
-from schemachk.api.models import check_models, default_sources, load_runtimes, read_models
+from schemachk.api.models import builds_checked, check_models, default_sources, load_runtimes, read_models
 from schemachk.api.sources import load_source
+from schemachk.cli.gpu_option import add_gpu_option
 from schemachk.cli.options import add_with_option
 from schemachk.cli.outcome import Outcome, add_finding_options
 from schemachk.report.lines import Line, detail, line
@@ -48,6 +49,7 @@ def configure(parser: ArgumentParser) -> None:
         metavar="SOURCE",
         help="the operators that the models were saved against, to find silent changes",
     )
+    add_gpu_option(parser)
     add_finding_options(parser)
 
 
@@ -59,7 +61,9 @@ def run(arguments: Namespace) -> Outcome:
     built_with = None
     if arguments.built_with is not None:
         built_with = RuntimeCompatibilityInfo(load_source(arguments.built_with, settings=policy.settings))
-    results = check_models(models, runtimes, policy, built_with, same_package_only=not arguments.runtimes)
+    results = check_models(
+        models, runtimes, policy, built_with, same_package_only=not arguments.runtimes, gpus=arguments.gpus
+    )
     deciding = results if arguments.runtimes else _best_of_each_model(results)
     checked = f"{count(len(models.found), 'model')} checked on {count(len(runtimes), 'runtime')}: "
 
@@ -68,7 +72,8 @@ def run(arguments: Namespace) -> Outcome:
             yield from matrix_lines(results)
         else:
             yield from result_lines(results)
-            yield from (detail(source, str(info.build), indent=0) for source, info in runtimes.items() if info.build)
+            for source, info in runtimes.items():
+                yield from (detail(source, str(build), indent=0) for build in builds_checked(models, info))
         yield from skipped_lines(models.skipped)
         yield line(checked, (totals(results), "bold"))
 
