@@ -103,7 +103,7 @@ def _existing_path(path: str) -> Source:
     if path.lower().endswith(_MODEL_SUFFIXES):
         advice = f"`schemachk check {path}` says where it runs, and `schemachk inspect {path}` lists its operators"
         raise InputError(f"is a saved model, not a SOURCE of operator schemas; {advice}", Location(path))
-    return LibraryFile(path) if is_shared_library(path) else DocumentFile(path)
+    return LibraryFile(path) if path.endswith(".whl") or is_shared_library(path) else DocumentFile(path)
 
 
 def _git_source(text: str) -> GitSource:

@@ -8,9 +8,11 @@ from dataclasses import replace
 from schemachk.domain.runtime import Runtime
 from schemachk.errors import ProbeError
 from schemachk.probe import describe_failure
+from schemachk.probe.system import loaded_libraries
 from schemachk.runtimes import releases
 from schemachk.runtimes.exports import InstalledExports
 from schemachk.runtimes.snapshot import Document, from_document
+from schemachk.runtimes.system_versions import read_system_versions
 from schemachk.worker import start_worker
 
 
@@ -22,7 +24,7 @@ def probe_torch(
         document = worker.call("describe.torch_runtime", imports=imports, libraries=libraries)
         if with_export:
             document = _with_export_loader(document, worker.call("exported.export_loader"))
-    return _runtime_with_symbols(document)
+        return _runtime_with_symbols(document, worker.call("system.loaded_libraries"))
 
 
 def probe_executorch(python: str | None, imports: Sequence[str] = (), libraries: Sequence[str] = ()) -> Runtime:
@@ -52,12 +54,13 @@ def probe_this_process() -> Runtime:
     document = _with_export_loader(document, _export_loader_of(document["build"]["version"]))
     if export := document["export"]:
         document["export"] = {**export, "higher_order": sorted({*export["higher_order"], *higher_order_operators()})}
-    return _runtime_with_symbols(document)
+    return _runtime_with_symbols(document, loaded_libraries())
 
 
-def _runtime_with_symbols(document: Document) -> Runtime:
+def _runtime_with_symbols(document: Document, system_libraries: Sequence[str]) -> Runtime:
     paths = document["library_paths"]
-    return replace(from_document(document), exports=paths and InstalledExports(**paths))
+    exports = paths and InstalledExports(**paths)
+    return replace(from_document(document), exports=exports, system_versions=read_system_versions(system_libraries))
 
 
 def _export_loader_of(version: str) -> Document:

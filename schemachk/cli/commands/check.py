@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING
 from schemachk.api.compatibility import RuntimeCompatibilityInfo
 from schemachk.api.models import builds_checked, check_models, default_sources, load_runtimes, read_models
 from schemachk.api.sources import load_source
+from schemachk.api.wheel_requirements import check_wheel_requirements
 from schemachk.cli.gpu_option import add_gpu_option
 from schemachk.cli.options import add_with_option
 from schemachk.cli.outcome import Outcome, add_finding_options
@@ -64,12 +65,14 @@ def run(arguments: Namespace) -> Outcome:
     results = check_models(
         models, runtimes, policy, built_with, same_package_only=not arguments.runtimes, gpus=arguments.gpus
     )
-    deciding = results if arguments.runtimes else _best_of_each_model(results)
+    in_full, too_wide = check_wheel_requirements({} if arguments.runtimes else models.read, results, policy)
+    deciding = results if arguments.runtimes else [*_best_of_each_model(results), *too_wide]
     checked = f"{count(len(models.found), 'model')} checked on {count(len(runtimes), 'runtime')}: "
 
     def lines() -> Iterator[Line]:
         if not arguments.runtimes:
             yield from matrix_lines(results)
+            yield from result_lines(too_wide)
         else:
             yield from result_lines(results)
             for source, info in runtimes.items():
@@ -78,7 +81,7 @@ def run(arguments: Namespace) -> Outcome:
         yield line(checked, (totals(results), "bold"))
 
     return Outcome(
-        {"results": list(map(result_document, results)), "skipped": list(models.skipped)},
+        {"results": list(map(result_document, in_full)), "skipped": list(models.skipped)},
         lines,
         [finding for result in deciding for finding in result.findings],
         has_unknown=any(result.verdict == "unknown" for result in deciding),
