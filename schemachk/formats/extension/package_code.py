@@ -32,7 +32,12 @@ class PackageCode:
         if re.search(_PYTHON_MODULE, file_name) and is_mentioned:
             return True
         is_named = is_mentioned or self._has(b"[\"']%s[\"']" % re.escape(_stem(file_name).removeprefix(b"lib")))
-        return self._has(_LOADING_CALL) and (is_named or self._has(_ANY_LIBRARY) or self._has(b"add_dll_directory"))
+        return (is_named and self._has(_LOADING_CALL)) or self.loads_by_pattern or self._has(b"add_dll_directory")
+
+    @property
+    def loads_by_pattern(self) -> bool:
+        """Whether it seems to load every library that matches a pattern such as `_C*.so`."""
+        return self._has(_LOADING_CALL) and self._has(_ANY_LIBRARY)
 
     def shares_symbols_of(self, file_name: str) -> bool:
         """Whether it seems to load this library so that others find its symbols without being linked to it."""

@@ -52,7 +52,7 @@ def _needs_unknown_libraries(group: LinkedCode) -> Iterator[Problem]:
         yield Problem(f"it needs {some(names)}, which neither it nor this runtime provides", fix)
 
 
-@library_groups.rule("cuda-major-differs", "warning")
+@library_groups.rule("cuda-major-differs", "error")
 def cuda_major_differs(group: LinkedCode) -> Iterator[Problem]:
     """Compiled code was built with another major version of CUDA than the runtime.
 
@@ -66,7 +66,7 @@ def cuda_major_differs(group: LinkedCode) -> Iterator[Problem]:
         build, major = group.code.runtime.build, cuda_major_of_library(names[0])
         own = (build and build.accelerator) or "another version"
         message = f"it was built with CUDA {major} and needs {some(names)}, but this torch has {own}"
-        yield Problem(message, f"use a build of torch for CUDA {major}, or rebuild it with {own}")
+        yield Problem(message, f"use a build of torch for CUDA {major}, or rebuild it with {own}", is_certain=False)
 
 
 @library_groups.rule("outside-library", "info")

@@ -1,0 +1,1 @@
+"""The rules of `doctor`. Those that `check` has too keep their ids."""

@@ -1,0 +1,56 @@
+"""What the rules of `doctor` look at, and what they yield."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple, TypeVar
+
+from schemachk.domain.platforms import OperatingSystem
+from schemachk.domain.runtime import Build
+from schemachk.environments.process import Attempt
+from schemachk.formats.extension.alternatives import ReleaseBuilds
+from schemachk.formats.extension.wheel_metadata import Metadata
+from schemachk.rule import RuleSet
+
+Cause = TypeVar("Cause")
+
+
+class TriedPackage(NamedTuple):
+    """A package, or torch itself, after each of its libraries was tried. They are named by their paths in it."""
+
+    build: Build
+    system: OperatingSystem
+    python: str | None
+    # The libraries that fail and that the package needs.
+    failures: Mapping[str, Attempt]
+    # What could not be checked for each library.
+    doubts: Mapping[str, Sequence[str]]
+    # The libraries that fail and that it works without, each with what it needs. That is empty for an alternative.
+    excused: Mapping[str, str]
+    metadata: Metadata
+    builds: ReleaseBuilds
+    # Words for the releases that suit it, if they are known and the installed one is not among them.
+    built_for: str | None = None
+    is_torch: bool = False
+    # True if torch itself fails, so that nothing could be tried.
+    is_blocked: bool = False
+
+    def by_cause(self, causes: Callable[[Attempt], Iterable[Cause]]) -> tuple[list[Cause], list[str]]:
+        """The distinct causes among the failures, and the libraries that have one."""
+        found = {name: list(causes(attempt)) for name, attempt in self.failures.items()}
+        distinct = dict.fromkeys(cause for each in found.values() for cause in each)
+        return list(distinct), [name for name, each in found.items() if each]
+
+
+class Trouble(NamedTuple):
+    """`message` follows the name of the package. In `fix`, `PACKAGE` represents it, so that equal fixes are merged."""
+
+    message: str
+    fix: str
+    libraries: Sequence[str] = ()
+    symbols: Sequence[str] = ()
+
+
+PACKAGE = "\0"
+
+tried_packages = RuleSet[TriedPackage, Trouble]("doctor", "schemachk.environments.rules")
