@@ -27,7 +27,7 @@ class LibraryResult(NamedTuple):
 class PackageResult(NamedTuple):
     """One installed package. It is `compatible` if the libraries that it needs load.
 
-    `version` is None for files that have no metadata. `releases` are the bundled releases of torch that fit it, if known.
+    `version` is None for files that have no metadata. `releases` are the bundled releases that fit it, if known.
     """
 
     name: str
