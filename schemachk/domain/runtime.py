@@ -113,6 +113,11 @@ class Runtime:
     exports: Exports | None = None
     # For a build that was read and never run: the bundled release whose operators and loaders are assumed for it.
     operators_from: str | None = None
+    # torch numbers its dtypes from 0, and only ever adds new ones at the end.
+    dtype_count: int | None = None
+    # Whether each trial worked, by the keys in `schemachk.domain.features`. One that was not made has no entry.
+    features: Mapping[str, bool] = field(default_factory=dict)
+    export_features: Mapping[str, bool] = field(default_factory=dict)
     # What each ExecuTorch kernel did in the trial calls, by operator, in the rows that `KernelTable` reads.
     measured_kernels: Mapping[str, Sequence[str]] | None = None
     # The symbol versions, such as `GLIBC_2.28`, that each system library of a live runtime's machine defines.

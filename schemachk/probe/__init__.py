@@ -1,7 +1,7 @@
 """The only code that imports torch.
 
 It runs under the user's interpreter, where schemachk need not be installed. So it uses only the standard library
-of Python 3.8 and torch 1.13 or newer, imports its own modules relatively, and returns JSON values.
+of Python 3.8 and torch 1.9 or newer, imports its own modules relatively, and returns JSON values.
 """
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from .binaries import library_paths
+from .features import count_dtypes, measure_features
 from .libraries import load, operator_name
 from .loaders import measure_lite_types, measure_loaders, measure_script_types
 
@@ -35,6 +36,8 @@ def torch_runtime(imports: Sequence[str] = (), libraries: Sequence[str] = ()) ->
         "loaders": measure_loaders(),
         "lite_types": measure_lite_types(),
         "script_types": measure_script_types(),
+        "dtype_count": count_dtypes(),
+        "features": measure_features(),
         "library_paths": library_paths(),
     }
 
@@ -50,6 +53,10 @@ def higher_order_operators() -> list[str]:
 def exact_text(schema: torch.FunctionSchema) -> str:
     """`str(schema)`, corrected where torch prints a default wrongly."""
     text = str(schema)
+    # Before 1.13, torch puts even a single result in parentheses. That would look like a change in every schema.
+    call, _, result = text.rpartition(") -> (")
+    if call and len(schema.returns) == 1 and not result.startswith("(") and not result.endswith("...)"):
+        text = f"{call}) -> {result[:-1]}"
     if "=" not in text:
         return text
     for argument in schema.arguments:

@@ -113,6 +113,12 @@ def run(job, report):
     report({"stage": "done"})
 
 
+def shortened(error):
+    """TorchScript puts the cause after a long traceback."""
+    text = str(error)
+    return text if len(text) < 400 else f"{text[:120]} ... {text[-280:]}"
+
+
 def in_fork(action, job):
     """Everything that `action` reported, and then its error or the signal that ended it."""
     reading, writing = os.pipe()
@@ -126,7 +132,7 @@ def in_fork(action, job):
             action(job, report)
         except BaseException as error:
             cause = error.__cause__ or error.__context__ or ""
-            report({"error": " ".join(f"{type(error).__name__}: {str(error)[:600]} {str(cause)[:300]}".split())})
+            report({"error": " ".join(f"{type(error).__name__}: {shortened(error)} {shortened(cause)}".split())})
         os._exit(0)
     os.close(writing)
     with open(reading) as pipe:
