@@ -93,8 +93,13 @@ def _fact_of(line: str) -> str:
 
 def write_tables(folder: str | os.PathLike[str], documents: Mapping[str, Document]) -> None:
     """Replace the tables in `folder` with these snapshots, keyed by full version. `symbols` lists their exports."""
-    releases = sorted(documents, key=numeric_order)
-    facts = [_facts_by_table(documents[release]) for release in releases]
+    write_facts(folder, {release: _facts_by_table(document) for release, document in documents.items()})
+
+
+def write_facts(folder: str | os.PathLike[str], by_release: Mapping[str, Mapping[str, set[str]]]) -> None:
+    """Replace the tables in `folder` with the facts that each release has in each table."""
+    releases = sorted(by_release, key=numeric_order)
+    facts = [by_release[release] for release in releases]
     os.makedirs(folder, exist_ok=True)
     for table in facts[0]:
         rows = _rows(releases, [by_table[table] for by_table in facts])
