@@ -18,6 +18,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
+from add_symbols import add_release_symbols
 from measure_syntax import measure_syntax
 
 from schemachk.api.sources import load_runtime
@@ -44,9 +45,8 @@ def measure(package, version, python):
     if runtime.build.version.partition("+")[0] != version or runtime.build.platform != "linux-x86_64":
         sys.exit(f"that interpreter has {runtime.build}")
     print(f"measured {runtime.build}: {len(runtime.operators)} operators")
-    document = {**to_document(replace(runtime, exports=None, system_versions=None)), "symbols": []}
+    document = to_document(replace(runtime, exports=None, system_versions=None))
     if package == "torch":
-        document["symbols"] = list(runtime.exports.rows())
         document |= measure_release_facts(python)
     return document
 
@@ -97,6 +97,8 @@ def main():
     tables = Tables(Path(DATA, package))
     others = {release: tables.document(release) for release in tables.releases if minor(release) != minor(version)}
     write_tables(Path(DATA, package), {**others, version: document})
+    if package == "torch" and (absent := add_release_symbols(version)):
+        sys.exit(f"the symbols of {', '.join(absent)} were not added; see scripts/add_symbols.py")
 
 
 if __name__ == "__main__":

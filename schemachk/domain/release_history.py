@@ -27,6 +27,9 @@ class ReleaseHistory(Protocol):
     def minors(self) -> Sequence[str]:
         """Each minor release, oldest first."""
 
+    def for_platform(self, platform: str) -> ReleaseHistory:
+        """The same history, with the symbols of that platform's builds."""
+
     def releases_exporting(self, symbol: str) -> Sequence[str]:
         """The minor releases that export this symbol, oldest first."""
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from schemachk.domain.release_history import ReleaseFacts
 from schemachk.runtimes import releases
+from schemachk.runtimes.platform_builds import MEASURED_PLATFORM, releases_exporting
 
 
 class Period(NamedTuple):
@@ -30,16 +31,20 @@ def overload_periods(package: str, base_name: str) -> list[Period]:
 
 
 class TorchHistory:
-    """The `ReleaseHistory` of the bundled tables."""
+    """The `ReleaseHistory` of the bundled tables. Only the exported symbols depend on the platform."""
+
+    def __init__(self, platform: str = MEASURED_PLATFORM) -> None:
+        self._platform = platform
+
+    def for_platform(self, platform: str) -> TorchHistory:
+        return TorchHistory(platform)
 
     @cached_property
     def minors(self) -> list[str]:
         return releases.minors("torch")
 
     def releases_exporting(self, symbol: str) -> list[str]:
-        tables = releases.tables("torch")
-        spans = (tables.span(first, last) for first, last, _ in releases.symbol_rows(f"{symbol}\t"))
-        exporting = {releases.minor(release) for span in spans for release in span}
+        exporting = releases_exporting(symbol, self._platform)
         return [minor for minor in self.minors if minor in exporting]
 
     def operator_spelled(self, c_name: str | None) -> str | None:

@@ -5,15 +5,15 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 
-from schemachk.domain.exported_symbols import Exports
 from schemachk.domain.operators import Operator, printed_operator
 from schemachk.domain.release_numbers import minor as minor
 from schemachk.domain.runtime import Runtime
 from schemachk.errors import InputError
+from schemachk.runtimes.platform_builds import BundledExports, load_platform_build
 from schemachk.runtimes.snapshot import dispatch_keys, from_document
-from schemachk.runtimes.tables import Row, Tables
+from schemachk.runtimes.tables import Tables
 from schemachk.text import listing
 
 DATA = os.path.join(os.path.dirname(__file__), "data")
@@ -40,10 +40,11 @@ def measured_patch(package: str, version: str) -> str | None:
 
 
 def load_release(package: str, version: str) -> Runtime:
-    """`version` is a minor release, or the patch of it that was measured."""
-    measured = measured_patch(package, version)
-    if measured is not None and version in (measured, minor(measured)):
-        return _release(package, measured)
+    """`version` is a minor release, or the patch of it that was measured. For torch, `+macos-arm64` may follow."""
+    number, plus, platform = version.partition("+") if package == "torch" else (version, "", "")
+    measured = measured_patch(package, number)
+    if measured is not None and number in (measured, minor(measured)):
+        return load_platform_build(measured, platform) if plus else _release(package, measured)
     advice = f"use {package}@path/to/python, or a file from `schemachk snapshot {package}@path/to/python`"
     if measured is not None:
         cause = f"{measured} is the patch that was measured; write {package}@{minor(measured)}, or {advice}"
@@ -69,7 +70,7 @@ def _release(package: str, release: str) -> Runtime:
     return replace(
         runtime,
         operators=replace(runtime.operators, definitions=definitions, kernels=_Kernels(package, release)),
-        exports=_Exports(release) if package == "torch" else None,
+        exports=BundledExports(release) if package == "torch" else None,
     )
 
 
@@ -97,19 +98,3 @@ class _Kernels(Mapping[str, frozenset[str]]):
 
     def __len__(self) -> int:
         return len(self._table)
-
-
-class _Exports(Exports):
-    """The symbols of one release of torch."""
-
-    def __init__(self, release: str) -> None:
-        self._started, self._not_ended = tables("torch").bounds(release)
-
-    def rows(self, prefix: str = "") -> Iterator[str]:
-        return (row for first, last, row in symbol_rows(prefix) if first in self._started and last in self._not_ended)
-
-
-@lru_cache(maxsize=4096)
-def symbol_rows(prefix: str) -> list[Row]:
-    """Cached, because checking a library against every release looks up the same symbols each time."""
-    return list(tables("torch").search("symbols", prefix))

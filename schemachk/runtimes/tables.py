@@ -44,10 +44,6 @@ class Tables:
         """The rows whose fact starts with `prefix`, found without splitting the others."""
         return (line.split("\t", 2) for line in starting_with(self._read(f"{table}.tsv"), prefix, _fact_of))
 
-    def span(self, first: str, last: str) -> list[str]:
-        """The releases from `first` to `last`."""
-        return self.releases[self.releases.index(first) : self.releases.index(last) + 1 if last else None]
-
     def bounds(self, release: str) -> tuple[set[str], set[str]]:
         """Two sets. A row applies to `release` if its `first` is in the one and its `last` is in the other."""
         index = self.releases.index(release)
@@ -58,7 +54,7 @@ class Tables:
         return [fact for first, last, fact in self.rows(table) if first in started and last in not_ended]
 
     def fields(self, release: str, only: Container[str] | None = None) -> Document:
-        """The snapshot and the `ReleaseFacts` of one release, without its schemas, kernels and symbols."""
+        """The snapshot and the `ReleaseFacts` of one release, without its schemas and kernels."""
         document: Document = {}
         for fact in self.facts("facts", release):
             field, value = fact.split("\t")
@@ -77,8 +73,7 @@ class Tables:
 
     def document(self, release: str) -> Document:
         """Everything that `write_tables` was given for this release."""
-        listed = {table: self.facts(table, release) for table in ("schemas", "symbols")}
-        return {**self.fields(release), **listed, "kernels": self.kernels(release)}
+        return {**self.fields(release), "schemas": self.facts("schemas", release), "kernels": self.kernels(release)}
 
     def _read(self, name: str) -> list[str]:
         if name not in self._lines:
@@ -118,7 +113,7 @@ def _rows(releases: Sequence[str], facts_of_each: Sequence[set[str]]) -> Iterato
 def _facts_by_table(document: Document) -> dict[str, set[str]]:
     others = set()
     for field, value in document.items():
-        if field in ("schemas", "kernels", "symbols"):
+        if field in ("schemas", "kernels"):
             continue
         if isinstance(value, list) and value:
             others |= {f"{field}[]\t{json.dumps(item, sort_keys=True)}" for item in value}
@@ -127,6 +122,5 @@ def _facts_by_table(document: Document) -> dict[str, set[str]]:
     return {
         "schemas": set(document["schemas"]),
         "kernels": {f"{name}\t{keys}" for name, keys in document["kernels"].items()},
-        "symbols": set(document["symbols"]),
         "facts": others,
     }

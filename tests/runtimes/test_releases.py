@@ -32,7 +32,7 @@ def test_every_bundled_schema_parses_and_prints_back(package):
         assert parse_schema(str(parse_schema(text))) == parse_schema(text)
 
 
-@pytest.mark.parametrize("table", ["schemas", "kernels", "symbols"])
+@pytest.mark.parametrize("table", ["schemas", "kernels"])
 def test_tables_are_sorted_as_their_search_needs(table):
     facts = [fact for _, _, fact in releases.tables("torch").rows(table)]
     assert facts == sorted(facts)
@@ -41,7 +41,7 @@ def test_tables_are_sorted_as_their_search_needs(table):
 def test_tables_give_back_what_was_written(tmp_path):
     def document(*names):
         schemas = [f"{name}() -> ()" for name in names]
-        return {"schemas": schemas, "kernels": dict.fromkeys(names, "CPU"), "symbols": [], "classes": [*names]}
+        return {"schemas": schemas, "kernels": dict.fromkeys(names, "CPU"), "classes": [*names]}
 
     documents = {"2.10.0": document("a", "b"), "2.2.1": document("a", "b", "c"), "2.9.0": document("a")}
     write_tables(tmp_path, documents)
