@@ -33,7 +33,11 @@ def missing_loader(model: ModelOnRuntime[Requirements]) -> Iterator[Problem]:
         A flatbuffer model, on a build that reads only zip files
     """
     loader, loaders = model.requirements.loader, model.runtime.loaders
-    if loader is not None and loader in loaders and loaders[loader] is None:
+    format = model.requirements.format
+    if model.runtime.has_only_lite_interpreter and format in ("torchscript", "export", "aoti"):
+        message = f"this app has only the lite interpreter, which cannot load {format} files"
+        yield Problem(message, "script the model, and save it with `_save_for_lite_interpreter`", fails_at="load")
+    elif loader is not None and loader in loaders and loaders[loader] is None:
         what, fix = model.requirements.describe_missing_loader(model.runtime)
         yield Problem(f"this runtime cannot load {what}", fix, fails_at="load")
 
