@@ -230,7 +230,9 @@ STATEMENTS = [
     Part('x = x + dict([("a", 1)])["a"]'),
     Part('table = dict({"a": 1})\ntable.update({"b": 2})\nx = x + table.copy().pop("b") + table.setdefault("c", 1)'),
     Part('table = {"a": x.dim()}\ndel table["a"]\nx = x + len(list(table.values())) + len(table.keys())'),
-    Part("sizes = list(x.shape) * 2 + [1]\nsizes.reverse()\nsizes.insert(0, 2)\nx = x + sizes.count(2) + sizes.index(1)"),
+    Part(
+        "sizes = list(x.shape) * 2 + [1]\nsizes.reverse()\nsizes.insert(0, 2)\nx = x + sizes.count(2) + sizes.index(1)"
+    ),
     Part("pairs = [(x.dim(), 1), (1, 2)]\npairs.sort()\nx = x + pairs[0][0]"),
     Part("x = x + sorted([x.dim(), 1])[0] + sorted([0.5, float(x.dim())])[0]"),
     Part("x = x + divmod(x.dim(), 2)[0] + round(x.dim() * 0.3) + abs(-x.dim()) + len(hex(x.dim())) + hash(x.dim())"),
