@@ -128,6 +128,11 @@ class Table:
         position = self._field(number)
         return None if position is None else Table(self._buffer, self._buffer.follow(position))
 
+    def struct(self, number: int, code: str) -> Any:
+        """The member of a union that is a struct of one scalar, or None."""
+        position = self._field(number)
+        return None if position is None else self._buffer.scalar(code, self._buffer.follow(position))
+
     def text(self, number: int) -> str:
         return self._buffer.text(self._field(number))
 
