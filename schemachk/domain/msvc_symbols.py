@@ -23,6 +23,7 @@ _OPERATORS = {"4": "=", "5": ">>", "6": "<<", "8": "==", "9": "!=", "A": "[]", "
 _CLASS_DATA = ("_7", "_8", "_D", "_E", "_F", "_G")
 
 _IDENTIFIER = re.compile(r"([^@?]+)@")
+_UNNAMED_NAMESPACE = re.compile(r"\?A0x[0-9a-f]+@")
 _SPECIAL_NAME = re.compile(r"\?(_{0,2}[0-9A-Z])")
 _NUMBER = r"\??(?:[0-9]|[A-P]+@)"
 # Template arguments and types that have no name in them: built-in types, repeated types, numbers and empty packs.
@@ -131,6 +132,8 @@ class _Parser:
             self.position += 1
             # Template arguments number their parts afresh. They are only skipped, so their text does not matter.
             return "" if self._depth else self._earlier_parts[int(self._symbol[self.position - 1])]
+        if self._take(_UNNAMED_NAMESPACE):
+            return "(anonymous namespace)"
         is_template = self._take_text("?$")
         special = self._take(_SPECIAL_NAME) if may_be_special else None
         part = special[0] if special else self._require(_IDENTIFIER)[1]

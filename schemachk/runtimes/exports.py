@@ -21,8 +21,8 @@ MAX_ROWS = 1_000_000
 # A row of the table before the libraries that share its key are joined.
 Entry = tuple[str, Sequence[str]]
 
-# The string behind `torch.cuda.get_arch_list()`.
-_GPU_LIST = rb"\0(sm_[0-9]{2,3}[af]?(?: (?:sm|compute)_[0-9]{2,3}[af]?){0,100})(?=\0)"
+# The string behind `torch.cuda.get_arch_list()`. The compiler may put it directly after other data.
+_GPU_LIST = rb"(sm_[0-9]{2,3}[af]?(?: (?:sm|compute)_[0-9]{2,3}[af]?){0,100})(?=\0)"
 
 
 class InstalledExports(ListedExports):
