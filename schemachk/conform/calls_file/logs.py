@@ -38,10 +38,13 @@ def _most_varied(rows: list[Any]) -> list[Entry]:
     """`rows` are the calls of one operator, shortest first."""
     kept: dict[str, Entry] = {}
     features: set[str] = set()
+    repeats = 0
     for row in rows:
-        is_new = not features.issuperset(row["features"])
-        if row["outline"] not in kept and len(kept) < (MOST_CALLS if is_new else USUAL_CALLS):
-            kept[row["outline"]] = row["call"]
-            features.update(row["features"])
+        is_repeat = features.issuperset(row["features"])
+        if row["outline"] in kept or len(kept) == MOST_CALLS or (is_repeat and repeats == USUAL_CALLS - 1):
+            continue
+        kept[row["outline"]] = row["call"]
+        features.update(row["features"])
+        repeats += is_repeat
     # A call of empty tensors is short, but says little. So it does not come first.
     return sorted(kept.values(), key=lambda entry: '"values": []' in json.dumps(entry["arguments"]))

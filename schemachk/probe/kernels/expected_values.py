@@ -86,7 +86,7 @@ def distance(first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:
 
 
 def first_real_difference(
-    actual: torch.Tensor, excess: torch.Tensor, reruns: Callable[[], list[torch.Tensor | None]]
+    actual: torch.Tensor, excess: torch.Tensor, reruns: Callable[[], list[torch.Tensor | None]], is_integer: bool
 ) -> int | None:
     """The position of a difference that noise does not explain. `excess` is how far each is beyond its tolerance."""
     is_wrong = excess > 0
@@ -96,7 +96,8 @@ def first_real_difference(
     for other in reruns():
         if other is not None and other.shape == actual.shape:
             noise = noise.maximum(distance(actual, other))
-    is_real = excess > _NOISE_FACTOR * noise
+    # An integer may be a position, and how far a tie moves that says nothing.
+    is_real = is_wrong & (noise == 0) if is_integer else excess > _NOISE_FACTOR * noise
     # A few reruns do not move every tie. So where noise explains most differences, it is taken to explain all.
     if 2 * int(is_real.sum()) <= int(is_wrong.sum()) and int(is_real.sum()) <= int((noise > 0).sum()):
         return None

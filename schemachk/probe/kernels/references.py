@@ -107,7 +107,8 @@ def _difference(call: RepeatedCall, path: str, expected: Any, precise: Any) -> d
         excess = excess.minimum(distance(numbers, closer) - allowed)
     # Where the reference has no finite value, the operation is not defined.
     excess = excess.masked_fill(~wanted.isfinite(), 0)
-    index = first_real_difference(numbers, excess, lambda: [numbers_in(other) for other in call.reruns(path)])
+    is_integer = not call.tolerance(actual)
+    index = first_real_difference(numbers, excess, lambda: list(map(numbers_in, call.reruns(path))), is_integer)
     if index is None:
         return None
     pair = {"actual": float(numbers[index]), "expected": float(wanted[index])}
@@ -140,13 +141,12 @@ def _accepts(function: Callable[..., Any], arguments: list[Any]) -> bool:
 
 
 def _may_be_a_tie(call: RepeatedCall, *results: Any) -> bool:
-    """Whether the results can be positions among equal integers, which no nudge tells apart."""
-    inputs = list(tensors_in(call.arguments).values())
-    if not inputs or not is_plain(first := inputs[0]) or is_inexact(first) or len(first.unique()) == first.numel():
-        return False
+    """Whether the results can be positions among equal elements, any of which is right."""
     if not all(isinstance(r, torch.Tensor) and r.dtype == torch.int64 and r.numel() for r in results):
         return False
-    return all(0 <= int(result.min()) <= int(result.max()) < first.numel() for result in results)
+    lowest, highest = min(int(r.min()) for r in results), max(int(r.max()) for r in results)
+    first = numbers_in(next(iter(tensors_in(call.arguments).values()), None))
+    return first is not None and 0 <= lowest <= highest < len(first) and len(first.unique()) < len(first)
 
 
 def _outline(value: Any) -> str:

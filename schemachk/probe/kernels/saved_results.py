@@ -100,7 +100,7 @@ def _changed_value(call: RepeatedCall, path: str, values: list[float | None]) ->
     def reruns() -> list[torch.Tensor | None]:
         return [None if other is None else summarise(other) for other in map(numbers_in, call.reruns(path))]
 
-    index = first_real_difference(actual, excess, reruns)
+    index = first_real_difference(actual, excess, reruns, is_integer=not call.tolerance(call.outputs[path]))
     if index is None:
         return None
     found = {"actual": float(actual[index]), "expected": values[index], "allowed": float(allowed[index])}

@@ -40,8 +40,9 @@ class _TorchFinder:
 
 def _start_recording() -> None:
     # The calls that a worker of `conform` makes up are not the program's.
-    if "_schemachk_probe" not in sys.modules:
-        import_module(f"{PACKAGE}.recording.hooks").record_process(os.path.dirname(__file__))
+    # The folder is gone if this process has outlived the recording.
+    if "_schemachk_probe" not in sys.modules and os.path.isdir(folder := os.path.dirname(__file__)):
+        import_module(f"{PACKAGE}.recording.hooks").record_process(folder)
 
 
 def _run_hidden_sitecustomize() -> None:
@@ -52,6 +53,7 @@ def _run_hidden_sitecustomize() -> None:
 
 
 if __name__ == "sitecustomize":
+    import_module(PACKAGE)  # now, because a program may replace `sys.path`, as the workers of pytest-xdist do
     if "torch" in sys.modules:  # a `.pth` file has imported it
         _start_recording()
     else:
