@@ -12,10 +12,12 @@ if TYPE_CHECKING:
     from schemachk.api.compatibility import ModelCompatibilityInfo as ModelCompatibilityInfo
     from schemachk.api.compatibility import RuntimeCompatibilityInfo as RuntimeCompatibilityInfo
     from schemachk.api.compatibility import is_compatible as is_compatible
+    from schemachk.api.doctor import doctor as doctor
     from schemachk.errors import Error as Error
     from schemachk.errors import InputError as InputError
     from schemachk.errors import ProbeError as ProbeError
     from schemachk.errors import SchemaError as SchemaError
+    from schemachk.results.doctor import Diagnosis as Diagnosis
     from schemachk.results.finding import Finding as Finding
     from schemachk.schema.model import Argument as Argument
     from schemachk.schema.model import Return as Return
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Argument": "schema.model",
     "CompatibilityResult": "api.compatibility",
+    "Diagnosis": "results.doctor",
     "Error": "errors",
     "Finding": "results.finding",
     "InputError": "errors",
@@ -36,6 +39,7 @@ _HOMES = {
     "Schema": "schema.model",
     "SchemaError": "errors",
     "diff": "api.changes",
+    "doctor": "api.doctor",
     "is_compatible": "api.compatibility",
     "parse_schema": "schema.parser",
 }

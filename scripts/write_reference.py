@@ -44,6 +44,8 @@ INSPECTED = {
     **dict.fromkeys(("layout?", "saved_by?", "platform?", "device?", "instruction_set?"), TEXT),
     "stable_abi?": bool,
     "shims?": [str],
+    "system_versions?": [str],
+    "gpu_architectures?": [str],
 }
 RESULT = {"model": str, "runtime": str, "verdict": {"compatible", "incompatible", "unknown"}, "findings": [MODEL]}
 EXAMINED = {
@@ -55,6 +57,21 @@ EXAMINED = {
     "reason": TEXT,
     "help": TEXT,
 }
+BUILD = {
+    **dict.fromkeys(("package", "version", "platform"), str),
+    "accelerator": TEXT,
+    "cxx11_abi": (bool, None),
+    **{key: [str] for key in ("imports", "libraries")},
+}
+PACKAGE = {
+    "name": str,
+    "version": TEXT,
+    "verdict": RESULT["verdict"],
+    "findings": [{**MODEL, "libraries?": [str]}],
+    "libraries": [{"path": str, "loads": (bool, None)}],
+    "releases": ([str], None),
+}
+DIAGNOSIS = {"environment": str, "python": TEXT, "torch": BUILD, "packages": [PACKAGE], "fixes": [str]}
 ALLOWED = {"allowed?": [{"finding": FINDING, "reason": str}]}
 REPORTS = {
     "parse": {"schemas": [SCHEMA]},
@@ -66,6 +83,7 @@ REPORTS = {
     "history": {"history": PERIODS, "executorch": PERIODS},
     "backport": {"output": TEXT, "bytecode_version": NUMBER, "findings": [MODEL], **ALLOWED},
     "conform": {"findings": [KERNEL], "operators": [EXAMINED], "seed": int, **ALLOWED},
+    "doctor": {**DIAGNOSIS, "releases": ([str], None), "conflict": ([str], None), **ALLOWED},
     "completion": {"script": str},
     "explain": {"rules": [dict.fromkeys(("id", "command", "summary", "reason", "example"), str)]},
 }

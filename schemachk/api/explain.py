@@ -15,6 +15,7 @@ _RULE_PACKAGES = (
     "schemachk.rules.models",
     "schemachk.formats",
     "schemachk.rules.kernels",
+    "schemachk.environments.rules",
 )
 
 
