@@ -10,13 +10,13 @@ import atexit
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import lru_cache
 from typing import Any
 
 import torch
 from torch._ops import OpOverload, OpOverloadPacket
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._python_dispatch import TorchDispatchMode, _pop_mode_temporarily
 
 from ..describe import kernels
 from ..kernels.registry import is_defined_by_torch
@@ -69,14 +69,32 @@ def recording(folder: str) -> Iterator[None]:
             return call_packet(packet, *args, **kwargs)
         return recorder.call(operator, args, kwargs, lambda: call_packet(packet, *args, **kwargs))
 
-    OpOverload.__call__, OpOverloadPacket.__call__ = overload_hook, packet_hook
-    for hook in (overload_hook, packet_hook):
-        _hide_from_compiler(hook)
-    try:
-        with _ThroughPython():
-            yield
-    finally:
-        OpOverload.__call__, OpOverloadPacket.__call__ = call_overload, call_packet
+    with ExitStack() as hooks:
+        _replace_call(OpOverload, overload_hook, hooks)
+        _replace_call(OpOverloadPacket, packet_hook, hooks)
+        _allow_higher_order_operators(hooks)
+        hooks.enter_context(_ThroughPython())
+        yield
+
+
+def _replace_call(owner: Any, hook: Any, hooks: ExitStack) -> None:
+    hooks.callback(setattr, owner, "__call__", owner.__call__)
+    owner.__call__ = hook
+    _hide_from_compiler(hook)
+
+
+def _allow_higher_order_operators(hooks: ExitStack) -> None:
+    """In older releases, `torch.cond` and the like raise under a mode that they do not know."""
+    owner = getattr(torch._ops, "HigherOrderOperator", None)
+    if owner is None or hasattr(TorchDispatchMode, "supports_higher_order_operators"):
+        return
+    call = owner.__call__
+
+    def without_our_mode(operator: Any, /, *args: Any, **kwargs: Any) -> Any:
+        with _pop_mode_temporarily() if _is_only_our_mode_active() else nullcontext():
+            return call(operator, *args, **kwargs)
+
+    _replace_call(owner, without_our_mode, hooks)
 
 
 def _hide_from_compiler(function: Any) -> None:
@@ -102,14 +120,19 @@ def _chosen_overload(packet: Any, args: Any, kwargs: Any) -> Any:
 def _is_recorded_here(operator: Any) -> bool:
     if not _is_custom(operator) or _is_tracing():
         return False
-    modes = torch._C._len_torch_dispatch_stack()
-    if not modes:
+    if not torch._C._len_torch_dispatch_stack():
         return True
     # Any other mode may trace or fake what the recorder does.
-    if modes > 1 or not isinstance(torch._C._get_dispatch_stack_at(0), _ThroughPython):
+    if not _is_only_our_mode_active():
         return False
     # Ours makes the call again, after autocast has cast its arguments.
-    return not (torch._C._is_any_autocast_enabled() and _reaches_modes(operator))
+    has_autocast = getattr(torch._C, "_is_any_autocast_enabled", torch.is_autocast_enabled)()
+    return not (has_autocast and _reaches_modes(operator))
+
+
+def _is_only_our_mode_active() -> bool:
+    modes = torch._C._len_torch_dispatch_stack()
+    return modes == 1 and isinstance(torch._C._get_dispatch_stack_at(0), _ThroughPython)
 
 
 @lru_cache(maxsize=None)
