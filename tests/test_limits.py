@@ -125,6 +125,7 @@ def test_a_model_past_a_limit(limit):
         ("containers.archive.MAX_READ_BYTES", 500, MODELS / "net.pt", "0 MB"),
         ("formats.lite.reader.MAX_INSTRUCTIONS", 5, LITE / "control_flow_v9.ptl", "5 instructions"),
         ("formats.lite.reader_zip.MAX_INSTRUCTIONS", 5, LITE / "control_flow_v8.ptl", "5 instructions"),
+        ("formats.torchscript.reader.MAX_DISTINCT_BYTES", 100, MODELS / "net.pt", "0 MB"),
         ("formats.export.reader.MAX_PROGRAMS", 0, MODELS / "net_2.13.pt2", "0 programs"),
         ("formats.executorch.reader.MAX_METHODS", 0, MODELS / "net.pte", "0 methods"),
         ("formats.executorch.reader.MAX_DIMENSIONS", 3, MODELS / "net.pte", "3 dimensions"),
