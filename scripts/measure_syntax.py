@@ -13,7 +13,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 
 from schemachk.domain.release_numbers import minor, numeric_order
 from schemachk.files import write_atomically
-from schemachk.runtimes.syntax import TABLE, refusals
+from schemachk.runtimes.syntax import SCHEMA_TABLE, refusals
 from schemachk.schema.defaults import ENUMERATORS
 from schemachk.schema.dtypes import DTYPE_NUMBERS
 from schemachk.schema.types import BUILT_IN_NAMES
@@ -41,19 +41,25 @@ SAMPLES = {
 
 def measure_syntax(python, version):
     """Ask the torch of `python`, which is of that version, and rewrite its part of the table."""
-    release = minor(version)
     with start_worker(python) as worker:
         answers = worker.call("syntax.definable", signatures=[f"({sample}) -> ()" for sample in SAMPLES.values()])
-    before = refusals()
-    rows = []
-    for feature, is_accepted in sorted(zip(SAMPLES, answers, strict=True)):
-        refusing = set(before.get(feature, ())) - {release}
-        if not is_accepted:
-            refusing.add(release)
-        if refusing:
-            rows.append(f"{feature}\t{' '.join(sorted(refusing, key=numeric_order))}\n")
-    write_atomically(TABLE, "".join(rows).encode())
-    print(f"torch {release} refuses {answers.count(False)} of {len(answers)} samples")
+    record_answers(SCHEMA_TABLE, minor(version), dict(zip(SAMPLES, answers, strict=True)))
+
+
+def record_answers(table, release, accepted):
+    """Replace what `table` says about one release. `accepted` has a boolean for each feature."""
+    refusals.cache_clear()
+    refusing = {feature: set(releases) - {release} for feature, releases in refusals(table).items()}
+    refused = [feature for feature, is_accepted in accepted.items() if not is_accepted]
+    for feature in refused:
+        refusing.setdefault(feature, set()).add(release)
+    rows = [
+        f"{feature}\t{' '.join(sorted(releases, key=numeric_order))}\n"
+        for feature, releases in sorted(refusing.items())
+        if releases
+    ]
+    write_atomically(table, "".join(rows).encode())
+    print(f"torch {release} refuses {len(refused)} of {len(accepted)} samples")
 
 
 if __name__ == "__main__":
