@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from schemachk.loading.parse import parse_pair
 from schemachk.loading.source import Source
 from schemachk.results.diff import CONSUMERS, DEFAULT_CONSUMERS, DIRECTIONS, ChangeFinding
 from schemachk.results.finding import most_severe_first
+from schemachk.results.lint import LintFinding
 from schemachk.rules.changes.compare import DiffScope, compare
 from schemachk.rules.changes.unread_code import unread_code_changed, unread_code_findings
 from schemachk.rules.changes.unresolved import operator_unresolved, with_removed_unreadable
@@ -24,12 +25,16 @@ from schemachk.text import listing
 
 
 class Comparison(NamedTuple):
-    """Two sets of operators, and the findings about their differences."""
+    """Two sets of operators, and the findings about their differences.
+
+    `left_behind` are the findings about calls and kernels in NEW's code that do not agree with a changed operator.
+    """
 
     old: Runtime
     new: Runtime
     scope: DiffScope
     findings: list[ChangeFinding]
+    left_behind: Sequence[LintFinding] = ()
 
     @property
     def checked(self) -> int:
@@ -59,7 +64,12 @@ def compare_sources(
     comparison = compare_loaded(before, after, scope, has_default_consumers=consumers is None)
     if _records_unread_code(before) and _records_unread_code(after):
         comparison = with_unread_changes(comparison, before.runtime.operators)
-    return comparison
+    if after.scan is None or not comparison.findings:
+        return comparison
+    from schemachk.api.left_behind import left_behind, with_callers
+
+    findings = with_callers(comparison.findings, comparison.old.operators, comparison.new.operators, scope, after.scan)
+    return comparison._replace(findings=findings, left_behind=left_behind(before.scan, after.scan, findings))
 
 
 def compare_loaded(old: LoadedSource, new: LoadedSource, scope: DiffScope, has_default_consumers: bool) -> Comparison:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
-from schemachk.api.changes import Comparison, choose_scope, compare_loaded, with_unread_changes
-from schemachk.api.lint import lint_scan
+from schemachk.api.changes import Comparison, choose_scope, compare_loaded, is_undecided, with_unread_changes
+from schemachk.api.left_behind import new_lint, with_callers
+from schemachk.api.lint import unexplained, unread_calls
 from schemachk.domain.declarations import Target
 from schemachk.domain.operators import Gap
 from schemachk.domain.runtime import Runtime
@@ -18,6 +18,7 @@ from schemachk.loading.source import Source
 from schemachk.loading.workspace import Workspace
 from schemachk.results.finding import Finding
 from schemachk.results.lint import LintFinding
+from schemachk.rules.lint.custom_ops import custom_op_refused
 from schemachk.sources.scan_result import ScanResult
 from schemachk.sources.selection import Selection
 
@@ -48,19 +49,26 @@ def review_commit(
         # A snapshot does not say which lint findings and unread code there were, so the last commit is used for those.
         old = before.scan or _scan_head(workspace)
         old_operators = before.runtime.operators if before.scan else old.operator_set()
-        old_reasons = {gap.reason for gap in old.gaps}
-        new_gaps = [gap for gap in new.sorted_gaps() if gap.reason not in old_reasons]
-        reviews.append(
-            CommitReview(with_unread_changes(comparison, old_operators), _new_lint(old, new, targets), new_gaps)
-        )
+        reviews.append(_review(with_unread_changes(comparison, old_operators), old, new, targets))
     review = _common_to_all(reviews)
     has_operators = review.comparison.checked or any(side.declarations or side.bindings for side in (new, old))
-    if not has_operators and not review.comparison.findings:
+    if not has_operators and not review.comparison.findings and not review.lint:
         gaps = new.sorted_gaps()
         advice = "see `sources`, `exclude` and `wrappers` in the configuration"
         cause = f"{gaps[0].location}: {gaps[0].reason}" if gaps else advice
         raise InputError(f"found no operators in {commit.new_label}, so nothing was checked; {cause}")
     return review
+
+
+def _review(comparison: Comparison, old: ScanResult, new: ScanResult, targets: Sequence[Target]) -> CommitReview:
+    operators, paths = new.names_that_differ(old), new.python.paths_that_differ(old.python)
+    lint = new_lint(old, new, targets, comparison.findings, operators, paths)
+    old_reasons = {gap.reason for gap in old.gaps}
+    gaps = unexplained([gap for gap in new.sorted_gaps() if gap.reason not in old_reasons], lint)
+    refused = {finding.location for finding in lint if custom_op_refused.made(finding)}
+    changes = [each for each in comparison.findings if not (is_undecided(each) and each.location in refused)]
+    changes = with_callers(changes, comparison.old.operators, comparison.new.operators, comparison.scope, new)
+    return CommitReview(comparison._replace(findings=changes), lint, [*gaps, *unread_calls(new)])
 
 
 def _load_sides(
@@ -81,22 +89,6 @@ def _as_loaded(scan: ScanResult, only: set[str] | None) -> LoadedSource:
 
 def _scan_head(workspace: Workspace) -> ScanResult:
     return workspace.scan(workspace.project(workspace.commit_tree(workspace.repository.find_commit("HEAD"))))
-
-
-def _new_lint(old: ScanResult, new: ScanResult, targets: Sequence[Target]) -> list[LintFinding]:
-    """Findings are counted by rule and operator, so one that only moved is not new."""
-    changed = new.names_that_differ(old)
-    findings = []
-    for target in targets:
-        before, after = lint_scan(old, [target], changed), lint_scan(new, [target], changed)
-        known = {(finding.rule, finding.operator, finding.detail) for finding in before}
-        unmatched = Counter((finding.rule, finding.operator) for finding in before)
-        # Known findings are matched first, so that the ones left over are really the new ones.
-        for finding in sorted(after, key=lambda each: (each.rule, each.operator, each.detail) not in known):
-            unmatched[finding.rule, finding.operator] -= 1
-            if unmatched[finding.rule, finding.operator] < 0:
-                findings.append(finding)
-    return list(dict.fromkeys(findings))
 
 
 def _common_to_all(reviews: Sequence[CommitReview]) -> CommitReview:

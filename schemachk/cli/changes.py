@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 _HOW_TO_ACCEPT = (
     'If a break is intended, stage it, run `schemachk hook --accept "REASON"`, and stage the file that this writes.'
 )
+_NOT_ACCEPTED = "--accept covers changes of operators. The calls, kernels and declarations above must be corrected."
 
 
 def add_change_options(parser: ArgumentParser) -> None:
@@ -66,13 +67,18 @@ def change_outcome(
     notes: Sequence[Line],
     arguments: Namespace,
     compared: str = "",
+    is_partial: bool = False,
 ) -> Outcome:
-    """`notes` are printed above the summary line. `compared` is the part of that line that names the two sides."""
+    """`notes` are printed above the summary line. `compared` is the part of that line that names the two sides.
+
+    `is_partial` means that some findings were left out, so an allow entry that covers none may still be needed.
+    """
     from schemachk.api.changes import is_undecided
 
     policy: Policy = arguments.policy
     findings = sorted(policy.apply([*comparison.findings, *lint_findings]), key=most_severe_first)
-    _notice_stale_entries(policy, comparison)
+    if not is_partial:
+        _notice_stale_entries(policy, comparison)
     if arguments.accept:
         findings = _accept_breaks(findings, arguments)
     changes = [finding for finding in findings if isinstance(finding, ChangeFinding)]
@@ -88,6 +94,8 @@ def change_outcome(
         yield from notes
         if arguments.command == "hook" and reaches(changes, "error"):
             yield line(_HOW_TO_ACCEPT)
+        if arguments.accept and reaches(mistakes, arguments.fail_on):
+            yield line(_NOT_ACCEPTED)
         yield line(f"{checked}: ", (totals, "bold"))
 
     return Outcome(

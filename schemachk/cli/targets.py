@@ -16,15 +16,17 @@ def add_target_option(parser: ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="RELEASE",
-        help="a release that must accept the schemas, such as torch@2.5 (repeatable; default: the newest bundled one)",
+        help="a release that must accept the code, such as torch@2.5 (repeatable; default: the newest and the "
+        "oldest that the project's requirements admit)",
     )
 
 
-def chosen_targets(arguments: Namespace) -> list[Target]:
-    """Flags win over the configuration."""
+def chosen_targets(arguments: Namespace, folder: str) -> list[Target]:
+    """Flags win over the configuration, and that wins over the requirements of the project around `folder`."""
     from schemachk.loading.configured import configured_targets
     from schemachk.loading.parse import parse_target
-    from schemachk.loading.targets import load_targets
+    from schemachk.loading.targets import load_targets, project_targets
 
     sources = [parse_target(text) for text in arguments.targets]
-    return load_targets(sources or configured_targets(arguments.policy.settings))
+    sources = sources or configured_targets(arguments.policy.settings)
+    return load_targets(sources) if sources else project_targets(folder)

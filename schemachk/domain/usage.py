@@ -5,24 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple, Protocol
 
+from schemachk.domain.operators import Gap
 from schemachk.location import Location
-
-
-class PassedValue(NamedTuple):
-    """One argument of a call. `keyword` is empty if it is passed by position.
-
-    `type` is the schema type of a literal, such as `int` or `float[]`, and None for any other expression.
-    """
-
-    keyword: str = ""
-    type: str | None = None
-
-
-class Unpacking(NamedTuple):
-    """The left side of `a, b = op(x)`. With `has_star`, `names` does not count the starred one."""
-
-    names: int
-    has_star: bool = False
+from schemachk.schema.literals import PassedValue, Unpacking
 
 
 class Call(NamedTuple):
@@ -55,9 +40,13 @@ class CallSite(NamedTuple):
 
 
 class CallFinder(Protocol):
-    """The call sites of some Python files. A file is parsed only when a question needs it."""
+    """The call sites of some Python files. A file is parsed only when a question needs it.
+
+    `failures` has each file that was needed so far, and could not be parsed.
+    """
 
     files: Mapping[str, bytes]
+    failures: dict[str, Gap]
 
     def sites(self, operators: Collection[str] | None = None, paths: Collection[str] = ()) -> list[CallSite]:
         """All call sites. With `operators`, only those of these base names, and those in the files at `paths`."""
@@ -111,6 +100,25 @@ class InferredOperator(NamedTuple):
     is_guarded: bool = False
 
 
+class Lifetime(NamedTuple):
+    """Why a definition does not last. A later `custom_op` can replace it, or it ends with a `with` block.
+
+    `block` is the file of that block, and its first and last line.
+    """
+
+    is_replaceable: bool = False
+    block: tuple[str, int, int] | None = None
+
+    def is_over_before(self, other: Lifetime, at: Location) -> bool:
+        """Whether this definition is gone when the `other` one, which is at that location, is made."""
+        if self.block is None:
+            return False
+        file, _, last = self.block
+        if other.block is not None:
+            return other.block[0] != file or other.block[1] > last
+        return at.file == file and (at.line or 0) > last
+
+
 class PythonUsage:
     """The uses of operators in some Python files. `side_effects` are the names or globs registered as having one."""
 
@@ -118,12 +126,14 @@ class PythonUsage:
         self.kernels: dict[PythonKernel, None] = {}
         self.inferred: dict[InferredOperator, None] = {}
         self.side_effects: set[str] = set()
+        self.lifetimes: dict[Location, Lifetime] = {}
         self.call_finders: list[CallFinder] = []
 
     def add(self, other: PythonUsage) -> None:
         self.kernels |= other.kernels
         self.inferred |= other.inferred
         self.side_effects |= other.side_effects
+        self.lifetimes |= other.lifetimes
         self.call_finders += other.call_finders
 
     def facts(self) -> Iterator[tuple[str, object]]:
@@ -137,3 +147,12 @@ class PythonUsage:
 
     def call_sites(self, operators: Collection[str] | None = None, paths: Collection[str] = ()) -> list[CallSite]:
         return [site for finder in self.call_finders for site in finder.sites(operators, paths)]
+
+    def paths_that_differ(self, other: PythonUsage) -> set[str]:
+        """The files of either side whose call sites may differ."""
+        pairs = [(mine, theirs) for mine in self.call_finders for theirs in other.call_finders]
+        return {path for mine, theirs in pairs for path in mine.paths_that_differ(theirs)}
+
+    def unread_calls(self) -> list[Gap]:
+        """The files that `call_sites` has had to skip."""
+        return [gap for finder in self.call_finders for gap in finder.failures.values()]

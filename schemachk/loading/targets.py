@@ -18,6 +18,19 @@ def load_targets(sources: Sequence[Source]) -> list[Target]:
     return [_target(version) for version in dict.fromkeys(versions)]
 
 
+def project_targets(folder: str) -> list[Target]:
+    """The newest and the oldest bundled release that the requirements of the project around `folder` admit."""
+    from schemachk.loading.torch_requirement import admitted_releases
+
+    admitted = admitted_releases(folder, releases.minors("torch"))
+    if admitted is None or not admitted.releases:
+        return load_targets([])
+    newest, oldest = _target(admitted.releases[-1]), _target(admitted.releases[0])
+    if not admitted.has_floor or oldest == newest:
+        return [newest]
+    return [newest, oldest._replace(required_by=admitted.file)]
+
+
 def _bundled_version(source: Source) -> str:
     """The minor release is enough, since the schema language does not change within one."""
     version = ""
@@ -34,5 +47,6 @@ def _bundled_version(source: Source) -> str:
 
 
 def _target(version: str) -> Target:
-    refused = frozenset(feature for feature, refusing in syntax.refusals().items() if version in refusing)
-    return Target(f"torch {version}", refused)
+    tables = syntax.refusals() | syntax.refusals(syntax.CUSTOM_OP_TABLE)
+    refused = frozenset(feature for feature, refusing in tables.items() if version in refusing)
+    return Target(f"torch {version}", refused, version)

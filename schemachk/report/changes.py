@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 
 from schemachk.report.details import consequences
-from schemachk.report.lines import BLANK, Line, badge, detail, headline, line, location_prefix
+from schemachk.report.lines import BLANK, Line, badge, detail, headline, line
 from schemachk.results.diff import ChangeFinding
 from schemachk.results.finding import SEVERITIES
 from schemachk.text import count
@@ -57,11 +57,14 @@ def _groups(findings: list[ChangeFinding]) -> list[list[ChangeFinding]]:
 
 def _finding_lines(finding: ChangeFinding, with_schemas: bool) -> Iterator[Line]:
     yield headline(finding)
+    if finding.location and not finding.location.line:
+        yield detail("in", finding.location.file)
     if with_schemas and finding.old_schema != finding.new_schema:
         for sign, schema, style in (("-", finding.old_schema, "red"), ("+", finding.new_schema, "green")):
             if schema:
                 yield line((f"{sign} {schema}", style), indent=2, hang=4)
     yield from _consequence_lines(finding, "call")
+    yield from _caller_lines(finding, indent=2)
     yield BLANK
 
 
@@ -73,13 +76,20 @@ def _group_lines(group: list[ChangeFinding]) -> Iterator[Line]:
         heading += f": {first.message}"
     yield line(badge(first.severity), heading, hang=4)
     yield from _consequence_lines(first, "first call")
-    if has_one_message and not any(location_prefix(finding) for finding in group):
+    if has_one_message and not any(finding.location or finding.callers for finding in group):
         yield line((", ".join(finding.operator or "" for finding in group), "bold"), indent=4)
     else:
         for finding in group:
             message = "" if has_one_message else f": {finding.message}"
-            yield line(location_prefix(finding), (finding.operator or "", "bold"), message, indent=4, hang=2)
+            where = f"{finding.location}: " if finding.location else ""
+            yield line(where, (finding.operator or "", "bold"), message, indent=4, hang=2)
+            yield from _caller_lines(finding, indent=6)
     yield BLANK
+
+
+def _caller_lines(finding: ChangeFinding, indent: int) -> Iterator[Line]:
+    if finding.callers:
+        yield detail("callers", ", ".join(map(str, finding.callers)), indent=indent)
 
 
 def _consequence_lines(finding: ChangeFinding, call_label: str) -> Iterator[Line]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from schemachk.location import Location
 from schemachk.results.finding import Finding
 
 Consumer = Literal["python", "torchscript", "lite", "export", "executorch", "cpp"]
@@ -31,6 +32,7 @@ class ChangeFinding(Finding):
 
     `silently` is the part of `breaks` where nothing raises and the result differs. `may_break` depends on how the
     operator is used. `witness` is a call that shows the break, and `effect` is what happens to it.
+    `callers` are the calls in NEW's own Python code that the change reaches.
     """
 
     breaks: Breaks
@@ -40,6 +42,7 @@ class ChangeFinding(Finding):
     effect: str | None
     old_schema: str | None
     new_schema: str | None
+    callers: tuple[Location, ...] = ()
 
     @property
     def present_schema(self) -> str | None:

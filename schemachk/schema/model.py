@@ -82,6 +82,11 @@ class Schema:
         return self.name.partition(".")[2]
 
     @property
+    def has_no_effect(self) -> bool:
+        """Whether it declares neither a result nor a write. The compiler deletes the calls of such an operator."""
+        return not (self.returns or self.is_varret or any(argument.is_write for argument in self.arguments))
+
+    @property
     def printed_returns(self) -> str:
         results = [str(result) for result in self.returns]
         if self.is_varret:

@@ -2,11 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 
 _SEARCHES_PER_INDEX = 40  # this many searches of every file take as long as splitting each file into words
 _ONLY_WORDS = bytes(byte if byte > 127 or f"a{chr(byte)}".isidentifier() else ord(" ") for byte in range(256))
+
+
+def has_any_word(data: bytes, words: Collection[str]) -> bool:
+    """Whether one of `words` is in `data`, and not only as part of a longer word."""
+    if len(words) > _SEARCHES_PER_INDEX:
+        return not {word.encode() for word in words}.isdisjoint(data.translate(_ONLY_WORDS).split())
+    present = (re.escape(encoded) for word in words if (encoded := word.encode(errors="replace")) in data)
+    return any(re.search(rb"%b(?<!\w%b)(?!\w)" % (word, word), data) for word in present)
 
 
 class WordSearch:

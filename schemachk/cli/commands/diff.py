@@ -3,6 +3,7 @@
 examples:
   schemachk diff git:main... .
   schemachk diff torch@2.5 torch@2.13
+  schemachk diff torch@2.5 torch@2.13 --used-by src --used-by models
 """
 
 from __future__ import annotations
@@ -16,12 +17,20 @@ from schemachk.cli.outcome import Outcome
 from schemachk.errors import Error
 from schemachk.loading.parse import parse_pair, split_range
 from schemachk.loading.source import Source
-from schemachk.report.lines import Line, detail
+from schemachk.report.lines import Line, detail, line
+from schemachk.text import count
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("old", metavar="OLD", help="a SOURCE, or alone a git range such as main...HEAD")
     parser.add_argument("new", metavar="NEW", nargs="?", help="a SOURCE")
+    parser.add_argument(
+        "--used-by",
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="report only the changes that reach this Python source, saved model or folder of both (repeatable)",
+    )
     add_change_options(parser)
 
 
@@ -30,9 +39,29 @@ def run(arguments: Namespace) -> Outcome:
     if texts is None:
         raise Error("give both OLD and NEW, as in `schemachk diff git:HEAD .`; see `schemachk diff --help`")
     old, new = parse_pair(*texts)
+    if arguments.used_by:
+        return _run_for_uses(old, new, arguments)._replace(checked=new.label)
     comparison = compare_sources(old, new, *chosen_scope(arguments), arguments.policy.settings)
     notes = list(_notes(comparison, old, new))
-    return change_outcome(comparison, (), comparison.new.operators.gaps, notes, arguments)
+    outcome = change_outcome(comparison, comparison.left_behind, comparison.new.operators.gaps, notes, arguments)
+    return outcome._replace(checked=new.label)
+
+
+def _run_for_uses(old: Source, new: Source, arguments: Namespace) -> Outcome:
+    """Unless the user chose the consumers, each kind of model that was found counts."""
+    from schemachk.api.used_by import read_usage, restrict
+
+    settings, (direction, consumers) = arguments.policy.settings, chosen_scope(arguments)
+    usage = read_usage(arguments.used_by, settings)
+    comparison = compare_sources(old, new, direction, consumers or sorted(usage.consumers) or None, settings)
+    used = restrict(comparison, usage)
+    read = f"{count(usage.python_files, 'Python file')} and {count(usage.models, 'saved model')}"
+    rest = f"{count(used.unreached, 'other change')} did not reach the {count(len(usage.uses), 'use')} in {read}"
+    notes = [*_notes(comparison, old, new), line(rest)]
+    gaps = [*comparison.new.operators.gaps, *used.gaps]
+    outcome = change_outcome(used.comparison, (), gaps, notes, arguments, is_partial=True)
+    document = {**outcome.document, "unresolved": gaps, "unreached": used.unreached}
+    return outcome._replace(document=document, has_unknown=outcome.has_unknown or bool(used.gaps))
 
 
 def _notes(comparison: Comparison, old: Source, new: Source) -> Iterator[Line]:

@@ -38,7 +38,9 @@ def run(arguments: Namespace) -> Outcome:
             return Outcome({"findings": [], "checked": 0, "unresolved": []}, lambda: [line(summary)], summary=summary)
         from schemachk.api.hook import review_commit
 
-        review = review_commit(workspace, commit, *chosen_scope(arguments), chosen_targets(arguments))
+        review = review_commit(
+            workspace, commit, *chosen_scope(arguments), chosen_targets(arguments, policy.settings.folder)
+        )
         gc.freeze()  # the process ends soon, and collecting the syntax trees first would take a seventh of the run
     _warn_of_what_was_not_checked(commit, policy)
     compared = f" in {commit.new_label} against {commit.baseline_label}"

@@ -1,4 +1,4 @@
-"""Find mistakes in the way operators are declared.
+"""Find mistakes in the way operators are declared, implemented and called.
 
 example:
   schemachk lint csrc mylib --target torch@2.5
@@ -6,8 +6,9 @@ example:
 
 from __future__ import annotations
 
+import os
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from schemachk.api.explain import rules_of
 from schemachk.api.lint import lint
@@ -16,6 +17,7 @@ from schemachk.cli.targets import add_target_option, chosen_targets
 from schemachk.config.policy import Policy
 from schemachk.errors import Error
 from schemachk.loading.parse import parse_source
+from schemachk.loading.source import CodeOnDisk, Source
 from schemachk.report.lines import Line, gap_lines, line, tally
 from schemachk.report.lint import lint_lines
 from schemachk.text import count, listing
@@ -33,11 +35,13 @@ def run(arguments: Namespace) -> Outcome:
     settings = policy.settings
     if not arguments.sources and not settings.sources:
         raise Error("give a SOURCE, such as `.`, or set `sources` in the configuration")
-    targets = chosen_targets(arguments)
-    result = lint([parse_source(text) for text in arguments.sources or [settings.folder]], targets, settings)
+    sources = [parse_source(text) for text in arguments.sources or [settings.folder]]
+    targets = chosen_targets(arguments, _project_folder(sources, settings.folder))
+    result = lint(sources, targets, settings)
     findings = policy.apply(result.findings)
     policy.notice_stale([rule.id for rule in rules_of("lint")], ())
-    checked = f"{count(result.checked, 'operator')} checked for {listing(target.name for target in targets)}"
+    calls = f" and {count(result.calls, 'call site')}" if result.calls else ""
+    checked = f"{count(result.checked, 'operator')}{calls} checked for {listing(target.name for target in targets)}"
     totals = tally(findings, len(result.gaps))
 
     def lines() -> Iterator[Line]:
@@ -47,3 +51,9 @@ def run(arguments: Namespace) -> Outcome:
 
     document = {"findings": findings, "checked": result.checked, "unresolved": result.gaps}
     return Outcome(document, lines, findings, gaps=result.gaps, summary=f"{checked}: {totals}")
+
+
+def _project_folder(sources: Sequence[Source], default: str) -> str:
+    """The folder of the first SOURCE that is code on disk."""
+    path = next((source.label for source in sources if isinstance(source, CodeOnDisk)), default)
+    return path if os.path.isdir(path) else os.path.dirname(path) or os.curdir

@@ -42,7 +42,8 @@ def write_added(pair: ArgumentPair) -> Iterator[Change]:
     """An argument is now marked as written.
 
     If the kernel started to write it, callers that use the tensor afterwards silently get other values. If the kernel
-    always did, the new annotation is a correction and breaks nothing. A schema cannot tell which.
+    always did, the new annotation is a correction and breaks nothing. A schema cannot tell which, with one
+    exception: an operator that had no result and no write must have been writing all along, so that is only a note.
 
     Example:
         - demo::attend(Tensor x, Tensor cache) -> Tensor
@@ -50,7 +51,10 @@ def write_added(pair: ArgumentPair) -> Iterator[Change]:
     """
     if _writes_more(pair.new.type, pair.old.type):
         message = f"`{pair.new.name}` is now marked as written, `{pair.new.type}`"
-        yield _silent_change(pair.schemas.old, message, f"silently changes `{pair.old.name}`")
+        if pair.schemas.old.has_no_effect:
+            yield Change(f"{message}, so the compiler no longer deletes its calls", "nothing, if the kernel writes it")
+        else:
+            yield _silent_change(pair.schemas.old, message, f"silently changes `{pair.old.name}`")
 
 
 @argument_rules.rule("write-removed", "error")

@@ -5,7 +5,7 @@ A change breaks a consumer if one of these calls then raises, or silently gives 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from typing import NamedTuple
 
 from schemachk.results.diff import Consumer, Direction
@@ -14,6 +14,7 @@ from schemachk.schema import callers
 from schemachk.schema.binding import Convention, Slot, bind, trailing_outs
 from schemachk.schema.callers import Caller, python_repeats, python_takes_truth
 from schemachk.schema.conversions import BOOL, FLOAT, INT, NONE, Fit, Typing, alternatives, takes
+from schemachk.schema.literals import PassedValue, check_source_call
 from schemachk.schema.model import Argument, Schema
 from schemachk.schema.types import ListType, NamedType, Type, required, without_aliases
 
@@ -54,10 +55,11 @@ class _WrittenCall(NamedTuple):
 
     given: dict[int, Type]
     all_by_keyword: bool = False
+    keywords: frozenset[int] = frozenset()
 
     def uses_keyword(self, argument: Argument, index: int, position: int) -> bool:
         """After an argument that was left out, `position` is behind `index`, and a keyword is needed."""
-        return self.all_by_keyword or argument.kwarg_only or position != index
+        return self.all_by_keyword or index in self.keywords or argument.kwarg_only or position != index
 
 
 class _Effect(NamedTuple):
@@ -87,6 +89,26 @@ def replay(pair: SchemaPair, audiences: Iterable[Audience] = EVERYONE) -> dict[A
             every_effect = frozenset(effect.text for _, effects in failing for effect in effects)
             results[direction, consumer] = ReplayResult(fault, every_effect)
     return results
+
+
+def replay_call(pair: SchemaPair, values: Sequence[PassedValue], consumer: Consumer) -> CallFault | None:
+    """What goes wrong, backward, for one real call. A saved model's values have a keyword if it records their names."""
+    old = pair.old
+    targets = bind(
+        old, [Slot(value.keyword, bool(value.keyword)) for value in values], CALLERS[consumer].convention
+    ).targets
+    given = {target: old.arguments[target].type for target in sorted(targets.values())}
+    keywords = frozenset(target for slot, target in targets.items() if values[slot].keyword and consumer == "python")
+    call = _WrittenCall(given, keywords=keywords)
+    effects = list(_effects(pair, call, consumer))
+    if consumer == "python":  # the type of a literal is known, so it need not be any value that the old type took
+        refused = check_source_call(pair.new, values).wrong_type
+        accepted = {target for slot, target in targets.items() if values[slot].type and slot not in refused}
+        effects = [each for each in effects if not (each.sample and each.sample[0] in accepted)]
+        if refused and not effects:
+            effects = [_Effect("passes a literal that the new type refuses", is_silent=False)]
+    effect = min(effects, key=lambda each: each.is_silent, default=None)
+    return effect and CallFault(_print_call(old, call, effect.sample), effect.text, effect.is_silent)
 
 
 def survives(pair: SchemaPair, consumer: Consumer) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from schemachk.results.diff import Consumer, Direction
 from schemachk.rules.changes.change import Change
-from schemachk.rules.changes.replay import CALLERS, EVERYONE, CallFault, shortest_call
+from schemachk.rules.changes.replay import CALLERS, EVERYONE, Audience, CallFault, shortest_call
 from schemachk.rules.changes.rule_sets import (
     schema_rules,
 )
@@ -25,6 +25,7 @@ def result_count_changed(pair: SchemaPair) -> Iterator[Change]:
 
     Callers unpack exactly as many as there were. There are two exceptions: Python and TorchScript ignore a new result
     of an operator that had none, and an exported program ignores extra results if there were at least two.
+    Between a list and a tuple, Python code breaks only if it depends on the type, or the length changed too.
 
     Example:
         - demo::sort(Tensor x) -> Tensor
@@ -42,7 +43,13 @@ def result_count_changed(pair: SchemaPair) -> Iterator[Change]:
                 # Bytecode leaves an extra value on its stack, where a later step mistakes it for another.
                 is_silent = consumer == "lite" and len(running.returns) > len(saved.returns)
                 faults[direction, consumer] = CallFault(call, f"silently {effect}" if is_silent else effect, is_silent)
-        yield Change(f"results changed from `{old.printed_returns}` to `{new.printed_returns}`", _FIX, faults=faults)
+        risks: dict[Audience, CallFault] = {}
+        if pair.is_list_and_tuple:
+            del faults["backward", "python"]
+            kinds = "tuple, not a list" if len(new.returns) > 1 else "list, not a tuple"
+            risks["backward", "python"] = CallFault(call, f"gives a {kinds}; unpacking and indexing still work")
+        message = f"results changed from `{old.printed_returns}` to `{new.printed_returns}`"
+        yield Change(message, _FIX, faults=faults, risks=risks)
 
 
 def _tolerates_count(saved: Schema, running: Schema, direction: Direction, consumer: Consumer) -> bool:

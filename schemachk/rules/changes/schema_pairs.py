@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from schemachk.schema.conversions import Typing, takes
 from schemachk.schema.model import Argument, Return, Schema
-from schemachk.schema.types import NamedType, required, walk
+from schemachk.schema.types import ListType, NamedType, required, walk
 
 # How many added arguments in a row are tried as the new name of a removed one.
 _LOOKAHEAD = 32
@@ -48,6 +48,14 @@ class SchemaPair:
             for before, after in self.new_index.items()
             if old[before] is not new[after] and not have_one_default(old[before], new[after])
         ]
+
+    @cached_property
+    def is_list_and_tuple(self) -> bool:
+        """Whether one side returns a list, and the other several results that could be its items."""
+        for one, other in ((self.old, self.new), (self.new, self.old)):
+            if len(one.returns) == 1 < len(other.returns) and isinstance(listed := one.returns[0].type, ListType):
+                return all(takes(listed.element, result.type, Typing.TAGGED) for result in other.returns)
+        return False
 
     def reversed(self) -> SchemaPair:
         return SchemaPair(self.new, self.old, self.old_index)

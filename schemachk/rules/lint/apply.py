@@ -7,6 +7,7 @@ from collections.abc import Collection, Container, Iterable, Iterator, Mapping, 
 from schemachk.domain.declarations import Declaration, Kernel, Target
 from schemachk.domain.operators import BlindSpot, Operator
 from schemachk.domain.patterns import NamePatterns
+from schemachk.domain.usage import PythonUsage
 from schemachk.errors import SchemaError
 from schemachk.results.lint import LintFinding
 from schemachk.rule import Rule
@@ -32,6 +33,7 @@ def lint_project(
     imported_packages: Container[str],
     target: Target,
     only: Container[str] | None = None,
+    python: PythonUsage | None = None,
 ) -> Iterator[LintFinding]:
     """With `only`, just the operators with those base names are checked."""
 
@@ -60,10 +62,15 @@ def lint_project(
     declared = {declaration.name for declaration in declarations}
     namespaces = Namespaces(declarations, imported_packages)
     unread = _UnreadCode(kernels_by_name, blind_spots)
+    python = python or PythonUsage()
+    side_effects = NamePatterns(python.side_effects)
     for name in names:
         may_be_elsewhere = name in declared or namespaces.may_come_from_outside(name) or unread.may_define(name)
         own_kernels = [*kernels_by_name.get(name, ()), *unread.possible_kernels(name)]
-        registrations = Registrations(name, by_name.get(name, ()), own_kernels, may_be_elsewhere)
+        has_side_effect = bool(side_effects.matching(name) or side_effects.matching(base_name_of(name)))
+        registrations = Registrations(
+            name, by_name.get(name, ()), own_kernels, may_be_elsewhere, has_side_effect, python.lifetimes
+        )
         yield from _findings(registration_rules.apply(registrations))
     for overloads in by_base_name.values():
         yield from _findings(overload_rules.apply(overloads))

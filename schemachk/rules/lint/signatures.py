@@ -132,5 +132,10 @@ def write_undeclared(schema: Schema) -> Iterator[LintProblem]:
     if is_named_out(schema):
         name = next((argument for argument in tensors if argument.name.startswith("out")), tensors[-1]).name
         yield LintProblem("is named as an out variant, but writes no argument", f"write `*, Tensor(a!) {name}`")
-    elif re.search("[^_]_$", schema.base_name):
+    elif is_named_as_writing(schema):
         yield LintProblem("is named as in-place, but writes no argument", f"write `Tensor(a!) {tensors[0].name}`")
+
+
+def is_named_as_writing(schema: Schema) -> bool:
+    """Whether its name is that of an out variant or of an in-place operator."""
+    return is_named_out(schema) or re.search("[^_]_$", schema.base_name) is not None

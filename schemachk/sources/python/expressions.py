@@ -189,7 +189,7 @@ class ExpressionEvaluator(ABC):
         )
         value = next((value for value in inherited if value is not UNKNOWN), UNKNOWN)
         if isinstance(value, ProjectFunction) and not owner.is_class and not _is_static(value):
-            return ProjectFunction(value.node, value.scope, value.defaults, owner)
+            return value.bound_to(owner)
         return value
 
     def _arguments(self, node: ast.Call, scope: PythonScope) -> CallArguments:

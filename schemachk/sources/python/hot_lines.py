@@ -14,6 +14,8 @@ REGISTERING_WORDS = (
     *("define", "impl", "custom_op", "triton_op"),
     *("register_fake", "_register_fake", "impl_abstract", "register_kernel"),
 )
+# The ways to tell the compiler that it must keep the calls of an operator.
+SIDE_EFFECT_WORDS = ("has_side_effect", "register_effect", "_register_effectful_op", "_side_effectful_functions")
 # Deeper wrappers are not followed from their callers, because much of a project leads to a registration in the end.
 _MAX_DEPTH_IN_FILE, _MAX_DEPTH_ACROSS_FILES = 4, 2
 
@@ -45,8 +47,13 @@ class HotLines:
         self._line_depths: dict[int, int] = {}
         self._lines: list[int] = []
         names = dict.fromkeys([*REGISTERING_WORDS, *wrappers], 0)
+        # These are hot themselves, but a function does not become a wrapper by using them.
         if "exec(" in text:
-            names["exec"] = _MAX_DEPTH_IN_FILE  # hot itself, but a function does not become a wrapper by using it
+            names["exec"] = _MAX_DEPTH_IN_FILE
+        if "_effect" in text:
+            names |= dict.fromkeys(SIDE_EFFECT_WORDS, _MAX_DEPTH_IN_FILE)
+        if '"DEF"' in text or "'DEF'" in text:
+            names["Library"] = _MAX_DEPTH_IN_FILE
         self._add_names(names)
 
     def add_imported(self, wrappers: Depths, methods: Depths) -> None:
@@ -134,6 +141,8 @@ def _is_a_use(before: str, name: str, after: str, depth: int) -> bool:
     if is_in_longer_word or before.lstrip().startswith(("#", ">>>")) or before.endswith("def "):
         return False
     if after.startswith(("(", " (", " as ")) or (name == "define" and before.endswith(".")):
+        return True
+    if name in SIDE_EFFECT_WORDS and after.startswith((".add", ".upd")):
         return True
     if _USED_AS_FUNCTION.search(before):
         return True

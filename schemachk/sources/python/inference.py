@@ -26,7 +26,7 @@ _TUPLES = {"builtins.tuple", "typing.Tuple"}
 _PARAMETER_TYPES = {
     *(f"{name}{suffix}" for name in _SCALARS.values() for suffix in ("", "?")),
     *(f"{name}[]" for name in ("Tensor", "SymInt", "float", "bool", "Scalar")),
-    *("Tensor?[]", "SymInt[]?", "float[]?", "bool[]?"),
+    *("Tensor?[]", "Tensor[]?", "Tensor?[]?", "SymInt[]?", "float[]?", "bool[]?"),
 }
 _RETURN_TYPES = {"Tensor", "Tensor[]", "SymInt", "float", "bool", "Scalar"}
 
@@ -101,7 +101,7 @@ class _TypeConverter:
         if value.name.startswith("typing.") and any(isinstance(force(part), str) for part in value.parameters):
             return "_"  # `typing` makes it a forward reference, which torch does not resolve
         if value.name in ("typing.Union", "typing.Optional"):
-            members = set(self._members(value))
+            members = set(map(self._convert, union_members(value, self._unquoted)))
             present = members - {"None"}
             # `torch.types.Number` is this union.
             base = "Scalar" if present == {"SymInt", "float", "bool"} else present.pop() if len(present) == 1 else "_"
@@ -113,21 +113,28 @@ class _TypeConverter:
             return f"(({inner[0]}))" if len(inner) == 1 else f"({', '.join(inner)})"
         return _SCALARS.get(value.name, "_")
 
-    def _members(self, value: Value) -> Iterator[str]:
-        value = self._unquoted(value)
-        if isinstance(value, External) and value.name in ("typing.Union", "typing.Optional"):
-            yield from (member for parameter in value.parameters for member in self._members(parameter))
-            if value.name == "typing.Optional":
-                yield "None"
-        else:
-            yield self._convert(value)
-
     def _unquoted(self, value: Value) -> Value:
-        value = force(value)
-        if not isinstance(value, str):
-            return value
-        try:
-            inner = self._evaluate(ast.parse(value.strip(), mode="eval").body, self._scope)
-        except (SyntaxError, ValueError, MemoryError):  # the parser raises MemoryError for deep nesting
-            return value
-        return self._unquoted(inner) if isinstance(inner, str) and len(inner) < len(value) else inner
+        return unquoted(value, self._scope, self._evaluate)
+
+
+def union_members(value: Value, unquote: Callable[[Value], Value]) -> Iterator[Value]:
+    """The members of a `Union` or an `Optional`, with nested ones flattened."""
+    value = unquote(value)
+    if isinstance(value, External) and value.name in ("typing.Union", "typing.Optional"):
+        yield from (member for parameter in value.parameters for member in union_members(parameter, unquote))
+        if value.name == "typing.Optional":
+            yield None
+    else:
+        yield value
+
+
+def unquoted(value: Value, scope: PythonScope, evaluate: Evaluate) -> Value:
+    """The value of an annotation that may be written as a string."""
+    value = force(value)
+    if not isinstance(value, str):
+        return value
+    try:
+        inner = evaluate(ast.parse(value.strip(), mode="eval").body, scope)
+    except (SyntaxError, ValueError, MemoryError):  # the parser raises MemoryError for deep nesting
+        return value
+    return unquoted(inner, scope, evaluate) if isinstance(inner, str) and len(inner) < len(value) else inner

@@ -92,6 +92,7 @@ class Interpreter(StatementRunner):
                     self.conditions = ((f"{path}:{node.lineno}", True),)
                     self._within_limits(path, partial(self._enter, function, CallArguments([], {}, True)))
         for node, (function, found) in results.items():
+            found.owners = {}  # nothing shows that its libraries are ever made
             if not has_no_parameters(node):
                 self._within_limits(function.scope.module.path, partial(self._discount_arguments, function, found))
             self._result.add(found)
@@ -100,6 +101,7 @@ class Interpreter(StatementRunner):
         """Corrects what a function registered when it was run with unknown arguments."""
         if function.node in self._called:  # a call was found later, and that run had the real arguments
             found.gaps = {}
+            found.python.side_effects.discard("*")
             found.kernels = {kernel: None for kernel in found.kernels if kernel.is_resolved}
             return
         found.kernels = {kernel: None for kernel in found.kernels if kernel.name != "*"}
@@ -298,6 +300,10 @@ class Interpreter(StatementRunner):
             if literal and any(start + literal in source for start in "\"':"):
                 break
         return Location(call.module.path, call.node.lineno)
+
+    def active_calls(self) -> list[tuple[ast.expr, ParsedModule]]:
+        """The calls in progress, outermost first."""
+        return [(call.node, call.module) for call in self._stack]
 
     def unread_code(self) -> str:
         """The code that decides the arguments of the calls in progress."""

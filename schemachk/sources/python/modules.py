@@ -35,20 +35,25 @@ _NEWER_SYNTAX = re.compile(
 )
 
 
+def parse_python(path: str, data: bytes) -> tuple[str, ast.Module]:
+    """The text of a file, and its syntax tree. Raises `InputError`."""
+    text = _decode(data)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return text, ast.parse(text)
+    except SyntaxError as error:
+        raise InputError(_explain(error), Location(path, error.lineno or None)) from None
+    except (ValueError, RecursionError, MemoryError):
+        raise InputError("is not Python that can be parsed", Location(path)) from None
+
+
 class ParsedModule:
     """The syntax tree of one file. `wrappers` are the names of the configured wrappers. Raises `InputError`."""
 
     def __init__(self, path: str, data: bytes, wrappers: Iterable[str]) -> None:
         self.path = path
-        self.text = _decode(data)
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                self.tree = ast.parse(self.text)
-        except SyntaxError as error:
-            raise InputError(_explain(error), Location(path, error.lineno or None)) from None
-        except (ValueError, RecursionError, MemoryError):
-            raise InputError("is not Python that can be parsed", Location(path)) from None
+        self.text, self.tree = parse_python(path, data)
         self.hot = HotLines(self.text, self.tree, wrappers, is_package=path.endswith("__init__.py"))
 
     def source(self, node: ast.stmt | ast.expr) -> str:
@@ -57,6 +62,36 @@ class ParsedModule:
     @cached_property
     def lines(self) -> list[str]:
         return self.text.split("\n")
+
+    @cached_property
+    def has_string_annotations(self) -> bool:
+        imports = (node for node in self.tree.body[:8] if isinstance(node, ast.ImportFrom))
+        return any(node.module == "__future__" and "annotations" in ast.unparse(node) for node in imports)
+
+    @cached_property
+    def edits_signatures(self) -> bool:
+        """Whether it may change the annotations of a function, so that torch does not see the written ones."""
+        return "__annotations__" in self.text or "__signature__" in self.text
+
+    @cached_property
+    def global_assignments(self) -> list[ast.Assign | ast.AnnAssign]:
+        found, pending = [], list(self.tree.body)
+        while pending:
+            node = pending.pop()
+            if isinstance(node, ast.Assign | ast.AnnAssign):
+                found.append(node)
+            elif isinstance(node, ast.If | ast.Try):
+                pending += [*node.body, *node.orelse]
+        return found
+
+    def with_block(self, manager: ast.expr) -> ast.With | None:
+        """The `with` statement that has this context manager."""
+        return self._with_blocks.get(manager)
+
+    @cached_property
+    def _with_blocks(self) -> dict[ast.expr, ast.With]:
+        blocks = (node for node in ast.walk(self.tree) if isinstance(node, ast.With))
+        return {item.context_expr: block for block in blocks for item in block.items}
 
     @cached_property
     def mutated(self) -> set[str]:

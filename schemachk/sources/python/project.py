@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from schemachk.errors import InputError
+from schemachk.location import Location
 from schemachk.sources.python.import_hints import ImportHints
 from schemachk.sources.python.imports import Importer
-from schemachk.sources.python.modules import ParsedModule, module_name, mutated_names
+from schemachk.sources.python.modules import ParsedModule, module_name, mutated_names, parse_python
 from schemachk.sources.trees import MAX_SOURCE_BYTES, Tree
 from schemachk.sources.words import WordIndex, WordSearch
+
+if TYPE_CHECKING:
+    from schemachk.sources.python.file_calls import FileCalls
 
 
 class FileCache:
@@ -20,6 +25,7 @@ class FileCache:
         self.search = WordSearch()
         self._parsed: dict[tuple[str, bytes], ParsedModule | InputError] = {}
         self._hints: dict[bytes, ImportHints] = {}
+        self._calls: dict[tuple[bytes, frozenset[str]], FileCalls] = {}
 
     def parse(self, path: str, data: bytes) -> ParsedModule | InputError:
         if (path, data) not in self._parsed:
@@ -28,6 +34,19 @@ class FileCache:
             except InputError as error:
                 self._parsed[path, data] = error
         return self._parsed[path, data]
+
+    def calls(self, path: str, data: bytes, words: frozenset[str]) -> FileCalls:
+        """Raises `InputError`. The syntax tree is not kept, since most files with calls are needed for nothing else."""
+        from schemachk.sources.python.file_calls import read_calls
+
+        if (data, words) not in self._calls:
+            module = self._parsed.get((path, data))
+            text, tree = (module.text, module.tree) if isinstance(module, ParsedModule) else parse_python(path, data)
+            try:
+                self._calls[data, words] = read_calls(tree, text, words)
+            except RecursionError:
+                raise InputError("is nested too deeply", Location(path)) from None
+        return self._calls[data, words]
 
     def hints(self, data: bytes) -> ImportHints:
         if data not in self._hints:

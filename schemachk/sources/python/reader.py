@@ -8,6 +8,7 @@ from typing import Any
 
 from schemachk.location import Location
 from schemachk.sources.encodings import UNMARKED_UTF16, is_unmarked_utf16
+from schemachk.sources.python.call_finder import PythonCallFinder
 from schemachk.sources.python.interpreter import Interpreter
 from schemachk.sources.python.modules import module_name
 from schemachk.sources.python.project import FileCache, PythonProject
@@ -31,6 +32,7 @@ class PythonReader:
         project = PythonProject(tree, files, self._cache)
         selected = select_files(project)
         found = Interpreter(project, self._wrappers).read(selected)
+        found.python.call_finders.append(PythonCallFinder(files, self._cache))
         imported = {name.decode() for data in selected.values() for name in _PACKAGE_IMPORT.findall(b"\n" + data)}
         found.imported_packages = imported - set(map(module_name, files))
         for path, (error, data) in sorted(project.failures.items()):

@@ -7,7 +7,7 @@ import sys
 from bisect import bisect_left
 from collections.abc import Sequence
 
-from schemachk.sources.python.hot_lines import Depths
+from schemachk.sources.python.hot_lines import SIDE_EFFECT_WORDS, Depths
 from schemachk.sources.python.modules import module_name
 from schemachk.sources.python.project import FileCache, PythonProject
 
@@ -62,6 +62,8 @@ def _mentions_registration(data: bytes, cache: FileCache) -> bool:
     if any(search.has(data, name) for name in cache.wrappers if has_custom_op or "custom_op" not in name):
         return True
     if search.has(data, "define") and _DEFINE.search(data):
+        return True
+    if search.has(data, "_effect") and search.has_any(data, SIDE_EFFECT_WORDS):
         return True
     if has_custom_op and _CUSTOM_OP.search(data):
         return True

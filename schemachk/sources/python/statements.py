@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from functools import partial
 from schemachk.domain.declarations import Condition
 from schemachk.sources.python.expressions import STAR_IMPORTS, ExpressionEvaluator, unpack
 from schemachk.sources.python.folding import items_of
+from schemachk.sources.python.guards import expects_failure
 from schemachk.sources.python.values import (
     UNBOUND,
     UNKNOWN,
@@ -31,6 +33,7 @@ from schemachk.sources.python.values import (
 
 _MAX_COLD_LOOP_LENGTH = 64  # a longer loop is unrolled only if it is hot
 _TRIES: tuple[type[ast.Try], ...] = (ast.Try, getattr(ast, "TryStar", ast.Try))  # the second is from Python 3.11
+_TRANSPARENT_DECORATORS = ("staticmethod", "no_grad", "inference_mode", "disable", "compile", "wraps")
 
 
 class Frame:
@@ -52,9 +55,13 @@ class Frame:
 
 
 class StatementRunner(ExpressionEvaluator):
-    """The part of the interpreter that runs statements. `conditions` are the undecided branches that it is in."""
+    """The part of the interpreter that runs statements. `conditions` are the undecided branches that it is in.
+
+    `is_tried` is set inside a `try` that would catch the error if torch refused a registration.
+    """
 
     conditions: tuple[Condition, ...] = ()
+    is_tried = False
 
     @abstractmethod
     def find_module(self, scope: PythonScope, name: str, level: int) -> ProjectModule | External: ...
@@ -104,7 +111,7 @@ class StatementRunner(ExpressionEvaluator):
                 self.run_hot([subject], scope)
                 for case in cases:
                     self._alternatives((f"case at line {case.pattern.lineno}", True), case.body, [], frame)
-            case ast.With(items) if any(_expects_failure(item.context_expr) for item in items):
+            case ast.With(items) if any(expects_failure(item.context_expr) for item in items):
                 pass  # a test expects torch to refuse this, so it is neither an operator nor a mistake
             case ast.With(items, body) | ast.AsyncWith(items, body):
                 for item in items:
@@ -175,6 +182,8 @@ class StatementRunner(ExpressionEvaluator):
         for decorator in reversed(node.decorator_list):
             if scope.module.hot.includes(decorator):
                 value = self.call(self.evaluate(decorator, scope), CallArguments([value], {}), decorator, scope)
+            elif isinstance(value, ProjectFunction) and not _keeps_parameters(decorator):
+                value = value.wrapped()
         return value
 
     def _class(self, node: ast.ClassDef, scope: PythonScope) -> Value:
@@ -203,7 +212,11 @@ class StatementRunner(ExpressionEvaluator):
             handlers = [each for each in node.handlers if not _only_raises(each, frame)] or node.handlers
             rescue = [statement for handler in handlers for statement in handler.body]
             succeeds = (f"{frame.scope.module.path}:{node.lineno}", True)
-            goes_on = self._alternatives(succeeds, [*node.body, *node.orelse], rescue, frame)
+            was_tried, self.is_tried = self.is_tried, self.is_tried or any(map(_catches_refusals, node.handlers))
+            try:
+                goes_on = self._alternatives(succeeds, [*node.body, *node.orelse], rescue, frame)
+            finally:
+                self.is_tried = was_tried
         return self.run(node.finalbody, frame) and goes_on
 
     def _loop(self, node: ast.For | ast.AsyncFor | ast.While, frame: Frame) -> None:
@@ -275,11 +288,15 @@ def _is_for_type_checkers(statement: ast.stmt, test: ast.expr) -> bool:
     return False
 
 
-def _expects_failure(manager: ast.expr) -> bool:
-    match manager:
-        case ast.Call(ast.Attribute(_, name) | ast.Name(name)):
-            return name == "raises" or name.startswith("assertRaises")
+def _keeps_parameters(decorator: ast.expr) -> bool:
+    match decorator.func if isinstance(decorator, ast.Call) else decorator:
+        case ast.Name(name) | ast.Attribute(_, name):
+            return name in _TRANSPARENT_DECORATORS
     return False
+
+
+def _catches_refusals(handler: ast.ExceptHandler) -> bool:
+    return handler.type is None or re.search("Exception|(Value|Type|Runtime)Error", ast.dump(handler.type)) is not None
 
 
 def _only_raises(handler: ast.ExceptHandler, frame: Frame) -> bool:

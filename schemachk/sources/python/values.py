@@ -92,13 +92,28 @@ class Unfollowed:
 
 
 class ProjectFunction:
-    """A function of the project, with the scope that it was defined in. For a bound method, `receiver` is `self`."""
+    """A function of the project, with the scope that it was defined in. For a bound method, `receiver` is `self`.
+
+    `is_wrapped` means that it went through a decorator that was not followed, and may have other parameters now.
+    """
+
+    is_wrapped = False
 
     def __init__(self, node: FunctionNode, scope: PythonScope, defaults: dict[str, Value], *receiver: Value) -> None:
         self.node = node
         self.scope = scope
         self.defaults = defaults
         self.receiver = receiver
+
+    def bound_to(self, receiver: Value) -> ProjectFunction:
+        method = ProjectFunction(self.node, self.scope, self.defaults, receiver)
+        method.is_wrapped = self.is_wrapped
+        return method
+
+    def wrapped(self) -> ProjectFunction:
+        function = ProjectFunction(self.node, self.scope, self.defaults, *self.receiver)
+        function.is_wrapped = True
+        return function
 
 
 class ClassOrInstance:
@@ -181,7 +196,9 @@ def either(one: Value, other: Value) -> Value:
         return one if repr(forced(one)) == repr(forced(other)) else UNKNOWN
     if isinstance(one, ProjectFunction) and isinstance(other, ProjectFunction):
         are_alike = _signature(one.node) == _signature(other.node)
-        return one if are_alike or one.scope.module.hot.includes(one.node) else UNKNOWN
+        if are_alike:
+            return one
+        return one.wrapped() if one.scope.module.hot.includes(one.node) else UNKNOWN
     if isinstance(one, Modelled) and isinstance(other, Modelled):
         return one if one.origin == other.origin else UNKNOWN
     if isinstance(one, External) and isinstance(other, External):

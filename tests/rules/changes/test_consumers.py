@@ -104,7 +104,7 @@ def test_a_renamed_operator_is_one_finding(changes):
 
 
 def test_a_changed_annotation_says_that_the_kernel_decides(changes):
-    (finding,) = changes("m::f(Tensor x) -> ()", "m::f(Tensor(a!) x) -> ()")
+    (finding,) = changes("m::f(Tensor x) -> int", "m::f(Tensor(a!) x) -> int")
     assert "only if the kernel changed" in finding.message
 
 

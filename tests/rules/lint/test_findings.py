@@ -32,7 +32,7 @@ def kernel(name, key="CPU", namespace="demo"):
         ),
         ("f(int[] a=1, int[] b=[1])", ["schema-refused printed list default: a"]),
         ('f(Device a=cpu, Device b="cpu", Device? c=None)', ["schema-refused printed device: a"]),
-        ("f(Tensor x, int a, int b=1E3, int[] c=[1, 0x10], int d=10)", ["default-misread b", "default-misread c"]),
+        ("f(int a, int b=1E3, int[] c=[1, 0x10], int d=10)", ["default-misread b", "default-misread c"]),
         ('f(str a="0x10", float b=0x10)', []),
         ("f(int a, int[] b=[1], bool c=1, str d=None)", ["default-wrong-type c", "default-wrong-type d"]),
         ("f(Scalar a=True, Device? b=None, Generator? c=1)", []),

@@ -15,9 +15,46 @@ def cpp(*schemas):
     return {"a.cpp": library(*schemas)}
 
 
+def kernels(*types):
+    impls = (
+        f'm.impl("f", c10::{key}, []({each} a) -> bool {{}});'
+        for key, each in zip(("kCPU", "kCUDA"), types, strict=False)
+    )
+    return {"a.cpp": f'TORCH_LIBRARY(demo, m) {{ m.def("f(int a) -> bool"); {" ".join(impls)} }}'}
+
+
+def calling(code):
+    return {**cpp("f(Tensor x, int n=1) -> (int, int)"), "a.py": f"import torch\n{code}\n"}
+
+
+def with_fake(parameters):
+    return calling(f'@torch.library.register_fake("demo::f")\ndef _({parameters}): ...')
+
+
 # Each has the rule, its severity, a project that breaks it, and a near miss.
 CASES = [
-    ("schema-invalid", "error", cpp("f(const Tensor& x) -> ()"), cpp("f(Tensor x) -> ()")),
+    ("call-operator-missing", "error", calling("torch.ops.aten.rilu(x)"), calling("torch.ops.aten.relu(x)")),
+    ("call-operator-missing", "warning", calling("torch.ops.demo.g(x)"), calling("torch.ops.other.g(x)")),
+    ("call-arguments-mismatch", "error", calling("torch.ops.demo.f(x, m=2)"), calling("torch.ops.demo.f(x, n=2)")),
+    ("call-results-mismatch", "error", calling("a, b, c = torch.ops.demo.f(x)"), calling("a, b = torch.ops.demo.f(x)")),
+    ("python-kernel-mismatch", "error", with_fake("x, n"), with_fake("x, n=1")),
+    ("python-kernel-default-differs", "warning", with_fake("x, n=2"), with_fake("x, n=1.0")),
+    (
+        "custom-op-refused",
+        "error",
+        {"a.py": CUSTOM.format("custom_op").replace("f()", "f(x)")},
+        {"a.py": CUSTOM.format("custom_op").replace("f()", "f(x: int)")},
+    ),
+    ("no-result-no-write", "warning", cpp("f(Tensor x) -> ()"), cpp("f(Tensor(a!) x) -> ()")),
+    ("cpp-kernel-mismatch", "error", kernels("bool"), kernels("int64_t")),
+    ("cpp-kernels-differ", "error", kernels("int64_t", "const int64_t&"), kernels("int64_t", "const long")),
+    (
+        "namespace-defined-twice",
+        "error",
+        {"a.cpp": 'TORCH_LIBRARY(demo, m) { m.def("f(Tensor! x) -> ()"); }\nTORCH_LIBRARY(demo, m) {}'},
+        {"a.cpp": 'TORCH_LIBRARY(demo, m) { m.def("f(Tensor! x) -> ()"); }\nTORCH_LIBRARY_FRAGMENT(demo, m) {}'},
+    ),
+    ("schema-invalid", "error", cpp("f(const Tensor& x) -> int"), cpp("f(Tensor x) -> int")),
     ("schema-refused", "error", cpp("f(double x) -> ()"), cpp("f(float x) -> ()")),
     ("namespace-mismatch", "error", cpp("other::f() -> ()"), cpp("demo::f() -> ()")),
     ("default-misread", "warning", cpp("f(int a=0x10) -> ()"), cpp("f(float a=1E3) -> ()")),
@@ -26,8 +63,8 @@ CASES = [
     ("argument-duplicated", "warning", cpp("f(int a, int a) -> ()"), cpp("f(int a) -> int a")),
     ("alias-unbound", "warning", cpp("f(Tensor x) -> Tensor(a)"), cpp("f(Tensor(a -> *) x) -> Tensor(a)[]")),
     ("alias-write-mismatch", "warning", cpp("f(Tensor(a) x) -> Tensor(a!)"), cpp("f(Tensor(a!) x) -> Tensor(a!)")),
-    ("write-undeclared", "warning", cpp("f.out(*, Tensor out) -> ()"), cpp("f.layout(Tensor x) -> ()")),
-    ("write-undeclared", "warning", cpp("f_(Tensor x) -> ()"), cpp("__and__(Tensor x) -> ()")),
+    ("write-undeclared", "warning", cpp("f.out(*, Tensor out) -> ()"), cpp("f.layout(Tensor x) -> int")),
+    ("write-undeclared", "warning", cpp("f_(Tensor x) -> ()"), cpp("__and__(Tensor x) -> int")),
     (
         "out-variant-mismatch",
         "warning",

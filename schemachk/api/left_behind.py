@@ -1,0 +1,84 @@
+"""The callers and kernels that a change of operators leaves behind in its own project."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from schemachk.api.lint import lint_scan
+from schemachk.domain.declarations import Target
+from schemachk.domain.operators import OperatorSet
+from schemachk.results.diff import ChangeFinding
+from schemachk.results.lint import LintFinding
+from schemachk.rules.changes.compare import DiffScope
+from schemachk.rules.changes.operators import operator_removed, overload_renamed
+from schemachk.rules.lint.python_kernels import python_kernel_default_differs
+from schemachk.schema.model import base_name_of
+from schemachk.sources.scan_result import ScanResult
+
+
+def new_lint(
+    old: ScanResult | None,
+    new: ScanResult,
+    targets: Sequence[Target],
+    changes: Sequence[ChangeFinding],
+    operators: Collection[str],
+    paths: Collection[str] = (),
+) -> list[LintFinding]:
+    """The findings that `old` does not have, for these base names and for the calls in the files at `paths`.
+
+    They are counted by rule and operator, so one that only moved is not new.
+    """
+    gone = {each.operator or "" for each in changes if operator_removed.made(each) or overload_renamed.made(each)}
+    after = lint_scan(new, targets, operators, paths, removed=gone.union(map(base_name_of, gone)))
+    before = lint_scan(old, targets, operators, paths) if old and after else []
+    known = set(map(_identity, before))
+    unmatched = Counter((finding.rule, finding.operator) for finding in before)
+    findings = []
+    # Known findings are matched first, so that the ones left over are really the new ones.
+    for finding in sorted(after, key=lambda each: _identity(each) not in known):
+        unmatched[finding.rule, finding.operator] -= 1
+        if unmatched[finding.rule, finding.operator] < 0:
+            findings.append(finding)
+    changed = {each.operator for each in changes if each.old_schema and each.new_schema}
+    return [_as_left_behind(finding) if finding.operator in changed else finding for finding in findings]
+
+
+def left_behind(old: ScanResult | None, new: ScanResult, changes: Sequence[ChangeFinding]) -> list[LintFinding]:
+    """For `diff`: the calls and kernels in `new` that do not agree with an operator that changed."""
+    from schemachk.loading.targets import load_targets
+
+    operators = _base_names([each for each in changes if each.old_schema])
+    findings = new_lint(old, new, load_targets([]), changes, operators) if operators else []
+    return [finding for finding in findings if finding.is_about_a_use]
+
+
+def with_callers(
+    changes: Sequence[ChangeFinding], old: OperatorSet, new: OperatorSet, scope: DiffScope, scan: ScanResult
+) -> list[ChangeFinding]:
+    """Adds to each break the calls in the project that it reaches."""
+    breaks = [each for each in changes if each.severity != "info"]
+    sites = scan.python.call_sites(_base_names(breaks)) if breaks else []
+    if not sites:
+        return list(changes)
+    from schemachk.rules.changes.reach import Reach, Use
+
+    reach = Reach(old, new, scope, [Use("python", site) for site in sites])
+    return [
+        replace(each, callers=tuple(dict.fromkeys(use.location for use in reach.at_each_use(each) if use.location)))
+        for each in changes
+    ]
+
+
+def _base_names(findings: Sequence[ChangeFinding | LintFinding]) -> set[str]:
+    return {base_name_of(finding.operator) for finding in findings if finding.operator}
+
+
+def _identity(finding: LintFinding) -> object:
+    return finding.rule, finding.operator, finding.detail, finding.message, finding.location and finding.location.file
+
+
+def _as_left_behind(finding: LintFinding) -> LintFinding:
+    """A kernel that keeps the old default undoes the change, so that is more than a warning."""
+    return replace(finding, severity="error") if python_kernel_default_differs.made(finding) else finding

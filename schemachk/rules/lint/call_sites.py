@@ -1,0 +1,138 @@
+"""Rules about one use of `torch.ops` in Python code."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from schemachk.domain.usage import CallSite
+from schemachk.results.finding import Severity
+from schemachk.rules.lint.catalogue import KnownSchema
+from schemachk.rules.lint.rule_sets import CheckedCall, LintProblem, call_rules
+from schemachk.schema.calls import CallCheck
+from schemachk.schema.conversions import Fit
+from schemachk.schema.literals import PassedValue, can_unpack, check_source_call
+from schemachk.schema.model import Schema, namespace_of
+from schemachk.text import count, quoted
+
+
+@call_rules.rule("call-operator-missing", "error")
+def call_operator_missing(subject: CheckedCall) -> Iterator[LintProblem]:
+    """Python code uses an operator or an overload that does not exist.
+
+    Looking it up raises `AttributeError`. It is an error for an `aten` operator that the target release lacks, and
+    for one that the change under review removes. Otherwise it is a warning, since another build may define the name.
+
+    Example:
+        m.def("crop(Tensor x) -> Tensor");
+        torch.ops.demo.corp(x)
+    """
+    site, catalogue = subject.site, subject.catalogue
+    if site.is_alias or subject.candidates:
+        return
+    what = "is used here"
+    if subject.overloads:
+        others = dict.fromkeys(known.schema.overload or "default" for known in subject.overloads)
+        what, fix = f"is used here as `.{site.overload}`", f"use an overload that it has: {quoted(others)}"
+    else:
+        similar = catalogue.similar_names(site.operator)
+        fix = f"did you mean `{similar[0]}`?" if similar else "correct the name, or guard the use with `hasattr`"
+    if subject.was_removed:
+        yield LintProblem(f"{what}, but this change removes it", fix)
+    elif catalogue.may_be_unread(site.name):
+        return
+    elif catalogue.is_own(site.name):
+        yield LintProblem(f"{what}, but no such definition was found", fix, severity="warning")
+    else:
+        releases = catalogue.releases_with(site.operator, _overload_name(site))
+        # torch registers much of its other namespaces on import, or only in some builds.
+        severity: Severity = "error" if namespace_of(site.operator) == "aten" else "warning"
+        if releases:
+            span = releases[0] if len(releases) == 1 else f"{releases[0]} to {releases[-1]}"
+            message = f"{what}, but {catalogue.target.name} does not have it; it is in torch {span}"
+            yield LintProblem(message, "guard the use with `hasattr`, or require another release", severity=severity)
+        elif severity == "error":
+            yield LintProblem(f"{what}, but no release of torch has it", fix)
+
+
+@call_rules.rule("call-arguments-mismatch", "error")
+def call_arguments_mismatch(subject: CheckedCall) -> Iterator[LintProblem]:
+    """A Python call passes arguments that its operator's schema does not take.
+
+    The call raises: it has too many or too few arguments, an unknown or repeated keyword, or a literal of the wrong
+    type. Where an operator has several overloads, or its schema differs between builds, the call must fit none.
+
+    Example:
+        m.def("crop(Tensor x, int size) -> Tensor");
+        torch.ops.demo.crop(x, size=224, pad=True)
+    """
+    values = subject.site.call and subject.site.call.values
+    if values is None or not subject.candidates or _fitting(subject) or _may_be_explained(subject):
+        return
+    faults = [(list(_faults(known.schema, values)), known) for known in subject.candidates]
+    closest, known = min(faults, key=lambda entry: len(entry[0]))
+    message = f"this call {', and '.join(closest[:3])}"
+    if len({each.schema for each in subject.candidates}) > 1:
+        message = f"this call fits none of its schemas; for the closest, it {', and '.join(closest[:3])}"
+    yield LintProblem(message, f"make it agree with {known}")
+
+
+@call_rules.rule("call-results-mismatch", "error")
+def call_results_mismatch(subject: CheckedCall) -> Iterator[LintProblem]:
+    """The result of a Python call is unpacked into the wrong number of names.
+
+    The assignment raises. One tensor or one list can be unpacked into any number, so those are not checked.
+
+    Example:
+        m.def("sort(Tensor x) -> (Tensor, Tensor, Tensor)");
+        values, indices = torch.ops.demo.sort(x)
+    """
+    unpacking = subject.site.call and subject.site.call.unpacking
+    fitting = _fitting(subject) if unpacking else []
+    if not unpacking or not fitting or any(can_unpack(known.schema, unpacking) for known in fitting):
+        return
+    if not _may_be_explained(subject):
+        names = f"{'at least ' if unpacking.has_star else ''}{count(unpacking.names, 'name')}"
+        message = f"this call unpacks `{fitting[0].schema.printed_returns}` into {names}"
+        yield LintProblem(message, f"make it agree with {fitting[0]}")
+
+
+def _overload_name(site: CallSite) -> str | None:
+    return "" if site.overload == "default" else site.overload
+
+
+def _may_be_explained(subject: CheckedCall) -> bool:
+    return subject.catalogue.may_have_unread_schema(subject.site.operator)
+
+
+def _fitting(subject: CheckedCall) -> list[KnownSchema]:
+    values = subject.site.call and subject.site.call.values
+    return [
+        known
+        for known in subject.candidates
+        if values is None or check_source_call(known.schema, values).fit is not Fit.FAILS
+    ]
+
+
+def _faults(schema: Schema, values: Sequence[PassedValue]) -> Iterator[str]:
+    """What is wrong with the call, in words that follow "this call"."""
+    check = check_source_call(schema, values)
+    names = {argument.name for argument in schema.arguments}
+    keywords = [values[index].keyword for index in check.refused if values[index].keyword]
+    if len(keywords) < len(check.refused):
+        given = sum(not value.keyword for value in values)
+        taken = sum(not argument.kwarg_only for argument in schema.arguments)
+        yield f"passes {count(given, 'argument')} by position, where the schema takes {taken}"
+    if unknown := [keyword for keyword in keywords if keyword not in names]:
+        yield f"passes the unknown {'keywords' if len(unknown) > 1 else 'keyword'} {quoted(unknown)}"
+    if repeated := [keyword for keyword in keywords if keyword in names]:
+        yield f"passes {quoted(repeated)} twice"
+    if check.missing:
+        yield f"gives no value for {quoted(schema.arguments[index].name for index in check.missing)}"
+    yield from _type_faults(schema, values, check)
+
+
+def _type_faults(schema: Schema, values: Sequence[PassedValue], check: CallCheck) -> Iterator[str]:
+    for index in check.wrong_type:
+        argument, given = schema.arguments[check.targets[index]], values[index].type or ""
+        words = "None" if given == "NoneType" else "a list" if "?" in given else f"a literal `{given}`"
+        yield f"passes {words} for `{argument.type} {argument.name}`"

@@ -1,0 +1,191 @@
+"""Finds the uses of `torch.ops` in a project's Python files, also through names that one file imports from another."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cache, cached_property
+
+from schemachk.domain.operators import Gap
+from schemachk.domain.usage import CallFinder, CallSite
+from schemachk.errors import InputError
+from schemachk.location import Location
+from schemachk.sources.python.file_calls import FileCalls, Use, assigned_name
+from schemachk.sources.python.imports import Importer
+from schemachk.sources.python.project import FileCache
+from schemachk.sources.python.references import COMPUTED, OWN_MODULE, Reference
+from schemachk.sources.python.values import ProjectModule, SearchedModule
+from schemachk.sources.trees import Tree
+from schemachk.sources.words import has_any_word
+
+_MAX_IMPORTS = 8
+_TORCH_OPS = (("torch", "ops"), ("torch", "_ops", "ops"))
+# Attributes of `torch.ops`, of a namespace and of an operator that are not namespaces, operators and overloads.
+_NOT_NAMESPACES = {"load_library", "import_module", "loaded_libraries", "higher_order"}
+_NOT_OPERATORS = {"name", "_dir"}
+_NOT_OVERLOADS = {"op", "overloads", "op_overloads"}
+_PRIVATE_OVERLOAD = re.compile(r"_(?:_|op$|dir$|schemas?$|overload_names$|qualified_op_name$|has_torchbind)")
+
+_OPS = re.compile(rb"ops(?<!\wops)\b")
+_MAY_USE_TORCH_OPS = re.compile(rb"ops(?:(?<=\.ops)|(?<=import ops)|(?<=, ops)|(?<=  ops)(?=,| as))\b")
+_NOT_CALLED = re.compile(r"ops(?<!\wops)((?:\.\w+)*)(?![\w.(])")
+_IN_DEFINITION = re.compile(r"(?:def|async|class)\b|[)@]")
+
+
+class PythonCallFinder:
+    """The `CallFinder` of one tree. It needs only `files`, so it still works after the tree is closed."""
+
+    def __init__(self, files: Mapping[str, bytes], cache: FileCache) -> None:
+        self.files = files
+        self.failures: dict[str, Gap] = {}
+        self._cache = cache
+        self._read: dict[str, FileCalls | None] = {}
+
+    def sites(self, operators: Collection[str] | None = None, paths: Collection[str] = ()) -> list[CallSite]:
+        if operators is None:
+            chosen: Iterable[str] = self.files
+        else:
+            words = {name.rpartition("::")[2] for name in operators}
+            words |= {alias for alias, target in self._aliases if not words.isdisjoint(target.split("."))}
+            chosen = [path for path, data in self.files.items() if path in paths or has_any_word(data, words)]
+        found = (site for path in chosen for site in self._sites_in(path))
+        return [
+            site for site in found if operators is None or site.operator in operators or site.location.file in paths
+        ]
+
+    def paths_that_differ(self, other: CallFinder) -> set[str]:
+        """The files that changed, and those that may use an alias that changed."""
+        changed = {path for path, _ in self.files.items() ^ other.files.items()}
+        before, after = (_aliases_in(side.files.get(path, b"") for path in changed) for side in (other, self))
+        aliases = {alias for alias, _ in after - before}
+        if not aliases:
+            return changed
+        return changed | {path for path, data in self.files.items() if has_any_word(data, aliases)}
+
+    @cached_property
+    def _aliases(self) -> set[tuple[str, str]]:
+        return _aliases_in(self.files.values())
+
+    @cached_property
+    def _alias_names(self) -> set[str]:
+        return {alias for alias, _ in self._aliases}
+
+    @cached_property
+    def _importer(self) -> Importer:
+        return Importer(_Files(self.files))
+
+    def _sites_in(self, path: str) -> Iterator[CallSite]:
+        data = self.files[path]
+        if not (b"torch" in data and _MAY_USE_TORCH_OPS.search(data)) and not has_any_word(data, self._alias_names):
+            return
+        calls = self._calls(path)
+        for use in calls.uses if calls else ():
+            names = self._absolute(path, use.reference, _MAX_IMPORTS)
+            if names and (site := _call_site(names, use, path)):
+                yield site
+
+    def _calls(self, path: str) -> FileCalls | None:
+        if path not in self._read:
+            data = self.files[path]
+            words = frozenset({"ops", *(name for name in self._alias_names if name.encode() in data)})
+            try:
+                self._read[path] = self._cache.calls(path, data, words)
+            except InputError as error:
+                self._read[path] = None
+                reason = f"the calls in this file were not checked: it {error.message}"
+                self.failures[path] = Gap(error.location or Location(path), reason)
+        return self._read[path]
+
+    def _absolute(self, path: str, reference: Reference, hops: int) -> tuple[str, ...] | None:
+        """The dotted name from `torch` on, or None if the reference leads anywhere else."""
+        names, level, _ = reference
+        if level == 0 and names[0] == "torch":
+            return names
+        if not hops:
+            return None
+        if level == OWN_MODULE:
+            return self._member(path, names, hops)
+        if level:
+            return self._below(self._importer.resolve(path, "", level), names, hops)
+        # A checkout can itself be the package, and then only a longer name finds it.
+        modules = ((self._importer.resolve(path, ".".join(names[:n])), names[n:]) for n in range(1, len(names)))
+        return next((found for module, rest in modules if (found := self._below(module, rest, hops))), None)
+
+    def _below(self, module: object, names: tuple[str, ...], hops: int) -> tuple[str, ...] | None:
+        if isinstance(module, SearchedModule) and len(module.paths) == 1:
+            module = ProjectModule(module.paths[0])
+        if not isinstance(module, ProjectModule):
+            return None
+        folder = module.path
+        while names and self._importer.exists(inner := f"{folder}/{names[0]}".removeprefix("./")):
+            folder, names = inner, names[1:]
+        file = self._importer.file_of(folder)
+        return self._member(file[0], names, hops) if names and file else None
+
+    def _member(self, path: str, names: tuple[str, ...], hops: int) -> tuple[str, ...] | None:
+        """What `names` mean as attributes of the module in this file."""
+        first, *rest = names
+        data = self.files[path]
+        is_alias = first in self._alias_names or first == "ops" or not self._alias_names.isdisjoint(rest)
+        if not is_alias or not (first.encode() in data or b"import *" in data) or not (calls := self._calls(path)):
+            return None
+        target = calls.exports.get(first)
+        if target and target.level != OWN_MODULE:
+            return self._absolute(path, target._replace(names=(*target.names, *rest)), hops - 1)
+        if target is None and has_any_word(data, [f"def {first}", f"class {first}", f"{first} ="]):
+            return None
+        stars = (star._replace(names=(*star.names, *names)) for star in calls.star_imports)
+        return next((found for star in stars if (found := self._absolute(path, star, hops - 1))), None)
+
+
+class _Files(Tree):
+    def __init__(self, files: Mapping[str, bytes]) -> None:
+        self.paths = self._files = files
+
+    def read(self, path: str) -> bytes | None:
+        return self._files.get(path)
+
+
+def _call_site(names: tuple[str, ...], use: Use, path: str) -> CallSite | None:
+    prefix = next((prefix for prefix in _TORCH_OPS if names[: len(prefix)] == prefix), None)
+    if prefix is None or len(names) < len(prefix) + 2:
+        return None
+    namespace, name, *rest = names[len(prefix) :]
+    if namespace in _NOT_NAMESPACES or name in _NOT_OPERATORS or re.fullmatch(r"__(name|file|dict|class|doc)__", name):
+        return None
+    has_overload = bool(rest) and rest[0] not in (*_NOT_OVERLOADS, COMPUTED) and not _PRIVATE_OVERLOAD.match(rest[0])
+    beyond = len(rest) - 1 if has_overload else len(rest)  # attributes of the operator, such as `_schema`
+    is_alias = use.reference.spelled <= beyond
+    if is_alias and (beyond or use.call is None):
+        return None
+    call = None if beyond else use.call
+    overload = rest[0] if has_overload else None
+    return CallSite(f"{namespace}::{name}", overload, call, Location(path, use.line), is_alias, use.is_guarded)
+
+
+def _aliases_in(files: Iterable[bytes]) -> set[tuple[str, str]]:
+    return {alias for data in files for alias in _global_aliases(data)}
+
+
+@cache
+def _global_aliases(data: bytes) -> tuple[tuple[str, str], ...]:
+    """Each global name that appears to be assigned a part of `torch.ops`, with the text after `ops`."""
+    if not _OPS.search(data):
+        return ()
+    text = data.decode(errors="replace")
+    found = []
+    for value in _NOT_CALLED.finditer(text):
+        name = assigned_name(text, value.start())
+        if name and name[1].isidentifier() and _is_global(text, name.start()):
+            found.append((name[1], value[1]))
+    return tuple(found)
+
+
+def _is_global(text: str, position: int) -> bool:
+    """Whether a statement starts at `position`, outside any function or class."""
+    start = text.rfind("\n", 0, position) + 1
+    if text[start:position].strip(" \t\ufeff"):
+        return False
+    while start and text[start] in " \t\r\n#":
+        start = text.rfind("\n", 0, start - 1) + 1
+    return _IN_DEFINITION.match(text, start) is None

@@ -1,0 +1,240 @@
+"""Reads the uses of imported names in one Python file. `call_finder.py` decides which of them are operators."""
+
+from __future__ import annotations
+
+import ast
+import re
+from bisect import bisect_left
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from schemachk.domain.usage import Call
+from schemachk.schema.literals import PassedValue, Unpacking
+from schemachk.sources.python.bindings import Enclosing
+from schemachk.sources.python.guards import expects_failure, is_probe, may_leave, swallows_errors
+from schemachk.sources.python.references import Names, Reference, split_attributes
+
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_MAX_ALIAS_ROUNDS = 4
+# The end of the text before a value that gets a name: `name = `, `name: Type = wrap(`, or an import before `as`.
+_ASSIGNED = re.compile(r"(\w+)[ \t]*(?::[^=\n]*)?=[ \t]*(?:[\w.]*\(\s*){0,2}[\w.]*$")
+_RENAMED = re.compile(r"[\w.]* as (\w+)")
+
+
+class Use(NamedTuple):
+    """One use of an imported name. `call` is None if it is not called there."""
+
+    reference: Reference
+    call: Call | None
+    line: int
+    is_guarded: bool
+
+
+class FileCalls(NamedTuple):
+    """What one file says about operators. It is plain data, and depends only on the text and the words looked for.
+
+    `exports` are the global names that refer to something imported.
+    """
+
+    uses: tuple[Use, ...]
+    exports: dict[str, Reference]
+    star_imports: tuple[Reference, ...]
+
+
+class _Context(NamedTuple):
+    """Where a node is. `guards` are the tests that decide whether it runs. `hidden` are the names of inner scopes."""
+
+    enclosing: Enclosing = ()
+    guards: tuple[ast.AST, ...] = ()
+    is_tried: bool = False
+    hidden: frozenset[str] = frozenset()
+
+    def guarded_by(self, *tests: ast.AST) -> _Context:
+        return self._replace(guards=(*self.guards, *tests))
+
+
+def read_calls(tree: ast.Module, text: str, words: Collection[str]) -> FileCalls:
+    """Only the lines that have one of `words`, or a name that is assigned from one, are looked at."""
+    names, lines = _relevant_lines(text, words)
+    resolver = Names(tree, text)
+    walker = _Walker(resolver, names, lines)
+    walker.statements(tree.body, _Context())
+    exports = {name: target for name in sorted(names - {"ops"}) if (target := resolver.resolve(ast.Name(name)))}
+    if re.search(r"(?<![.\w])ops\b|import ops\b", text) and (target := resolver.resolve(ast.Name("ops"))):
+        exports["ops"] = target
+    return FileCalls(tuple(walker.uses), exports, tuple(resolver.star_imports()))
+
+
+def assigned_name(text: str, position: int) -> re.Match[str] | None:
+    """The name that gets the dotted name around `position` as its value."""
+    start = text.rfind("\n", 0, max(text.rfind("\n", 0, position), 0)) + 1  # the value may be on the next line
+    start = max(start, position - 300)
+    equals = text.rfind("=", start, position)
+    if equals < 0:
+        return None
+    return _ASSIGNED.search(text, max(start, text.rfind("\n", start, equals) + 1), position)
+
+
+def _relevant_lines(text: str, words: Collection[str]) -> tuple[set[str], list[int]]:
+    names: set[str] = set()
+    positions: list[int] = []
+    new = set(words)
+    for _ in range(_MAX_ALIAS_ROUNDS):
+        names |= new
+        pattern = re.compile(rf"({'|'.join(sorted(new))})\b(?:\.\w+)*")
+        new = set()
+        for match in pattern.finditer(text):
+            start, end = match.span()
+            if start and f"a{text[start - 1]}".isidentifier():
+                continue
+            positions.append(start)
+            if not text.startswith("(", end):
+                alias = _RENAMED.match(text, end) or assigned_name(text, start)
+                new.update(alias.groups() if alias else ())
+        if not (new := new - names):
+            break
+    lines, line, counted = [], 1, 0
+    for position in sorted(positions):
+        line, counted = line + text.count("\n", counted, position), position
+        lines.append(line)
+    return names, lines
+
+
+class _Walker:
+    """Goes down to each relevant line, and keeps track of what is around it."""
+
+    def __init__(self, resolver: Names, names: set[str], lines: list[int]) -> None:
+        self._resolver = resolver
+        self._names = names
+        self._lines = lines
+        self._is_probe: dict[ast.AST, bool] = {}
+        self.uses: list[Use] = []
+
+    def _is_relevant(self, node: ast.stmt | ast.expr) -> bool:
+        decorators = getattr(node, "decorator_list", None)
+        index = bisect_left(self._lines, decorators[0].lineno if decorators else node.lineno)
+        return index < len(self._lines) and self._lines[index] <= (node.end_lineno or 0)
+
+    def statements(self, body: Iterable[ast.stmt], context: _Context) -> None:
+        for node in body:
+            if self._is_relevant(node):
+                self._statement(node, context)
+            match node:
+                case ast.If(test) if may_leave(node):
+                    context = context.guarded_by(test)
+                case ast.Assert(test) if "hasattr" in ast.dump(test):
+                    context = context.guarded_by(test)
+                case ast.Assign([ast.Name("pytestmark")], marks):
+                    context = context.guarded_by(marks)
+
+    def _statement(self, node: ast.stmt, context: _Context) -> None:
+        match node:
+            case ast.If(test, body, orelse) | ast.While(test, body, orelse):
+                self._expression(test, context)
+                self.statements(body, context.guarded_by(test))
+                self.statements(orelse, context.guarded_by(test))
+            case ast.Expr(value):
+                self._expression(value, context, is_discarded=True)
+            case ast.Assign([ast.Tuple(targets) | ast.List(targets)], value):
+                stars = sum(isinstance(target, ast.Starred) for target in targets)
+                self._expression(value, context, Unpacking(len(targets) - stars, stars > 0))
+            case ast.With(items, body) | ast.AsyncWith(items, body):
+                self._children(items, context)
+                is_tried = context.is_tried or any(swallows_errors(item.context_expr) for item in items)
+                self.statements(body, context._replace(is_tried=is_tried))
+            case _ if isinstance(node, _DEFINITIONS):
+                skips = [each for each in node.decorator_list if re.search("(?i)skip|fail|requires", ast.dump(each))]
+                context = context.guarded_by(*skips)
+                self._children(node.decorator_list, context)
+                self._children(node.bases if isinstance(node, ast.ClassDef) else [node.args], context)
+                self.statements(node.body, context._replace(enclosing=(*context.enclosing, node)))
+            case _:
+                is_tried = context.is_tried or bool(getattr(node, "handlers", None))
+                self._children([node], context._replace(is_tried=is_tried))
+
+    def _children(self, nodes: Iterable[ast.AST], context: _Context) -> None:
+        """For nodes that need no treatment of their own."""
+        for node in nodes:
+            if isinstance(node, ast.expr):
+                self._expression(node, context)
+                continue
+            for _, value in ast.iter_fields(node):
+                if isinstance(value, list) and value and isinstance(value[0], ast.stmt):
+                    self.statements(value, context)
+                else:
+                    parts = value if isinstance(value, list) else [value]
+                    self._children([part for part in parts if isinstance(part, ast.AST)], context)
+
+    def _expression(
+        self, node: ast.expr, context: _Context, unpacking: Unpacking | None = None, is_discarded: bool = False
+    ) -> None:
+        if not self._is_relevant(node):
+            return
+        root, attributes = split_attributes(node)
+        if attributes and not isinstance(getattr(node, "ctx", None), ast.Store | ast.Del):
+            self._use(node, None, context)
+            self._children([] if isinstance(root, ast.Name) else [root], context)
+            return
+        match node:
+            case ast.Call(callee, positional, keywords):
+                self._use(callee, Call(_values(node), unpacking, is_discarded), context)
+                root, _ = split_attributes(callee)
+                self._children([] if isinstance(root, ast.Name) else [root], context)
+                inner = context._replace(is_tried=context.is_tried or expects_failure(node))
+                self._children([*positional, *keywords], inner)
+            case ast.IfExp(test, body, orelse):
+                self._expression(test, context)
+                self._children([body, orelse], context.guarded_by(test))
+            case ast.BoolOp(_, operands):
+                for index, operand in enumerate(operands):
+                    self._expression(operand, context.guarded_by(*operands[:index]))
+            case ast.Lambda(parameters, body):
+                own = {part.arg for part in ast.walk(parameters) if isinstance(part, ast.arg)}
+                self._expression(body, context._replace(hidden=context.hidden | own))
+            case _ if isinstance(node, _COMPREHENSIONS):
+                targets = (part for loop in node.generators for part in ast.walk(loop.target))
+                own = {part.id for part in targets if isinstance(part, ast.Name)}
+                inner = context.guarded_by(*(test for loop in node.generators for test in loop.ifs))
+                self._children(ast.iter_child_nodes(node), inner._replace(hidden=context.hidden | own))
+            case ast.Attribute():  # it is assigned to, so it need not exist
+                pass
+            case _:
+                self._children(ast.iter_child_nodes(node), context)
+
+    def _use(self, node: ast.expr, call: Call | None, context: _Context) -> None:
+        root, attributes = split_attributes(node)
+        if not isinstance(root, ast.Name) or root.id in context.hidden:
+            return
+        if root.id not in self._names and self._names.isdisjoint(attributes):
+            return
+        if reference := self._resolver.resolve(node, context.enclosing, (node.lineno, node.col_offset)):
+            is_guarded = context.is_tried or any(self._probes(test, context.enclosing) for test in context.guards)
+            self.uses.append(Use(reference, call, node.lineno, is_guarded))
+
+    def _probes(self, test: ast.AST, enclosing: Enclosing) -> bool:
+        if test not in self._is_probe:
+            self._is_probe[test] = is_probe(test, lambda name: self._resolver.definitions(name, enclosing))
+        return self._is_probe[test]
+
+
+def _values(call: ast.Call) -> tuple[PassedValue, ...] | None:
+    if any(isinstance(each, ast.Starred) for each in call.args) or any(each.arg is None for each in call.keywords):
+        return None
+    keywords = (PassedValue(each.arg or "", _literal_type(each.value)) for each in call.keywords)
+    return *(PassedValue("", _literal_type(each)) for each in call.args), *keywords
+
+
+def _literal_type(node: ast.expr) -> str | None:
+    match node:
+        case ast.Constant(value) if value is None or isinstance(value, int | float | str):
+            return type(value).__name__
+        case ast.UnaryOp(ast.USub(), ast.Constant(value)) if type(value) in (int, float):
+            return type(value).__name__
+        case ast.JoinedStr():
+            return "str"
+        case ast.List(items) | ast.Tuple(items):
+            kinds = {_literal_type(item) for item in items}
+            known = "float" if kinds == {"int", "float"} else kinds.pop() if len(kinds) == 1 else None
+            return f"{known or '?'}[]"
+    return None
