@@ -52,5 +52,6 @@ class Trouble(NamedTuple):
 
 
 PACKAGE = "\0"
+OTHER_BUILD = f"install a build of {PACKAGE} for this torch"
 
 tried_packages = RuleSet[TriedPackage, Trouble]("doctor", "schemachk.environments.rules")

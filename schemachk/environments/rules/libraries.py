@@ -16,11 +16,9 @@ from schemachk.domain.outside_libraries import (
 from schemachk.domain.symbol_versions import newest_versions
 from schemachk.environments.gpu_builds import lacking_toolkit
 from schemachk.environments.process import Attempt
-from schemachk.environments.subjects import PACKAGE, TriedPackage, Trouble, tried_packages
+from schemachk.environments.subjects import OTHER_BUILD, PACKAGE, TriedPackage, Trouble, tried_packages
 from schemachk.formats.extension.rules import linking, other_libraries
 from schemachk.text import listing, some
-
-REINSTALL = f"reinstall {PACKAGE}"
 
 
 @tried_packages.also(linking.missing_library)
@@ -30,7 +28,12 @@ def _needs_gpu_build(package: TriedPackage) -> Iterator[Trouble]:
         toolkit, own = toolkits[0], package.build.accelerator
         message = f"is a {toolkit} build, and this torch is {f'for {own}' if own else 'CPU-only'}"
         fix = f"install a {toolkit} build of torch, or the {own.split()[0] if own else 'CPU'} build of {PACKAGE}"
-        yield Trouble(message, fix, libraries)
+        yield Trouble(message + _other_release(package), fix, libraries)
+
+
+def _other_release(package: TriedPackage) -> str:
+    """Without this, the user would install another build of the same release, and it would still fail."""
+    return f"; also needs torch {package.built_for}" if package.built_for else ""
 
 
 def _lacking_toolkit(package: TriedPackage, attempt: Attempt) -> str | None:
@@ -43,7 +46,8 @@ def _needs_other_cuda(package: TriedPackage) -> Iterator[Trouble]:
     if majors:
         own = cuda_major_of_build(package.build.accelerator)
         fix = f"install a CUDA {majors[0]} build of torch, or a CUDA {own} build of {PACKAGE}"
-        yield Trouble(f"is built for CUDA {majors[0]}, and this torch for CUDA {own}", fix, libraries)
+        message = f"is built for CUDA {majors[0]}, and this torch for CUDA {own}{_other_release(package)}"
+        yield Trouble(message, OTHER_BUILD if package.built_for else fix, libraries)
 
 
 def _other_cuda_majors(package: TriedPackage, attempt: Attempt) -> list[str]:
@@ -65,7 +69,9 @@ def library_not_found(package: TriedPackage) -> Iterator[Trouble]:
     if not names:
         return
     family = outside_library(names[0])
-    if family is NVIDIA_DRIVER:
+    if required := package.metadata.dependency_providing(names[0]):
+        fix = f"install {required}, which {PACKAGE} requires"
+    elif family is NVIDIA_DRIVER:
         fix = "install the NVIDIA driver, or run it on a machine that has a GPU"
     elif family and family.supplier is not Supplier.TORCH_BUILD:
         fix = f"install {family.title}"
@@ -104,7 +110,7 @@ def library_damaged(package: TriedPackage) -> Iterator[Trouble]:
     """
     damaged, libraries = package.by_cause(lambda attempt: attempt.damaged.items())
     for path, reason in damaged[:1]:
-        yield Trouble(f"cannot load {os.path.basename(path)}: {reason}", REINSTALL, libraries)
+        yield Trouble(f"cannot load {os.path.basename(path)}: {reason}", f"reinstall {PACKAGE}", libraries)
 
 
 @tried_packages.also(other_libraries.import_unchecked)

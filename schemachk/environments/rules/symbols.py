@@ -5,10 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from schemachk.domain.symbols import is_shim
-from schemachk.environments.subjects import PACKAGE, TriedPackage, Trouble, tried_packages
+from schemachk.environments.subjects import OTHER_BUILD, PACKAGE, TriedPackage, Trouble, tried_packages
 from schemachk.formats.extension.rules import linking, wheels
-
-_OTHER_BUILD = f"install a build of {PACKAGE} for this torch"
 
 
 def _missing(package: TriedPackage, chosen: Callable[[str], bool]) -> tuple[list[str], list[str]]:
@@ -17,8 +15,10 @@ def _missing(package: TriedPackage, chosen: Callable[[str], bool]) -> tuple[list
 
 
 def _lacks(package: TriedPackage, symbols: list[str]) -> str:
-    """The shortest name is the easiest to read and to search for."""
-    names = sorted(set(map(package.system.symbols.readable, symbols)), key=lambda name: (len(name), name))
+    """A short, public name is the easiest to read and to search for."""
+    names = sorted(
+        set(map(package.system.symbols.readable, symbols)), key=lambda name: ("::_" in name, len(name), name)
+    )
     return f"lacks {names[0]} and {len(names) - 1:,} more" if len(names) > 1 else f"lacks {names[0]}"
 
 
@@ -32,7 +32,7 @@ def _built_for_other_torch(package: TriedPackage, symbols: list[str], libraries:
         )
     elif symbols:
         built_for = f"torch {package.built_for}" if package.built_for else "another build of torch"
-        yield Trouble(f"built for {built_for}; {_lacks(package, symbols)}", _OTHER_BUILD, libraries, symbols)
+        yield Trouble(f"built for {built_for}; {_lacks(package, symbols)}", OTHER_BUILD, libraries, symbols)
 
 
 @tried_packages.also(linking.missing_symbol)
@@ -103,7 +103,7 @@ def python_differs(package: TriedPackage) -> Iterator[Trouble]:
 def _has_no_build(package: TriedPackage) -> Iterator[Trouble]:
     if package.builds.lacks_build:
         first, *_, last = package.builds.releases
-        yield Trouble(f"has builds for torch {first} to {last}, and none for this release", _OTHER_BUILD)
+        yield Trouble(f"has builds for torch {first} to {last}, and none for this release", OTHER_BUILD)
 
 
 @tried_packages.rule("requirement-not-met", "info")
@@ -119,4 +119,4 @@ def requirement_not_met(package: TriedPackage) -> Iterator[Trouble]:
     if requirement and not (
         package.failures or package.builds.lacks_build or requirement.admits(package.build.version)
     ):
-        yield Trouble(f"loads, but requires {requirement}", _OTHER_BUILD)
+        yield Trouble(f"loads, but requires {requirement}", OTHER_BUILD)

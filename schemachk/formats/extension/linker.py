@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -65,7 +64,7 @@ class Linker:
         self.exports = exports
         self._history = history
         self._system = requirements.system
-        self._dependencies = requirements.metadata.dependencies
+        self._metadata = requirements.metadata
         self._system_versions = runtime.system_versions or {}
 
     def resolve(self, library: LibraryImports) -> Resolution:
@@ -74,7 +73,8 @@ class Linker:
             return resolution
         searched = self._with_needed([*library.needed, *library.also_searched, *self._shared_by_torch])
         known = KnownExports(self._system, searched)
-        has_unlisted_exports = any([*resolution.unknown_libraries, *map(self.dependency_providing, library.needed)])
+        providers = map(self._metadata.dependency_providing, resolution.expected_libraries)
+        has_unlisted_exports = bool(resolution.unknown_libraries) or any(providers)
         for symbol in library.symbols:
             source, exporters = library.sources.get(symbol), self.exports.exporters(symbol)
             if source and not self._system.torch_library.match(source):
@@ -91,12 +91,6 @@ class Linker:
                 resolution.unknown_symbols.append(symbol)
         return resolution
 
-    def dependency_providing(self, library_name: str) -> str | None:
-        """The package among the wheel's requirements that is named like the library, as `tbb` is for `libtbb.so.12`."""
-        stem = re.split(r"[-.]", library_name.removeprefix("lib"))[0].replace("_", "-").lower()
-        named = (name for name in self._dependencies if name in (stem, f"lib{stem}", f"{stem}-core"))
-        return next(named, None)
-
     def _resolve_libraries(self, library: LibraryImports) -> Resolution:
         resolution, system = Resolution(), self._system
         for name in library.needed:
@@ -107,7 +101,7 @@ class Linker:
                 resolution.missing_libraries.append(name)
             elif self._is_of_other_cuda(name):
                 resolution.other_cuda_libraries.append(name)
-            elif (family and family.supplier is not Supplier.TORCH_BUILD) or self.dependency_providing(name):
+            elif (family and family.supplier is not Supplier.TORCH_BUILD) or self._metadata.dependency_providing(name):
                 resolution.expected_libraries.append(name)
             else:
                 resolution.unknown_libraries.append(name)

@@ -56,6 +56,11 @@ class Metadata(NamedTuple):
     torch: TorchRequirement | None = None
     dependencies: tuple[str, ...] = ()
 
+    def dependency_providing(self, library_name: str) -> str | None:
+        """The required package that is named like the library, as `tbb` is for `libtbb.so.12`."""
+        stem = normalised(re.split(r"[-.]", library_name.removeprefix("lib"))[0])
+        return next((name for name in self.dependencies if name in (stem, f"lib{stem}", f"{stem}-core")), None)
+
 
 def header_values(text: str, name: str) -> list[str]:
     """The values of one header of a METADATA, PKG-INFO or WHEEL file."""

@@ -81,7 +81,7 @@ def outside_library_needed(group: LinkedCode) -> Iterator[Problem]:
     users: dict[tuple[str, bool], dict[str, None]] = defaultdict(dict)
     for library in group.libraries:
         for name in library.resolution.expected_libraries:
-            family, package = outside_library(name), library.linker.dependency_providing(name)
+            family, package = outside_library(name), group.code.requirements.metadata.dependency_providing(name)
             title = f"`{name}` of the package {package}" if package or not family else family.title
             users[title, bool(family and family.supplier is Supplier.OPTIONAL)][library.name] = None
     for (title, is_optional), (first, *others) in users.items():
