@@ -58,8 +58,8 @@ def test_a_shim_is_explained_by_the_releases_that_have_it():
 
 def test_a_shim_that_was_removed_names_its_releases():
     history = TorchHistory()
-    rows = releases.symbol_rows("aoti_torch_")
-    shim = next(row.partition("\t")[0] for _, last, row in rows if last and "2.16" not in _exporting(history, row))
+    rows = releases.load_release("torch", "2.3").exports.rows("aoti_torch_")
+    shim = next(row.partition("\t")[0] for row in rows if "2.16" not in _exporting(history, row))
     (finding,) = checked(extension(library(shim)), "torch@2.16").findings
     assert f"that is only in {history.releases_exporting(shim)[0]}" in finding.message
 
@@ -169,7 +169,7 @@ def test_only_the_same_minor_release_settles_the_cpp_api(built_with, verdict):
     assert checked(extension(library(MUL_SCALAR)), built_with=building).verdict == verdict
 
 
-@pytest.mark.parametrize("processor", ["aarch64", "z80"])
+@pytest.mark.parametrize("processor", ["ppc64le", "z80"])
 def test_nothing_else_is_said_about_another_platform(processor):
     code = extension(library(NO_SUCH_FUNCTION), platform=Platform("linux", processor))
     assert messages(checked(code)) == [

@@ -78,7 +78,9 @@ class Linker:
         for symbol in library.symbols:
             source, exporters = library.sources.get(symbol), self.exports.exporters(symbol)
             if source and not self._system.torch_library.match(source):
-                continue  # only torch's own exports are on record
+                if source not in library.needed:  # that library ships with it, and lacks the symbol
+                    resolution.unknown_symbols.append(symbol)
+                continue  # of the others, only torch's own exports are on record
             if exporters and (source is None or source in exporters):
                 if not any(self._is_searched(exporter, searched) for exporter in exporters):
                     resolution.unlinked_symbols.append(symbol)

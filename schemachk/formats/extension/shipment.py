@@ -67,14 +67,21 @@ class Shipment:
         return own
 
     def _left_over(self, at: LibraryAt, searched: set[LibraryAt]) -> set[str]:
-        symbols = set(at.library.imports)
+        sources = at.library.import_sources
+        symbols = at.library.imports - sources.keys()
         for other in searched:
             symbols -= symbols & other.library.exports
         for other in self._libraries:
             provided = symbols & other.library.exports
             if provided and self._code.shares_symbols_of(other.file_name):
                 symbols -= provided
-        return symbols
+        found = self._orders[at].found
+        return symbols | {symbol for symbol, source in sources.items() if not _may_export(found.get(source), symbol)}
+
+
+def _may_export(source: LibraryAt | None, symbol: str) -> bool:
+    """For an import that names its library. What that library passes on from others is not followed."""
+    return source is not None and (symbol in source.library.exports or bool(source.library.reexported))
 
 
 def _comparable(path: str, system: OperatingSystem) -> str:

@@ -31,7 +31,8 @@ class CompiledCode(Generic[AnyCompiled]):
         self.model = model
         self.requirements = model.requirements
         self.runtime = runtime_for_platform(model.runtime, model.requirements.platform)
-        self.history = history
+        platform = model.requirements.platform
+        self.history = history.for_platform(str(platform)) if platform else history
 
     @property
     def is_on_own_release(self) -> bool:

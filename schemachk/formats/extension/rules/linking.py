@@ -51,7 +51,7 @@ def _shim_origin(exporting: Sequence[str], all_releases: Sequence[str]) -> tuple
     """Words for which releases have the shim, and the fix."""
     if not exporting:
         return "that no bundled torch has, so it is a library's own or newer", GIVE_LIBRARY
-    if all_releases[-1] in exporting:
+    if list(exporting) == list(all_releases[-len(exporting) :]):
         return f"added in {exporting[0]}", _REBUILD
     return f"that is only in {ranges(all_releases, exporting)}", _REBUILD
 
