@@ -60,3 +60,6 @@ class KernelFunction(Protocol):
     @property
     def signatures(self) -> Sequence[CppSignature]:
         """One for each build in which the function could be resolved."""
+
+    def is_same_as(self, other: KernelFunction) -> bool:
+        """Whether both have the same signatures, wherever they are declared."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Mapping
 
 from schemachk.domain.cpp_functions import KernelFunction
 from schemachk.domain.declarations import Condition, Declaration, Kernel, Language, NamespaceOwner
@@ -143,17 +143,22 @@ class ScanResult:
 
     def names_that_differ(self, other: ScanResult) -> set[str]:
         """The base names whose declarations or kernels differ between the two results. Line numbers do not count."""
-        mine, theirs = self._facts() + self._signatures(other), other._facts() + other._signatures(self)
-        return {base_name_of(name) for name, *_ in (mine - theirs) + (theirs - mine)}
+        mine, theirs = self._facts(), other._facts()
+        names = {name for name, *_ in (mine - theirs) + (theirs - mine)}
+        my_functions, their_functions = self._own_functions(other), other._own_functions(self)
+        for name in (my_functions.keys() & their_functions.keys()) - names:
+            pairs = zip(my_functions[name], their_functions[name], strict=False)
+            if not all(one.is_same_as(another) for one, another in pairs):
+                names.add(name)
+        return set(map(base_name_of, names | (my_functions.keys() ^ their_functions.keys())))
 
-    def _signatures(self, other: ScanResult) -> Counter[tuple[str, object]]:
-        """Skips the C++ kernels that `other` shares: their file and its headers are the same, so none is looked up."""
-        return Counter(
-            (kernel.name, (kernel.key, signature._replace(location=Location(""))))
-            for kernel in self.kernels.keys() - other.kernels.keys()
-            if kernel.function is not None and kernel.is_resolved
-            for signature in kernel.function.signatures
-        )
+    def _own_functions(self, other: ScanResult) -> dict[str, list[KernelFunction]]:
+        """Skips the C++ kernels that `other` shares, because their file and its headers are the same in both."""
+        functions: dict[str, list[KernelFunction]] = {}
+        for kernel in self.kernels:
+            if kernel.function is not None and kernel not in other.kernels:
+                functions.setdefault(kernel.name, []).append(kernel.function)
+        return functions
 
     def _facts(self) -> Counter[tuple[str, object]]:
         declared = (
@@ -187,17 +192,18 @@ class ScanResult:
                 spots[gap] = BlindSpot(declaration.name, fingerprint=fingerprint_of(without_spacing(declaration.text)))
         definitions = group_by_name(operators)
         kernels: dict[str, frozenset[str]] = {}
-        for name, key in self._kernel_keys():
-            if name in definitions:
-                kernels[name] = kernels.get(name, frozenset()) | {key}
+        for name, key in self._kernel_keys(definitions):
+            kernels[name] = kernels.get(name, frozenset()) | {key}
         gaps = tuple(sorted(spots, key=lambda gap: _order(gap.location)))
         return OperatorSet(definitions, kernels, gaps=gaps, blind_spots=spots)
 
-    def _kernel_keys(self) -> Iterator[tuple[str, str]]:
+    def _kernel_keys(self, defined: Mapping[str, object]) -> Iterator[tuple[str, str]]:
         """Skips an operator if one of its kernels could not be read, so that the kernel does not look removed."""
         unread = NamePatterns(kernel.name for kernel in self.kernels if not kernel.is_resolved)
+        with_kernels = {kernel.name for kernel in self.kernels} & defined.keys()
+        names = {name for name in with_kernels if not unread.matching(name)}
         for kernel in self.kernels:
-            if kernel.key is not None and not unread.matching(kernel.name):
+            if kernel.key is not None and kernel.name in names:
                 yield kernel.name, kernel.key
 
 

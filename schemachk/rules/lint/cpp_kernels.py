@@ -205,8 +205,9 @@ def _accepts(value: CppValue, expected: str, takes_symint: bool | None) -> bool:
     if value.schema_type is None:
         return True
     without_symint = _plain(expected) if expected in _SYMBOLIC_TYPES else expected
-    allowed = {True: [expected], False: [without_symint], None: [expected, without_symint]}[takes_symint]
-    return value.schema_type in allowed
+    if takes_symint is None:
+        return value.schema_type in (expected, without_symint)
+    return value.schema_type == (expected if takes_symint else without_symint)
 
 
 def _plain(type_: str) -> str:

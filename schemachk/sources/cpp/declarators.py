@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from schemachk.sources.cpp.lexer import BRACKETS
@@ -18,6 +19,8 @@ _SPECIFIERS = {
     *("__host__", "__device__", "__forceinline__", "__inline__"),
 }
 _ATTRIBUTES = ("__attribute__", "__declspec")
+_ACCESS = ("public", "private", "protected")
+_DECORATION_STARTS = {"[", *_SPECIFIERS, *_ATTRIBUTES, *_ACCESS}
 _MAX_TYPE_DEPTH = 16
 
 
@@ -91,15 +94,18 @@ def parse_declaration(words: Words, name: str) -> Function | TypeAlias | OtherNa
 def parse_parameters(words: Words) -> list[WrittenType]:
     if list(words) == ["void"]:
         return []
-    types = []
-    for parameter in map(_before_default, split(words)):
-        written, end = _type_at(parameter, 0, 0)
-        rest = parameter[end:]
-        may_be_macro = len(parameter) == 1 and MACRO_LIKE.fullmatch(parameter[0])
-        if may_be_macro or len(rest) > 1 or not all(word.isidentifier() for word in rest):
-            raise Unresolved
-        types.append(written)
-    return types
+    return [_parameter_type(tuple(parameter)) for parameter in split(words)]
+
+
+@lru_cache(maxsize=4096)
+def _parameter_type(words: tuple[str, ...]) -> WrittenType:
+    parameter = _before_default(words)
+    written, end = _type_at(parameter, 0, 0)
+    rest = parameter[end:]
+    may_be_macro = len(parameter) == 1 and MACRO_LIKE.fullmatch(parameter[0])
+    if may_be_macro or len(rest) > 1 or not all(word.isidentifier() for word in rest):
+        raise Unresolved
+    return written
 
 
 def parse_type(words: Words) -> WrittenType:
@@ -155,6 +161,8 @@ def _type_at(words: Words, index: int, depth: int) -> tuple[WrittenType, int]:
 
 def without_decorations(words: Words) -> list[str]:
     """Drops attributes and specifiers, which do not change a function's type."""
+    if _DECORATION_STARTS.isdisjoint(words):
+        return list(words)
     kept, index = [], 0
     while index < len(words):
         word = words[index]
@@ -162,7 +170,7 @@ def without_decorations(words: Words) -> list[str]:
             index = closing(words, index)
         elif word in _ATTRIBUTES and _word(words, index + 1) == "(":
             index = closing(words, index + 1)
-        elif word in ("public", "private", "protected") and _word(words, index + 1) == ":":
+        elif word in _ACCESS and _word(words, index + 1) == ":":
             index += 1
         elif word not in _SPECIFIERS:
             kept.append(word)

@@ -56,6 +56,10 @@ class CppFile:
         return {name: "\n".join(piece.text for piece in pieces) for name, pieces in self.macros.items()}
 
     @cached_property
+    def all_macro_text(self) -> str:
+        return "\n".join(piece.text for piece in self.pieces if piece.kind == "define")
+
+    @cached_property
     def outline(self) -> Outline:
         return outline(self.pieces)
 

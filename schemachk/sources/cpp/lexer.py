@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from schemachk.domain.declarations import Condition
@@ -18,6 +19,7 @@ LITERAL = f"R{_RAW_BODY}|{_STRING}|{_CHARACTER}"
 _COMMENT_OR_LITERAL = re.compile(rf"""/(?:/[^\n\\]*(?:\\[\s\S][^\n\\]*)*|\*[\s\S]*?(?:\*/|\Z))|{LITERAL}""")
 _LITERAL = re.compile(LITERAL)
 _LITERAL_START = re.compile(r"""R(?=")|["']""")
+_BACKSLASH_AT_END = re.compile(r"\\[ \t]*\n")
 _DIRECTIVE = re.compile(r"\n[ \t\r]*#[ \t\r]*(\w*)([^\n]*)")
 _TOKEN = re.compile(rf"""[\n\r\v]|(?:u8)?(?:R{_RAW_BODY}|{_STRING})|\d[\w.']*|{_CHARACTER}|\w+|::|->|\#\#|\.\.\.|\S""")
 _PLAIN_TOKEN = re.compile(rf"{_STRING}|\d[\w.']*|{_CHARACTER}|\w+|::|->|\.\.\.|\S")
@@ -27,6 +29,9 @@ _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "a": "\a", "b": "\b", "f": "\f", "v
 # These replace line breaks that must still be counted: a break inside a comment or a raw string, which does not end a
 # directive, and a break after a backslash.
 _SOFT_BREAK, _SPLICE = "\r", "\v"
+
+# Many of the words that are searched for have one of these in them.
+_SHARED_PARTS = ("LIBRARY", "Library", "egisterOperator", "_MODULE", "def(")
 
 # How each bracket changes the nesting depth.
 PARENTHESES = {"(": 1, ")": -1}
@@ -54,8 +59,9 @@ class Chunk(NamedTuple):
 
 def chunks(source: str) -> Iterator[Chunk]:
     """Removes comments. A comment that never ends leaves its `/*` behind."""
-    lines = source.replace("\r\n", "\n").replace("\r", "\n").replace(_SPLICE, " ")
-    text = "\n" + re.sub(r"\\[ \t]*\n", _SPLICE, _COMMENT_OR_LITERAL.sub(_without_comment, lines))
+    lines = source.replace("\r\n", "\n").replace("\r", "\n") if "\r" in source else source
+    lines = lines.replace(_SPLICE, " ")
+    text = "\n" + _BACKSLASH_AT_END.sub(_SPLICE, _COMMENT_OR_LITERAL.sub(_without_comment, lines))
     position = line = 0
     for directive in _DIRECTIVE.finditer(text):
         code = text[position : directive.start()]
@@ -78,7 +84,11 @@ def _without_comment(match: re.Match[str]) -> str:
 
 def breaks(text: str) -> int:
     """The number of line breaks in the source that `text` was made from."""
-    return text.count("\n") + text.count(_SOFT_BREAK) + text.count(_SPLICE)
+    count = text.count("\n")
+    for rare in (_SOFT_BREAK, _SPLICE):
+        if rare in text:  # much faster than counting
+            count += text.count(rare)
+    return count
 
 
 def tokens(text: str, location: Location, conditions: frozenset[Condition], start: int = 0) -> Iterator[Token]:
@@ -108,7 +118,7 @@ def tokens_with_ends(
 
 def find_words(text: str, words: tuple[str, ...]) -> Iterator[tuple[int, int]]:
     """The start and end of each occurrence of `words` that is outside string and character literals."""
-    spans = sorted(span for word in words for span in _occurrences(text, word))
+    spans = sorted(span for part, group in _by_shared_part(words) for span in _occurrences(text, part, group))
     searched = 0  # no literal is open at this offset
     for start, end in spans:
         if start < searched:
@@ -123,11 +133,23 @@ def find_words(text: str, words: tuple[str, ...]) -> Iterator[tuple[int, int]]:
         searched = max(position, end)
 
 
-def _occurrences(text: str, word: str) -> Iterator[tuple[int, int]]:
-    start = text.find(word)
-    while start >= 0:
-        yield start, start + len(word)
-        start = text.find(word, start + len(word))
+@lru_cache(maxsize=16)
+def _by_shared_part(words: tuple[str, ...]) -> list[tuple[str, list[str]]]:
+    groups: dict[str, list[str]] = {}
+    for word in words:
+        groups.setdefault(next((part for part in _SHARED_PARTS if part in word), word), []).append(word)
+    return list(groups.items())
+
+
+def _occurrences(text: str, part: str, words: list[str]) -> Iterator[tuple[int, int]]:
+    """Each of the `words` contains `part`, so one search finds them all."""
+    found = text.find(part)
+    while found >= 0:
+        for word in words:
+            start = found - word.index(part)
+            if start >= 0 and text.startswith(word, start):
+                yield start, start + len(word)
+        found = text.find(part, found + len(part))
 
 
 def string_value(word: str) -> str | None:

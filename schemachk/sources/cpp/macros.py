@@ -58,19 +58,19 @@ class Expander:
         def take() -> Token | None:
             return pending.pop() if pending else next(source, None)
 
-        while (token := take()) is not None:
+        while (token := pending.pop() if pending else next(source, None)) is not None:
             macro = find(token.text) if token.text.isidentifier() and token.text not in token.hidden else None
-            arguments: dict[str, list[Token]] = {}
-            if macro is not None and macro.parameters is not None:
-                opening = take()
-                if opening is not None and opening.text == "(":
-                    arguments = self._arguments(macro, take)
-                else:
-                    pending += filter(None, [opening])
-                    macro = None
             if macro is None:
                 yield token
                 continue
+            arguments: dict[str, list[Token]] = {}
+            if macro.parameters is not None:
+                opening = take()
+                if opening is None or opening.text != "(":
+                    pending += filter(None, [opening])
+                    yield token
+                    continue
+                arguments = self._arguments(macro, take)
             result = self._substitute(macro, arguments, lambda words: list(self.expand(iter(words), find, depth + 1)))
             self.spend(len(token.hidden) + len(arguments) + 1)
             hidden = token.hidden | {token.text}
@@ -78,9 +78,9 @@ class Expander:
                 Token(
                     word.text,
                     token.location,
-                    word.conditions | token.conditions,
+                    word.conditions | token.conditions if word.conditions else token.conditions,
                     word.follows_space,
-                    hidden | word.hidden,
+                    hidden | word.hidden if word.hidden else hidden,
                 )
                 for word in reversed(result)
             )

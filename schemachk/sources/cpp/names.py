@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from schemachk.domain.declarations import Condition
 from schemachk.location import Location
-from schemachk.sources.cpp.conditionals import Branch, Piece
+from schemachk.sources.cpp.conditionals import Branch
 from schemachk.sources.cpp.declarators import (
     Function,
     OtherName,
@@ -24,7 +22,8 @@ from schemachk.sources.cpp.files import CppFile
 from schemachk.sources.cpp.lexer import breaks, token_texts, tokens
 from schemachk.sources.cpp.macros import Expander, Macro, UnreadableFile, parse_macro
 from schemachk.sources.cpp.outline import USING_NAMESPACE, Scope, TopLevelStatement
-from schemachk.sources.cpp.torch_types import KNOWN_NAMESPACES, known_type
+from schemachk.sources.cpp.torch_types import known_type
+from schemachk.sources.cpp.units import TranslationUnit
 
 MAX_STEPS = 20_000  # for all builds of one kernel; this also ends a loop of aliases
 _MAX_ALIAS_DEPTH = 32
@@ -57,60 +56,25 @@ class Namespace(NamedTuple):
 Meaning = Declared | Namespace | str
 
 
-class TranslationUnit:
-    """A file with the project's headers that it includes. `defines` are the macros that the build sets."""
-
-    def __init__(self, files: Sequence[CppFile], defines: Mapping[str, str]) -> None:
-        self.file = files[0]
-        self._files = files
-        self._defines = defines
-        self._statements: dict[str, dict[Scope, list[tuple[CppFile, TopLevelStatement]]]] = {}
-
-    def statements(self, scope: Scope, name: str) -> Sequence[tuple[CppFile, TopLevelStatement]]:
-        if name not in self._statements:
-            by_scope = self._statements[name] = {}
-            for file in self._files:
-                for statement in file.outline.by_name.get(name, ()):
-                    by_scope.setdefault(statement.scope, []).append((file, statement))
-        return self._statements[name].get(scope, ())
-
-    @cached_property
-    def scopes(self) -> set[Scope]:
-        return set(KNOWN_NAMESPACES).union(*(file.outline.scopes for file in self._files))
-
-    @cached_property
-    def macros(self) -> dict[str, list[Piece]]:
-        macros = {name: [Piece("define", f"{name} {value}", 0, ())] for name, value in self._defines.items()}
-        for file in reversed(self._files):
-            macros |= file.macros
-        return macros
-
-    def scope_at(self, line: int) -> Scope:
-        """The scope of the statement of the main file that has this line."""
-        statements = self.file.outline.statements
-        first, end = (search(statements, line, key=lambda each: each.line) for search in (bisect_left, bisect_right))
-        scopes = {statement.scope for statement in statements[first:end] or statements[:first][-1:]}
-        if len(scopes) != 1:
-            raise Unresolved
-        return scopes.pop()
-
-
 class Build:
     """Answers questions about one build. It takes each `#if` branch that it meets, unless `conditions` forbid that.
 
     `other_builds` collects the conditions of the builds that decide one of those tests the other way.
+    `choices` grows whenever an answer depends on the build, or on a declaration that only later lines can see.
     """
 
     def __init__(self, unit: TranslationUnit, conditions: frozenset[Condition], steps: int) -> None:
         self.conditions = conditions
         self.other_builds: list[frozenset[Condition]] = []
         self.steps_left = steps
+        self.choices = 0
         self._unit = unit
         self._used: dict[Scope, list[Scope]] = {}
 
     def spend(self, steps: int) -> None:
         self.steps_left -= steps
         if self.steps_left < 0:
+            self.choices += 1
             raise Unresolved
 
     def find(self, path: Path, position: Position, depth: int = 0) -> list[Meaning]:
@@ -148,15 +112,22 @@ class Build:
 
     def _used_by(self, scope: Scope) -> list[Scope]:
         """The namespaces that `using namespace` makes visible in `scope`, directly or not."""
-        if scope not in self._used:
-            used = self._used[scope] = []
-            for file, statement in self._unit.statements(scope, USING_NAMESPACE):
-                words = self._words(statement)
-                if "namespace" in words:
-                    path = whole_path(words[words.index("namespace") + 1 :])
-                    for namespace in self.namespaces(path, Position(file, statement.line, scope)):
-                        used += [each for each in (namespace, *self._used_by(namespace)) if each not in used]
-        return self._used[scope]
+        if scope in self._unit.used_namespaces:
+            return self._unit.used_namespaces[scope]
+        if scope in self._used:
+            self.choices += 1
+            return self._used[scope]
+        choices = self.choices
+        used = self._used[scope] = []
+        for file, statement in self._unit.statements(scope, USING_NAMESPACE):
+            words = self._words(statement)
+            if "namespace" in words:
+                path = whole_path(words[words.index("namespace") + 1 :])
+                for namespace in self.namespaces(path, Position(file, statement.line, scope)):
+                    used += [each for each in (namespace, *self._used_by(namespace)) if each not in used]
+        if self.choices == choices:
+            self._unit.used_namespaces[scope] = used
+        return used
 
     def _members(self, scopes: Sequence[Scope], name: str, position: Position, depth: int) -> list[Meaning]:
         found: list[Meaning] = []
@@ -174,6 +145,7 @@ class Build:
         for file, statement in self._unit.statements(scope, name):
             comes_later = statement.line > use.line if file is use.file else file is self._unit.file
             if comes_later:
+                self.choices += 1
                 continue
             what = parse_declaration(self._words(statement), name)
             if isinstance(what, OtherName):
@@ -193,8 +165,7 @@ class Build:
                 expanded = Expander(self.steps_left).expand(tokens(text, Location(""), frozenset()), self._macro)
                 words = [token.text for token in expanded]
             except UnreadableFile:
-                self.steps_left = 0
-                raise Unresolved from None
+                self.spend(MAX_STEPS + 1)
             self.spend(len(words) // 8)
             if ";" in words:  # a macro before the statement made statements of its own
                 words = words[len(words) - words[::-1].index(";") :]
@@ -213,6 +184,7 @@ class Build:
         return parse_macro(taken.pop()) if taken else None
 
     def _takes(self, branch: Branch) -> bool:
+        self.choices += len(branch)
         if any((test, not holds) in self.conditions for test, holds in branch):
             return False
         for test, holds in branch:

@@ -17,6 +17,7 @@ USING_NAMESPACE = "using namespace"
 
 _BRACKET_OR_END = re.compile(rf"{LITERAL}|[;{{}}()]")
 _BRACE = re.compile(rf"{LITERAL}|[{{}}]")
+_FIRST_COLUMN = re.compile(r"\n\S")
 _OPENS_A_SCOPE = re.compile(r'\b(inline\s+namespace|namespace|struct|class|extern\s*"C(?:\+\+)?")([^()=]*)\Z')
 _TEMPLATE_HEAD = re.compile(r"\btemplate\s*<(?:[^<>]|<(?:[^<>]|<[^<>]*>)*>)*>")
 _PARAMETERS = re.compile(r"\([^()]*(?:\([^()]*\)[^()]*)*\)")
@@ -79,6 +80,13 @@ class _Nesting(NamedTuple):
     parentheses: int = 0
 
 
+class _OpenIf(NamedTuple):
+    """The nesting `before` an `#if`, and the open braces after each of its branches so far."""
+
+    before: _Nesting
+    braces_after: tuple[int, ...] = ()
+
+
 class _StatementReader:
     """Reads every `#if` branch in one pass. Each branch starts with the nesting that its `#if` had."""
 
@@ -87,14 +95,15 @@ class _StatementReader:
         self.scopes: set[Scope] = set()
         self._scopes, self._braces, self._parentheses = _Nesting()
         self._branch: Branch = ()
-        self._at_each_if: list[_Nesting] = []
+        self._open_ifs: list[_OpenIf] = []
         self._parts: list[Piece] = []
         self._body: list[str] = []
+        self._next_in_first_column = 0
 
     def read(self, piece: Piece) -> None:
         self._enter(piece.branch)
         text, line = piece.text, piece.line
-        start = 0
+        start = self._next_in_first_column = 0
         while start < len(text):
             end = self._read_body(text, start) if self._braces else self._read_head(piece._replace(line=line), start)
             line += breaks(text[start:end])
@@ -103,18 +112,28 @@ class _StatementReader:
     def _enter(self, branch: Branch) -> None:
         pairs = list(zip(branch, self._branch, strict=False))
         shared = next((depth for depth, (new, old) in enumerate(pairs) if new != old), len(pairs))
-        if shared < len(pairs) and branch[shared][0] == self._branch[shared][0]:  # the `#else` of that test
-            before = self._at_each_if[shared]
+        is_else = shared < len(pairs) and branch[shared][0] == self._branch[shared][0]
+        while len(self._open_ifs) > (shared + 1 if is_else else shared):
+            self._end_if(self._open_ifs.pop())
+        if is_else:
+            before, braces_after = self._open_ifs[-1]
+            self._open_ifs[-1] = _OpenIf(before, (*braces_after[-_MAX_SCOPE_DEPTH:], self._braces))
             if self._braces and not before.braces:
                 self._finish()
             self._scopes, self._braces, self._parentheses = before
-        now = _Nesting(self._scopes, self._braces, self._parentheses)
-        self._at_each_if[shared:] = [now] * (len(branch) - shared)
+        now = _OpenIf(_Nesting(self._scopes, self._braces, self._parentheses))
+        self._open_ifs += [now] * (len(branch) - len(self._open_ifs))
         self._branch = branch
+
+    def _end_if(self, ended: _OpenIf) -> None:
+        """If only one branch opens a block within a function, a later `#if` closes it. So that branch counts."""
+        after = (self._braces, *ended.braces_after)
+        if ended.before.braces and all(after):
+            self._braces = max(after, key=lambda braces: abs(braces - ended.before.braces))
 
     def _read_body(self, text: str, start: int) -> int:
         end = len(text)
-        for match in _BRACE.finditer(text, start):
+        for match in _BRACE.finditer(text, self._skip_indented_body(text, start)):
             if match[0] == "{":
                 self._braces += 1
             elif match[0] == "}":
@@ -127,6 +146,16 @@ class _StatementReader:
         if not self._braces:
             self._finish()
         return end
+
+    def _skip_indented_body(self, text: str, start: int) -> int:
+        """Most bodies are indented up to their last brace. Returns its offset, so that the others need not be read."""
+        if start < self._next_in_first_column:
+            return start
+        found = _FIRST_COLUMN.search(text, start)
+        end = self._next_in_first_column = found.end() - 1 if found else len(text)
+        if not text.startswith("}", end):
+            return start
+        return end if self._braces + text.count("{", start, end) - text.count("}", start, end) == 1 else start
 
     def _read_head(self, piece: Piece, start: int) -> int:
         """`piece` has the line of the offset `start`. Returns the offset after the symbol that ends the head."""
@@ -169,7 +198,9 @@ class _StatementReader:
 
 def _opened_scope(head: str) -> Scope | None:
     """What a brace after `head` adds to the scope, or None if it opens a body. An unnamed namespace adds nothing."""
-    head = head[-_LONGEST_SCOPE_HEAD:]
+    head = head[-_LONGEST_SCOPE_HEAD:].rstrip()
+    if head.endswith(")"):
+        return None
     opening = _OPENS_A_SCOPE.search(_TEMPLATE_HEAD.sub(" ", head) if "template" in head else head)
     if opening is None:
         return None

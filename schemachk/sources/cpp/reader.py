@@ -11,11 +11,11 @@ from schemachk.sources.cpp.extensions import ConfiguredExtension, ExtensionFinde
 from schemachk.sources.cpp.files import MAX_DIRECTIVES, CppFile
 from schemachk.sources.cpp.includes import CppProject
 from schemachk.sources.cpp.macros import UnreadableFile
-from schemachk.sources.cpp.names import TranslationUnit
 from schemachk.sources.cpp.recording import CallRecorder, FileCalls
 from schemachk.sources.cpp.regions import Regions
 from schemachk.sources.cpp.signatures import RegisteredFunction
 from schemachk.sources.cpp.stray_defs import MAY_HAVE_STRAY_DEFS
+from schemachk.sources.cpp.units import TranslationUnit
 from schemachk.sources.cpp.unread_code import CppUnreadCode
 from schemachk.sources.encodings import UNMARKED_UTF16, is_unmarked_utf16
 from schemachk.sources.scan_result import ScanResult, file_fingerprint, fingerprint_of
@@ -52,6 +52,7 @@ class CppReader:
         self._parsed: dict[tuple[str, bytes], CppFile] = {}
         self._calls: dict[object, tuple[FileCalls, str | None]] = {}
         self._search = WordSearch()
+        self._searched: dict[str, tuple[Mapping[str, bytes], dict[str, None]]] = {}
 
     def read(
         self, tree: Tree, files: Mapping[str, bytes], configured: Sequence[ConfiguredExtension] = ()
@@ -83,8 +84,9 @@ class CppReader:
         recorder = CallRecorder(calls, CppUnreadCode(project, files, self._search), found)
         recorder.record_calls()
         chosen_paths = {file.path for file in chosen}
+        with_def = self._files_with("def(", files)
         for path, data in files.items():
-            if path in chosen_paths or (self._search.has(data, "def(") and MAY_HAVE_STRAY_DEFS.search(data)):
+            if path in chosen_paths or (path in with_def and MAY_HAVE_STRAY_DEFS.search(data)):
                 recorder.record_stray_defs(project.file(path, data))
         return found
 
@@ -111,9 +113,9 @@ class CppReader:
         for _ in range(MAX_OPENER_DEPTH):
             for common, words in groups.items():
                 openers += words
-                for path, data in files.items():
-                    if path not in chosen and self._search.has(data, common) and self._search.has_any(data, words):
-                        chosen[path] = project.file(path, data)
+                for path in self._files_with(common, files):
+                    if path not in chosen and self._search.has_any(files[path], words):
+                        chosen[path] = project.file(path, files[path])
             new_macros = {}
             for file in project.with_headers(*chosen.values()):
                 new_macros |= dict.fromkeys(self._macros_with(file, openers[searched.get(file, 0) :]), file)
@@ -128,7 +130,21 @@ class CppReader:
             found.unresolved(Location(file.path), reason, unread_code=file_fingerprint(file.data))
         return [chosen[path] for path in sorted(chosen)], tuple(openers)
 
+    def _files_with(self, word: str, files: Mapping[str, bytes]) -> dict[str, None]:
+        """The paths, in order. Only the files that differ from those of the last tree are searched."""
+        last_files, last_found = self._searched.get(word, ({}, {}))
+        encoded = word.encode(errors="replace")
+        found = {
+            path: None
+            for path, data in files.items()
+            if (path in last_found if last_files.get(path) is data else encoded in data)
+        }
+        self._searched[word] = files, found
+        return found
+
     def _macros_with(self, file: CppFile, words: list[str]) -> list[str]:
+        if not any(word in file.all_macro_text for word in words):
+            return []
         return [name for name, text in file.macro_texts.items() if name and any(word in text for word in words)]
 
 

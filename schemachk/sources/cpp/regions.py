@@ -111,6 +111,8 @@ class _Build:
         braces = parentheses = 0
         for token in self._regions.expander.expand(self._source(), self._find):
             region.append(token)
+            if braces > 0 and token.text not in BRACES:
+                continue
             braces += BRACES.get(token.text, 0)
             if braces == 0:
                 parentheses += PARENTHESES.get(token.text, 0)
@@ -179,8 +181,8 @@ class _Build:
 
     def _find(self, name: str) -> Macro | None:
         regions = self._regions
-        choices = None if name in _TORCH_OWN else self._macros.get(name) or regions.header_macros.get(name)
-        if not choices:
+        choices = self._macros.get(name) or regions.header_macros.get(name)
+        if not choices or name in _TORCH_OWN:
             return parse_macro(regions.predefined[name]) if name in regions.predefined else None
         chosen = choices[-1]
         if len(choices) > 1:

@@ -60,6 +60,11 @@ def call_known(name: str, arguments: Sequence[Value], keywords: Mapping[str, Val
             return value
         case "Add" | "extend", [left, right] if isinstance(left, tuple) or isinstance(right, tuple):
             return (*items_of(left), *items_of(right))
+        case "Sub", [tuple() as items, tuple() as removed] if None not in removed:
+            unwanted = set(removed)
+            return tuple(item for item in items if item not in unwanted)
+        case ".curdir", _:
+            return "."
         case "append" | "insert", [items, item]:
             return (*items_of(items), item)
         case "remove", [tuple() as items, str() as item]:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 
-from schemachk.domain.cpp_functions import CppSignature
+from schemachk.domain.cpp_functions import CppSignature, KernelFunction
 from schemachk.domain.declarations import Condition
 from schemachk.location import Location
 from schemachk.sources.cpp.arguments import KernelArgument
@@ -25,8 +25,9 @@ from schemachk.sources.cpp.declarators import (
     whole_path,
     without_decorations,
 )
-from schemachk.sources.cpp.names import MAX_STEPS, Build, Declared, Position, TranslationUnit
+from schemachk.sources.cpp.names import MAX_STEPS, Build, Declared, Position
 from schemachk.sources.cpp.torch_types import CppType, make_signature, make_type
+from schemachk.sources.cpp.units import TranslationUnit
 
 MAX_BUILDS = 64
 _MAX_TYPE_DEPTH = 32
@@ -73,15 +74,34 @@ class RegisteredFunction:
     def signatures(self) -> list[CppSignature]:
         return [signature for signature in self.by_build if signature is not None]
 
+    def is_same_as(self, other: KernelFunction) -> bool:
+        """Most edits change few declarations. If none of them can matter here, neither function is looked up."""
+        if isinstance(other, RegisteredFunction) and self._as_written() == other._as_written():
+            edited = self._unit.edited_functions(other._unit)
+            if edited is not None and edited.isdisjoint(self._argument.words):
+                return True
+        return _without_locations(self.signatures) == _without_locations(other.signatures)
+
+    def _as_written(self) -> object:
+        return self.conditions, self._argument._replace(block_line=0), self._unit.scopes_at(self._argument.block_line)
+
+
+def _without_locations(signatures: Sequence[CppSignature]) -> set[CppSignature]:
+    return {signature._replace(location=Location("")) for signature in signatures}
+
 
 class _SignatureReader:
     """Reads one kernel argument in one build."""
 
     def __init__(self, build: Build, unit: TranslationUnit, argument: KernelArgument, location: Location) -> None:
         self._build = build
+        self._unit = unit
         self._argument = argument
         self._location = location
-        position = Position(unit.file, argument.block_line, unit.scope_at(argument.block_line))
+        scopes = unit.scopes_at(argument.block_line)
+        if len(scopes) != 1:
+            raise Unresolved
+        position = Position(unit.file, argument.block_line, scopes.pop())
         used = [each for words in argument.used for each in build.namespaces(whole_path(words), position)]
         self._position = position._replace(used=tuple(used))
 
@@ -152,14 +172,25 @@ class _SignatureReader:
     def _signature(
         self, name: str, location: Location, function: Function, position: Position, bindings: Bindings
     ) -> CppSignature:
-        parameters = [
-            (str(each), self._type(each, position, bindings)) for each in parse_parameters(function.parameters)
-        ]
+        parameters = [self._parameter(each, position, bindings) for each in parse_parameters(function.parameters)]
         try:
             written = str(parse_type(function.result))
         except Unresolved:
             written = " ".join(function.result)
         return make_signature(name, location, parameters, (written, self._type_of(function.result, position, bindings)))
+
+    def _parameter(self, written: WrittenType, position: Position, bindings: Bindings) -> tuple[str, CppType | None]:
+        """A file uses few types many times. One is remembered if it means the same in every build, from here on."""
+        key = written, position.file, position.scope
+        line, remembered = self._unit.parameter_types.get(key, (0, None))
+        can_remember = not bindings and not position.used
+        if can_remember and remembered and line <= position.line:
+            return remembered
+        choices = self._build.choices
+        found = str(written), self._type(written, position, bindings)
+        if can_remember and self._build.choices == choices:
+            self._unit.parameter_types[key] = position.line, found
+        return found
 
     def _type_of(self, words: Words, position: Position, bindings: Bindings, depth: int = 0) -> CppType | None:
         try:

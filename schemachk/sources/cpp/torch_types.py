@@ -6,6 +6,7 @@ fixtures/cpp_kernels/measure.py asks a real torch for these, and the tests compa
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from schemachk.domain.cpp_functions import CppSignature, CppValue
@@ -74,7 +75,7 @@ _REPLACEMENTS = {
     **dict.fromkeys(("int", "int16_t", "int32_t", "uint8_t", "uint16_t", "uint32_t", "uint64_t", "size_t"), "int64_t"),
 }
 # Only these make a kernel one for symbolic sizes, and only if it takes them by value.
-_SYMBOLIC = (CppType("SymInt"), *(_of(name, "SymInt") for name in ("optional", "ArrayRef", "OptionalArrayRef")))
+_SYMBOLIC = ("SymInt", "optional<SymInt>", "ArrayRef<SymInt>", "OptionalArrayRef<SymInt>")
 
 _NUMBERS = {"int64_t", "int8_t", *_REPLACEMENTS}
 _TORCH_NAMES = {
@@ -108,11 +109,10 @@ def make_signature(
     """Each type comes with its spelling in the source."""
     if parameters and (first := parameters[0][1]) and first.name == "DispatchKeySet":
         parameters = parameters[1:]  # the dispatcher passes it, and the schema does not have it
-    types = [type_ for _, type_ in parameters]
-    takes_symint: bool | None = any(type_ and type_._replace(is_const=False) in _SYMBOLIC for type_ in types)
-    if not takes_symint and not all(type_ and type_.is_known for type_ in types):
-        takes_symint = None
     values = tuple(_value(*parameter) for parameter in parameters)
+    takes_symint: bool | None = any(value.exact in _SYMBOLIC for value in values)
+    if not takes_symint and not all(value.exact for value in values):
+        takes_symint = None
     return CppSignature(name, location, frozenset(), values, _value(*result), _results(*result), takes_symint)
 
 
@@ -124,6 +124,7 @@ def _results(written: str, result: CppType | None) -> tuple[CppValue, ...] | Non
     return () if result.name == "void" else (_value(written, result),)
 
 
+@lru_cache(maxsize=1024)
 def _value(written: str, type_: CppType | None) -> CppValue:
     if type_ is None or not type_.is_known:
         return CppValue(written)

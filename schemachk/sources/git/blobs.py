@@ -27,6 +27,9 @@ class Blobs:
         self._processes: list[subprocess.Popen[bytes]] = []
         self._contents: dict[str, bytes] = {}
 
+    def read_one(self, id: str) -> bytes:
+        return self._contents[id] if id in self._contents else self.read([id])[0]
+
     def read(self, ids: Sequence[str]) -> list[bytes]:
         wanted = [id for id in dict.fromkeys(ids) if id not in self._contents]
         count = min(1 + len(wanted) // (4 * _BATCH), os.cpu_count() or 1, _MAX_PROCESSES)

@@ -33,7 +33,9 @@ class GitTree(ProjectTree):
         self.links = [repository.from_top(path) for path in listing.links]
 
     def read(self, path: str) -> bytes | None:
-        return self.read_all([path]).get(path)
+        if path not in self.ids:
+            return None
+        return self._submodule_blobs.get(path, self._repository.blobs).read_one(self.ids[path])
 
     def read_all(self, paths: Iterable[str]) -> dict[str, bytes]:
         present = [path for path in paths if path in self.ids]
