@@ -7,6 +7,11 @@
 3. `calls.py` finds the `def` and `impl` calls in that code. `stray_defs.py` finds any `def` that this missed.
 4. `recording.py` gives each call its namespace, and records a declaration, a kernel or a gap.
 
+The function that a call is given is looked up only on demand, by `signatures.py`. For that, `outline.py` lists the
+declarations of a file, `units.py` joins those of its headers, `declarators.py` parses one, `names.py` finds what a
+name means, and `torch_types.py` gives the schema type of a C++ type.
+
+`extensions.py` tells which extension a file is compiled into, with the help of `setup_script.py` and `setup_values.py`.
 `unread_code.py` collects the code behind a gap, for its fingerprint, with the help of `outline.py` and `jinja.py`.
 `inert_edits.py` lets the hook skip the scan.
 """

@@ -133,7 +133,13 @@ class _ScriptReader:
 
     def _value(self, node: ast.expr, names: Names) -> Value:
         value = self._evaluate(node, names)
-        size = len(value) if isinstance(value, str | tuple) else 0
+        if not isinstance(node, ast.Name):
+            return self._limited(value)
+        self._spend(1 + len(items_of(value)) // 256)
+        return value
+
+    def _limited(self, value: Value) -> Value:
+        size = _size(value)
         self._spend(1 + size // 64)
         return value if size <= _MAX_LENGTH else None
 
@@ -203,7 +209,7 @@ class _ScriptReader:
                 return call_known(name, arguments, keywords, self._files)
             case ast.Attribute(ast.Name(name), "append" | "extend" | "remove" | "insert" as method) if arguments:
                 owner = names if name in names else self._globals
-                owner[name] = call_known(method, [owner.get(name), arguments[-1]], {}, self._files)
+                owner[name] = self._limited(call_known(method, [owner.get(name), arguments[-1]], {}, self._files))
             case ast.Attribute(owner_node, name):
                 receiver = self._value(owner_node, names)  # unknown for a module, such as `os.path`
                 if "glob" in name:
@@ -239,6 +245,12 @@ class _ScriptReader:
     def _from_current(self, path: str) -> str:
         joined = posixpath.normpath(posixpath.join(self._folder, path.removeprefix(f"{ROOT}/")))
         return tidy(os.path.relpath(joined)) if joined.startswith("..") else joined
+
+
+def _size(value: Value) -> int:
+    if isinstance(value, tuple):
+        return len(value) + sum(_size(item) for item in value if isinstance(item, tuple))
+    return len(value) if isinstance(value, str) else 0
 
 
 def _bind(target: ast.expr, value: Value, names: Names) -> None:

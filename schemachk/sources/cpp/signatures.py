@@ -58,13 +58,14 @@ class RegisteredFunction:
     def by_build(self) -> list[CppSignature | None]:
         """The signature in each build that makes a difference, or None where it cannot be resolved."""
         found: list[CppSignature | None] = []
-        pending, steps = [self.conditions], MAX_STEPS
+        pending, steps = [self.conditions], min(MAX_STEPS, self._unit.steps_left)
         while pending and len(found) < MAX_BUILDS:
             build = Build(self._unit, pending.pop(), steps)
             try:
                 found.append(_SignatureReader(build, self._unit, self._argument, self._location).read())
-            except Unresolved:
+            except (Unresolved, RecursionError):
                 found.append(None)
+            self._unit.steps_left -= steps - build.steps_left
             pending += build.other_builds
             if (steps := build.steps_left) <= 0:
                 return [None]

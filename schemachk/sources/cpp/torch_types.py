@@ -54,6 +54,7 @@ _SCHEMA_TYPES = {
     "Generator": "Generator?",
     "IValue": "Any",
 }
+_MAX_TYPE_PARTS = 256
 _LISTS = ("vector", "ArrayRef", "List", "IListRef")
 _ALIASES = {
     "long": CppType("int64_t"),
@@ -99,7 +100,13 @@ def known_type(scope: tuple[str, ...], name: str) -> str | None:
     return name if name in KNOWN_NAMESPACES.get(scope, ()) else None
 
 
-def make_type(name: str, arguments: Sequence[CppType | None]) -> CppType:
+def make_type(name: str, arguments: Sequence[CppType | None]) -> CppType | None:
+    """None for a type that is too large to be a real one. Aliases of aliases can double its size at each step."""
+    parts = list(arguments)
+    for part in parts:
+        if len(parts) > _MAX_TYPE_PARTS:
+            return None
+        parts += part.arguments if part else ()
     return _ALIASES.get(name) or CppType(name, tuple(arguments))
 
 

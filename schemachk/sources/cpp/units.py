@@ -11,6 +11,8 @@ from schemachk.sources.cpp.files import CppFile
 from schemachk.sources.cpp.outline import Scope, TopLevelStatement
 from schemachk.sources.cpp.torch_types import KNOWN_NAMESPACES, CppType
 
+MAX_STEPS_PER_FILE = 500_000
+
 
 class TranslationUnit:
     """A file with the project's headers that it includes. `defines` are the macros that the build sets.
@@ -22,6 +24,7 @@ class TranslationUnit:
         self.file = files[0]
         self.parameter_types: dict[object, tuple[int, tuple[str, CppType | None] | None]] = {}
         self.used_namespaces: dict[Scope, list[Scope]] = {}
+        self.steps_left = MAX_STEPS_PER_FILE
         self._edited: dict[TranslationUnit, set[str] | None] = {}
         self._files = files
         self._defines = defines
