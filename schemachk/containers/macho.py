@@ -77,7 +77,6 @@ class MachOLibrary(SharedLibrary):
             if chosen is None:
                 raise InputError("is for a processor other than arm64 and x86-64; schemachk reads those on macOS")
             self.platform = Platform(MACOS.name, chosen)
-            self.other_processors = tuple(name for name in slices if name != chosen)
             self._reader = TableReader(slices[chosen])
             self._commands = self._read_commands()
             self._sections = self._read_sections()

@@ -14,7 +14,7 @@ from schemachk.containers import Damaged, require_within
 from schemachk.containers.library_tables import TableReader
 from schemachk.containers.shared_library import MAX_SYMBOLS
 
-MAX_BIND_OPCODES = 20_000_000
+MAX_BIND_OPCODES = 5_000_000
 
 # The high four bits of a bind opcode. The low four are its operand.
 _DONE, _SET_LIBRARY, _SET_LIBRARY_LONG, _SET_SPECIAL_LIBRARY, _SET_SYMBOL = 0x00, 0x10, 0x20, 0x30, 0x40
@@ -47,7 +47,7 @@ def exported_names(trie: bytes, reader: TableReader) -> Iterator[str]:
             raise Damaged("the library's table of exports has a loop")
         visited.add(position)
         # A trie has at most one inner node for each name.
-        require_within(len(visited) // 2, MAX_SYMBOLS, "symbols")
+        require_within((len(visited) + len(pending)) // 2, MAX_SYMBOLS, "symbols")
         export_size, position = _number(trie, position)
         if export_size:
             yield name.decode("ascii", "backslashreplace")

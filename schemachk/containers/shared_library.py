@@ -68,8 +68,6 @@ class SharedLibrary(ABC):
     import_sources: Mapping[str, str] = _NOTHING
     # The needed libraries whose exports count as its own. Only macOS has these.
     reexported: tuple[str, ...] = ()
-    # The processors of the other slices, if the file is a universal one of macOS.
-    other_processors: tuple[str, ...] = ()
     # The symbol versions, such as `GLIBC_2.28`, that it requires of each needed library, and those that it defines.
     required_versions: Mapping[str, frozenset[str]] = _NOTHING
     defined_versions: frozenset[str] = frozenset()
@@ -94,11 +92,6 @@ def starts_like_shared_library(head: bytes) -> bool:
 
 def _starts_like_mach_o(head: bytes) -> bool:
     return head.startswith(_MACH_O_MAGIC) or (head.startswith(_UNIVERSAL_MAGIC) and head[7:8] < _FIRST_JAVA_VERSION)
-
-
-def unsupported_system(head: bytes) -> str | None:
-    """The operating system of a binary that starts with these bytes, if its format cannot be read."""
-    return None
 
 
 def is_shared_library(path: str) -> bool:
