@@ -30,9 +30,9 @@ def replay_calls(
     for worker in workers:
         worker.renew()
     for call in saved:
-        if (worker := by_device.get(call.device)) is None:
+        if call.device not in by_device:
             continue
-        experiment = _replaying(call)
+        worker, experiment = by_device[call.device], _replaying(call)
         trial = run_exactly(experiment, operator, worker, call, timeout)
         if failures := failures_in(trial, experiment, worker):
             log.add(failures[0])

@@ -33,7 +33,7 @@ class SavedCall(NamedTuple):
 class ValueDifference(NamedTuple):
     """An output differs from its reference or from what was saved. `path` is named as in `SavedCall.results`.
 
-    `index` counts the numbers of the flattened output, and a checksum covers those from there to `end`.
+    `position` counts the numbers of the flattened output, and a checksum covers those from there to `end`.
     """
 
     path: str
@@ -42,7 +42,7 @@ class ValueDifference(NamedTuple):
     expected: str | float
     # The type and the shape that the kernel gave.
     output: Mapping[str, Any] = {}
-    index: int = 0
+    position: int = 0
     end: int = 0
     allowed: float = 0.0
     # Source for a script: the arguments that the reference was given, and where its output is.

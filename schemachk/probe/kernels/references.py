@@ -112,7 +112,7 @@ def _difference(call: RepeatedCall, path: str, expected: Any, precise: Any) -> d
     if index is None:
         return None
     pair = {"actual": float(numbers[index]), "expected": float(wanted[index])}
-    described = {"index": index, "allowed": float(allowed[index]), "output": type_and_shape(actual)}
+    described = {"position": index, "allowed": float(allowed[index]), "output": type_and_shape(actual)}
     return {"aspect": "value", **pair, **described}
 
 

@@ -105,11 +105,11 @@ def _changed_value(call: RepeatedCall, path: str, values: list[float | None]) ->
         return None
     found = {"actual": float(actual[index]), "expected": values[index], "allowed": float(allowed[index])}
     if len(numbers) <= MOST_VALUES:
-        return {"aspect": "value", "index": index, **found}
+        return {"aspect": "value", "position": index, **found}
     if index < SAMPLES:
-        return {"aspect": "value", "index": sample_positions(len(numbers))[index], **found}
+        return {"aspect": "value", "position": sample_positions(len(numbers))[index], **found}
     start, end = (len(numbers) * block // SAMPLES for block in (index - SAMPLES, index - SAMPLES + 1))
-    return {"aspect": "checksum", "index": start, "end": end, **found}
+    return {"aspect": "checksum", "position": start, "end": end, **found}
 
 
 def _with_other_seeds(case: Case, path: str) -> list[Any]:

@@ -94,9 +94,10 @@ def repeatable_results(
     """The outputs of several runs of one call. A value that is not always the same is null."""
     runs = []
     for fill in FILLS:
-        arguments = make_arguments()
-        states = generator_states()
+        # The arguments are new memory too, so what a kernel reads past their ends differs between the runs.
         with new_memory_holding(fill):
+            arguments = make_arguments()
+            states = generator_states()
             outputs = outputs_of(operator, arguments, invoke(arguments))
         runs.append(encode_results(outputs, with_values=states == generator_states()))
     first, *others = runs

@@ -12,6 +12,7 @@ from schemachk.location import Location
 from schemachk.rule import RuleSet
 from schemachk.rules.kernels.defect import Defect
 from schemachk.rules.kernels.scripts import CALL_KERNEL, describe_path, expression, operator_expression
+from schemachk.schema.dtypes import DTYPE_NUMBERS
 
 _PACKAGE = "schemachk.rules.kernels"
 _RESULT = "return"
@@ -106,11 +107,7 @@ def _describe_change(found: ValueDifference) -> tuple[str, str]:
         case "refusal":
             return f"a call that returned now raises {found.actual}", ""
         case "type":
-            name = (
-                f'str({output}.dtype).removeprefix("torch.")' if "shape" in found.output else f"type({output}).__name__"
-            )
-            check = f"assert {name} == {found.expected!r}, {name}\n"
-            return f"{subject} is {found.actual}, and was {found.expected}", check
+            return f"{subject} is {found.actual}, and was {found.expected}", _assert_type(output, str(found.expected))
         case "shape" if found.output["type"] == "list":
             message = f"{subject} has length {str(found.actual)[1:-1]}, and had {str(found.expected)[1:-1]}"
             return message, f"assert [len({output})] == {found.expected}, len({output})\n"
@@ -119,7 +116,7 @@ def _describe_change(found: ValueDifference) -> tuple[str, str]:
             return f"{subject} has shape {found.actual}, and had {found.expected}", check
         case "checksum":
             numbers = f"torch.view_as_real({output})" if _is_complex(found) else output
-            actual = _CHECKSUM.format(numbers=numbers, start=found.index, end=found.end)
+            actual = _CHECKSUM.format(numbers=numbers, start=found.position, end=found.end)
             message = f"{subject} has other values between {_position(found)} and {_position(found, found.end - 1)}"
         case _:
             actual = f"actual = {_element_source(found)}\n"
@@ -129,6 +126,16 @@ def _describe_change(found: ValueDifference) -> tuple[str, str]:
         message,
         f"{actual}expected = {saved if isfinite(saved) else f'float({str(saved)!r})'}\n{_assert_close(found)}",
     )
+
+
+def _assert_type(output: str, name: str) -> str:
+    """`name` is a dtype, a type, or the `repr` of a string."""
+    if name == "list":
+        return f"assert isinstance({output}, (list, tuple))\n"
+    if name in DTYPE_NUMBERS and name not in ("int", "float", "bool"):
+        return f"assert {output}.dtype == torch.{name}, {output}.dtype\n"
+    is_bool_tensor = f" or {output}.dtype == torch.bool" if name == "bool" else ""
+    return f"assert {name!r} in (type({output}).__name__, repr({output})){is_bool_tensor}\n"
 
 
 def _keys(operator: str) -> str:
@@ -155,7 +162,7 @@ def _is_complex(found: ValueDifference) -> bool:
 
 
 def _position(found: ValueDifference, index: int | None = None) -> list[int]:
-    rest = (found.index if index is None else index) // (2 if _is_complex(found) else 1)
+    rest = (found.position if index is None else index) // (2 if _is_complex(found) else 1)
     position: list[int] = []
     for size in reversed(found.output.get("shape", ())):
         rest, within = divmod(rest, size)
@@ -165,14 +172,14 @@ def _position(found: ValueDifference, index: int | None = None) -> list[int]:
 
 def _element(found: ValueDifference) -> str:
     element = f"element {_position(found)} of {_subject(found)}" if _position(found) else _subject(found)
-    return f"the {('real', 'imaginary')[found.index % 2]} part of {element}" if _is_complex(found) else element
+    return f"the {('real', 'imaginary')[found.position % 2]} part of {element}" if _is_complex(found) else element
 
 
 def _element_source(found: ValueDifference, value: str | None = None) -> str:
     value = value or _output(found)
     if position := _position(found):
         value += str(position)
-    return f"float({value}.{('real', 'imag')[found.index % 2]})" if _is_complex(found) else f"float({value})"
+    return f"float({value}.{('real', 'imag')[found.position % 2]})" if _is_complex(found) else f"float({value})"
 
 
 def _cast(found: ValueDifference) -> str:
