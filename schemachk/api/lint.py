@@ -24,6 +24,7 @@ from schemachk.rules.lint.namespace_owners import lint_namespaces
 from schemachk.runtimes.overloads import BundledOperators
 from schemachk.runtimes.syntax import always_refused
 from schemachk.schema.model import base_name_of
+from schemachk.sources.garbage import garbage_collection_paused
 from schemachk.sources.scan_result import ScanResult
 from schemachk.text import listing
 
@@ -38,8 +39,9 @@ class LintResult(NamedTuple):
 
 
 def lint(sources: Sequence[Source], targets: Sequence[Target], settings: Settings) -> LintResult:
-    scan = load_declarations(sources, settings)
-    findings = lint_scan(scan, targets)
+    with garbage_collection_paused():
+        scan = load_declarations(sources, settings)
+        findings = lint_scan(scan, targets)
     names = {declaration.name for declaration in scan.declarations}.union(scan.bindings)
     names.update(finding.operator or "" for finding in findings if custom_op_refused.made(finding))
     catalogue = _catalogue(scan, targets[0])

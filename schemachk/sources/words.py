@@ -10,12 +10,13 @@ _SEARCHES_PER_INDEX = 40  # this many searches of every file take as long as spl
 _ONLY_WORDS = bytes(byte if byte > 127 or f"a{chr(byte)}".isidentifier() else ord(" ") for byte in range(256))
 
 
-def has_any_word(data: bytes, words: Collection[str]) -> bool:
-    """Whether one of `words` is in `data`, and not only as part of a longer word."""
+def words_in(data: bytes, words: Collection[str]) -> set[str]:
+    """Those of `words` that are in `data`, and not only as part of a longer word."""
+    encoded = {word.encode(errors="replace"): word for word in words}
     if len(words) > _SEARCHES_PER_INDEX:
-        return not {word.encode() for word in words}.isdisjoint(data.translate(_ONLY_WORDS).split())
-    present = (re.escape(encoded) for word in words if (encoded := word.encode(errors="replace")) in data)
-    return any(re.search(rb"%b(?<!\w%b)(?!\w)" % (word, word), data) for word in present)
+        return {encoded[word] for word in encoded.keys() & data.translate(_ONLY_WORDS).split()}
+    present = ((re.escape(word), name) for word, name in encoded.items() if word in data)
+    return {name for word, name in present if re.search(rb"%b(?<!\w%b)(?!\w)" % (word, word), data)}
 
 
 class WordSearch:

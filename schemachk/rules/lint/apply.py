@@ -82,7 +82,10 @@ class _UnreadCode:
     def __init__(self, kernels: Mapping[str, Sequence[Kernel]], blind_spots: Collection[BlindSpot]) -> None:
         computed = [name for name in kernels if "*" in name]
         self._kernels = kernels
-        self._blind_spots = blind_spots
+        self._blind_spots: dict[str, list[BlindSpot]] = {}
+        for spot in blind_spots:
+            self._blind_spots.setdefault(spot.pattern, []).append(spot)
+        self._hidden = NamePatterns(self._blind_spots)
         self._patterns = NamePatterns(computed)
         self._templates = {kernel.location.file for name in computed for kernel in kernels[name]}
 
@@ -92,7 +95,8 @@ class _UnreadCode:
     def may_define(self, name: str) -> bool:
         """A gap that could have any name counts only for the kernels of a file that computes names, like a template."""
         is_in_template = all(kernel.location.file in self._templates for kernel in self._kernels.get(name, ()))
-        return any((spot.is_specific or is_in_template) and spot.may_hide(name) for spot in self._blind_spots)
+        spots = (spot for pattern in self._hidden.matching(name) for spot in self._blind_spots[pattern])
+        return any((spot.is_specific or is_in_template) and spot.may_hide(name) for spot in spots)
 
 
 def _findings(

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cache, cached_property
 
 from schemachk.domain.operators import Gap
 from schemachk.domain.usage import CallFinder, CallSite
 from schemachk.errors import InputError
 from schemachk.location import Location
+from schemachk.sources.garbage import garbage_collection_paused
 from schemachk.sources.python.file_calls import FileCalls, Use, assigned_name
 from schemachk.sources.python.imports import Importer
 from schemachk.sources.python.project import FileCache
 from schemachk.sources.python.references import COMPUTED, OWN_MODULE, Reference
 from schemachk.sources.python.values import ProjectModule, SearchedModule
 from schemachk.sources.trees import Tree
-from schemachk.sources.words import has_any_word
+from schemachk.sources.words import words_in
 
 _MAX_IMPORTS = 8
 _TORCH_OPS = (("torch", "ops"), ("torch", "_ops", "ops"))
@@ -26,8 +27,9 @@ _NOT_OPERATORS = {"name", "_dir"}
 _NOT_OVERLOADS = {"op", "overloads", "op_overloads"}
 _PRIVATE_OVERLOAD = re.compile(r"_(?:_|op$|dir$|schemas?$|overload_names$|qualified_op_name$|has_torchbind)")
 
-_OPS = re.compile(rb"ops(?<!\wops)\b")
-_MAY_USE_TORCH_OPS = re.compile(rb"ops(?:(?<=\.ops)|(?<=import ops)|(?<=, ops)|(?<=  ops)(?=,| as))\b")
+_RENAMED_TORCH = re.compile(rb"import torch as (\w+)")
+_IMPORTS_OPS = re.compile(rb"from torch(?:\._ops)? import (?:\([^)]*|.*)\bops\b")
+_FROM_IMPORT = re.compile(rb" import[ \t]+(?:\([^)]*|(?:.*\\\r?\n)*.*)")
 _NOT_CALLED = re.compile(r"ops(?<!\wops)((?:\.\w+)*)(?![\w.(])")
 _IN_DEFINITION = re.compile(r"(?:def|async|class)\b|[)@]")
 
@@ -39,6 +41,7 @@ class PythonCallFinder:
         self.files = files
         self.failures: dict[str, Gap] = {}
         self._cache = cache
+        self._sites: dict[str, list[CallSite]] = {}
         self._read: dict[str, FileCalls | None] = {}
 
     def sites(self, operators: Collection[str] | None = None, paths: Collection[str] = ()) -> list[CallSite]:
@@ -47,8 +50,9 @@ class PythonCallFinder:
         else:
             words = {name.rpartition("::")[2] for name in operators}
             words |= {alias for alias, target in self._aliases if not words.isdisjoint(target.split("."))}
-            chosen = [path for path, data in self.files.items() if path in paths or has_any_word(data, words)]
-        found = (site for path in chosen for site in self._sites_in(path))
+            chosen = [path for path, data in self.files.items() if path in paths or words_in(data, words)]
+        with garbage_collection_paused():
+            found = [site for path in chosen for site in self._sites_in(path)]
         return [
             site for site in found if operators is None or site.operator in operators or site.location.file in paths
         ]
@@ -60,7 +64,7 @@ class PythonCallFinder:
         aliases = {alias for alias, _ in after - before}
         if not aliases:
             return changed
-        return changed | {path for path, data in self.files.items() if has_any_word(data, aliases)}
+        return changed | {path for path, data in self.files.items() if words_in(data, aliases)}
 
     @cached_property
     def _aliases(self) -> set[tuple[str, str]]:
@@ -74,22 +78,27 @@ class PythonCallFinder:
     def _importer(self) -> Importer:
         return Importer(_Files(self.files))
 
-    def _sites_in(self, path: str) -> Iterator[CallSite]:
-        data = self.files[path]
-        if not (b"torch" in data and _MAY_USE_TORCH_OPS.search(data)) and not has_any_word(data, self._alias_names):
-            return
-        calls = self._calls(path)
-        for use in calls.uses if calls else ():
-            names = self._absolute(path, use.reference, _MAX_IMPORTS)
-            if names and (site := _call_site(names, use, path)):
-                yield site
+    def _sites_in(self, path: str) -> list[CallSite]:
+        if path not in self._sites:
+            data = self.files[path]
+            calls = self._calls(path) if _uses_torch_ops(data) or self._imported_aliases(data) else None
+            uses = ((self._absolute(path, use.reference, _MAX_IMPORTS), use) for use in (calls.uses if calls else ()))
+            self._sites[path] = [site for names, use in uses if names and (site := _call_site(names, use, path))]
+        return self._sites[path]
+
+    def _imported_aliases(self, data: bytes) -> set[str]:
+        """The global aliases of the project that this file appears to take from another."""
+        present = words_in(data, self._alias_names)
+        if not present or b"import *" in data:
+            return present
+        imports = b" ".join(_FROM_IMPORT.findall(data))
+        return words_in(imports, present) | {name for name in present if _is_attribute(data, name)}
 
     def _calls(self, path: str) -> FileCalls | None:
         if path not in self._read:
             data = self.files[path]
-            words = frozenset({"ops", *(name for name in self._alias_names if name.encode() in data)})
             try:
-                self._read[path] = self._cache.calls(path, data, words)
+                self._read[path] = self._cache.calls(path, data, frozenset({"ops", *self._imported_aliases(data)}))
             except InputError as error:
                 self._read[path] = None
                 reason = f"the calls in this file were not checked: it {error.message}"
@@ -132,7 +141,7 @@ class PythonCallFinder:
         target = calls.exports.get(first)
         if target and target.level != OWN_MODULE:
             return self._absolute(path, target._replace(names=(*target.names, *rest)), hops - 1)
-        if target is None and has_any_word(data, [f"def {first}", f"class {first}", f"{first} ="]):
+        if target is None and re.search(rf"(?m)^(?:def {first}\b|class {first}\b|{first} =)".encode(), data):
             return None
         stars = (star._replace(names=(*star.names, *names)) for star in calls.star_imports)
         return next((found for star in stars if (found := self._absolute(path, star, hops - 1))), None)
@@ -163,6 +172,21 @@ def _call_site(names: tuple[str, ...], use: Use, path: str) -> CallSite | None:
     return CallSite(f"{namespace}::{name}", overload, call, Location(path, use.line), is_alias, use.is_guarded)
 
 
+def _uses_torch_ops(data: bytes) -> bool:
+    if b"torch.ops" in data:
+        return True
+    if b"ops" not in data:
+        return False
+    renamed = (name + b".ops" for name in _RENAMED_TORCH.findall(data))
+    return b"torch._ops.ops" in data or _IMPORTS_OPS.search(data) is not None or any(each in data for each in renamed)
+
+
+def _is_attribute(data: bytes, name: str) -> bool:
+    """Whether `name` comes after a dot, other than in `torch.ops.name` or `torch.ops.namespace.name`."""
+    uses = re.finditer(rb"\.%b\b" % name.encode(), data)
+    return any(b"torch.ops" not in data[max(0, use.start() - 60) : use.start()].rpartition(b" ")[2] for use in uses)
+
+
 def _aliases_in(files: Iterable[bytes]) -> set[tuple[str, str]]:
     return {alias for data in files for alias in _global_aliases(data)}
 
@@ -170,7 +194,7 @@ def _aliases_in(files: Iterable[bytes]) -> set[tuple[str, str]]:
 @cache
 def _global_aliases(data: bytes) -> tuple[tuple[str, str], ...]:
     """Each global name that appears to be assigned a part of `torch.ops`, with the text after `ops`."""
-    if not _OPS.search(data):
+    if not _uses_torch_ops(data):
         return ()
     text = data.decode(errors="replace")
     found = []

@@ -73,7 +73,7 @@ class ExpressionEvaluator(ABC):
         is_a_name = isinstance(node, ast.Name) or (isinstance(node, ast.Attribute) and node.attr != "define")
         if scope.module.hot.includes(node) and not is_a_name:
             return self.evaluate(node, scope)
-        used = {part.id: scope.find(part.id, UNBOUND) for part in ast.walk(node) if isinstance(part, ast.Name)}
+        used = {name: scope.find(name, UNBOUND) for name in scope.module.names_in(node)}
         frozen = PythonScope(scope.module, scope, {name: value for name, value in used.items() if value is not UNBOUND})
         return Lazy(lambda: self.evaluate(node, frozen))
 

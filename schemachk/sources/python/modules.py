@@ -55,6 +55,21 @@ class ParsedModule:
         self.path = path
         self.text, self.tree = parse_python(path, data)
         self.hot = HotLines(self.text, self.tree, wrappers, is_package=path.endswith("__init__.py"))
+        self._names: dict[ast.expr, set[str]] = {}
+
+    def names_in(self, root: ast.expr) -> set[str]:
+        """The variables that an expression mentions. This is several times quicker than `ast.walk`."""
+        if root not in self._names:
+            names = self._names[root] = set()
+            pending: list[object] = [root]
+            for node in pending:
+                if isinstance(node, ast.Name):
+                    names.add(node.id)
+                elif isinstance(node, list):
+                    pending += node
+                elif isinstance(node, ast.AST) and not isinstance(node, ast.Constant):
+                    pending += vars(node).values()
+        return self._names[root]
 
     def source(self, node: ast.stmt | ast.expr) -> str:
         return "\n".join(self.lines[node.lineno - 1 : node.end_lineno])

@@ -48,6 +48,7 @@ class PythonUnreadCode:
         self._described = cache(self._describe)
         self._bindings = cache(self._index)
         self._loops = cache(_comprehension_loops)
+        self._dump = cache(_dump)
 
     def _index(self, module: ParsedModule) -> BindingIndex:
         return BindingIndex(module.tree)
@@ -127,9 +128,9 @@ class PythonUnreadCode:
                 header, body = _relevant_parts(node, fragment.is_called)
                 found.append(_Fragment(fragment.module, header, fragment.enclosing, None))
                 found.append(_Fragment(fragment.module, body, (*fragment.enclosing, node), None))
-                texts.append(" ".join([node.name, *map(_dump, header)]))
+                texts.append(" ".join([node.name, *map(self._dump, header)]))
             else:
-                texts.append(_dump(node))
+                texts.append(self._dump(node))
                 for names, is_called in dict.fromkeys(_references(node, fragment.followed_call)):
                     found += self._resolve(fragment.module, names, is_called, fragment.enclosing, fragment.position)
         texts += (each for each in found if isinstance(each, str))

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from schemachk.sources.scan_result import HOLE
@@ -195,7 +196,7 @@ def either(one: Value, other: Value) -> Value:
     if is_constant(one) and is_constant(other):
         return one if repr(forced(one)) == repr(forced(other)) else UNKNOWN
     if isinstance(one, ProjectFunction) and isinstance(other, ProjectFunction):
-        are_alike = _signature(one.node) == _signature(other.node)
+        are_alike = one.node is other.node or _signature(one.node) == _signature(other.node)
         if are_alike:
             return one
         return one.wrapped() if one.scope.module.hot.includes(one.node) else UNKNOWN
@@ -218,5 +219,6 @@ def _rank(value: Value) -> int:
     return _BEST_FIRST.index(type(value)) if isinstance(value, _BEST_FIRST) else len(_BEST_FIRST)
 
 
+@lru_cache(maxsize=256)
 def _signature(node: FunctionNode) -> tuple[str, str]:
     return ast.dump(node.args), ast.dump(node.returns) if node.returns else ""
