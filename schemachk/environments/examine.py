@@ -50,7 +50,9 @@ class Examination:
         for name, path in self.package.libraries.items():
             try:
                 with open(path, "rb") as file:
-                    if read_if_it_uses_torch(file):
+                    if not file.read(8).strip(b"\0"):  # what a full disk leaves
+                        unreadable.append(name)
+                    elif read_if_it_uses_torch(file):
                         using.append(name)
             except (OSError, Damaged, OverLimit):
                 unreadable.append(name)
@@ -124,7 +126,10 @@ class Examination:
         return not self.package.code.spells_out(_PREFERS_CUDA)
 
     def _open(self, name: str) -> Attempt:
-        attempt = self.process.open(self.package.libraries[name], self._preloaded)
+        path = self.package.libraries[name]
+        attempt = self.process.open(path, self._preloaded)
+        if attempt.not_found and os.path.islink(path):  # `torch.ops.load_library` follows links, which moves $ORIGIN
+            attempt = self.process.open(os.path.realpath(path), self._preloaded)
         if attempt.missing_symbols:
             for library in self._shared_libraries:
                 attempt.missing_symbols -= attempt.missing_symbols & library.exports

@@ -62,6 +62,7 @@ class Process:
             for name in self.machine.preloaded:
                 if preloaded := self._first_usable([name] if "/" in name else self._paths(name, (program,)), Attempt()):
                     self.keep(self.open(preloaded.path), is_shared=True)
+            self._knows_python = True  # so that its libpython is looked for
             self.keep(self._load(program, lambda _: None), is_shared=True)
             self._program = (program,)
             self._knows_python = any("Py_IsInitialized" in each.library.exports for each in self._shared)

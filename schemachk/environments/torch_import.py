@@ -14,6 +14,7 @@ from schemachk.environments.import_paths import names_in, text_of
 from schemachk.environments.process import Attempt, Process
 from schemachk.environments.python_tags import modules_for_other_pythons
 
+_GLOBAL_DEPS = ("libtorch_global_deps.so", "libtorch_global_deps.dylib")
 # How `torch/__init__.py` lists the libraries of NVIDIA's wheels: a folder, and a pattern such as `libcublas.so.*[0-9]`.
 _CUDA_LIBRARY = re.compile(r"""["'](\w+)["'][:,]\s*["'](lib[\w-]+\.so\.\*\[0-9\])["']""")
 # Newer releases look at this file, and load those libraries even if nothing was missing.
@@ -25,7 +26,7 @@ def import_torch(
 ) -> dict[str, Attempt]:
     """Returns the attempt to open each library, by its path. It stops at the first that fails."""
     attempts = {}
-    for path in glob(os.path.join(escape(folder), "lib", "libtorch_global_deps.*")):
+    for path in filter(os.path.isfile, (os.path.join(folder, "lib", name) for name in _GLOBAL_DEPS)):
         attempt = process.open(path)
         if not attempt.fails:
             process.keep(attempt, is_shared=True)
