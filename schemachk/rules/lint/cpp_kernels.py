@@ -6,20 +6,14 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from schemachk.domain.cpp_functions import CppSignature, CppValue
-from schemachk.domain.declarations import Condition, Kernel, are_compatible
+from schemachk.domain.cpp_functions import CppSignature
+from schemachk.domain.declarations import Condition, Declaration, Kernel, are_compatible
 from schemachk.domain.extensions import always_load_together, can_load_together
 from schemachk.results.finding import Severity
+from schemachk.rules.lint.cpp_comparison import Difference, cpp_difference, schema_difference
 from schemachk.rules.lint.rule_sets import Definition, LintProblem, Registrations, registration_rules
 from schemachk.schema.model import Schema
-from schemachk.schema.types import GenericType, ListType, NamedType, OptionalType, Type
 
-# A kernel that takes no SymInt gets plain integers for arguments of exactly these types.
-_SYMBOLIC_TYPES = ("SymInt", "SymInt?", "SymInt[]", "SymInt[]?")
-_SYMINT_ADVICE = (
-    "take `c10::SymInt`, `c10::SymIntArrayRef` and their optional forms by value, for every `SymInt` of the schema or "
-    "for none"
-)
 # Limits the comparisons for an operator with very many definitions or kernels.
 _MAX_COMPARED = 50
 
@@ -41,11 +35,12 @@ class _Variant(NamedTuple):
         return self.kernel._replace(location=self.signature.location)
 
 
-class _Difference(NamedTuple):
-    """What a function does that its schema does not say. `fix` is set if there is more to advise than "agree"."""
+class _Pair(NamedTuple):
+    """A kernel and a definition that can be in one build. `difference` is None if they match."""
 
-    text: str
-    fix: str | None = None
+    variant: _Variant
+    declaration: Declaration
+    difference: Difference | None
 
 
 @registration_rules.rule("cpp-kernel-mismatch", "error")
@@ -61,14 +56,19 @@ def cpp_kernel_mismatch(operator: Registrations) -> Iterator[LintProblem]:
         at::Tensor crop(const at::Tensor& x);        given to m.impl("crop", &crop)
     """
     for kernel in operator.kernels[:_MAX_COMPARED]:
+        pairs = _pairs(kernel, operator.definitions[:_MAX_COMPARED])
+        depends_on_build = len({pair.difference for pair in pairs}) > 1
         problems: dict[object, LintProblem] = {}
-        for variant, definition, severity in _mismatches(kernel, operator.definitions[:_MAX_COMPARED]):
-            difference = _difference(variant.signature, definition.schema)
-            assert difference is not None
-            build = _build_words(variant.signature.conditions | definition.declaration.conditions)
+        for pair in pairs:
+            variant, declaration, difference = pair
+            if difference is None or (severity := _severity(pair, pairs)) is None:
+                continue
+            build = _build_words(variant.signature.conditions | declaration.conditions) if depends_on_build else ""
+            fix = difference.fix or f"make the function agree with the schema at {declaration.location}"
             message = f"{build}its {variant.label} {difference.text}"
-            fix = difference.fix or f"make the function agree with the schema at {definition.declaration.location}"
-            problem = LintProblem(message, fix, kernel.key, variant.at_function, severity)
+            problem = LintProblem(
+                message, fix, kernel.key, variant.at_function, None if severity == "error" else severity
+            )
             problems.setdefault((variant.signature.location, difference, severity), problem)
         yield from problems.values()
 
@@ -97,7 +97,7 @@ def cpp_kernels_differ(operator: Registrations) -> Iterator[LintProblem]:
         for earlier in variants[: min(index, _MAX_COMPARED)]:
             if later.kernel in reported or not _are_compared(earlier, later, schemas):
                 continue
-            if difference := _cpp_difference(later.signature, earlier.signature):
+            if difference := cpp_difference(later.signature, earlier.signature):
                 reported.add(later.kernel)
                 ours, theirs = difference
                 other = f"its {earlier.label} at {earlier.signature.location}"
@@ -119,36 +119,32 @@ def _variants(kernel: Kernel) -> list[_Variant]:
     return [_Variant(kernel, signature) for signature in kernel.function.signatures]
 
 
-def _mismatches(
-    kernel: Kernel, definitions: Sequence[Definition]
-) -> Iterator[tuple[_Variant, Definition, Severity | None]]:
-    variants = _variants(kernel)
-    definitions = [each for each in definitions if can_load_together(each.declaration.extensions, kernel.extensions)]
+def _pairs(kernel: Kernel, definitions: Sequence[Definition]) -> list[_Pair]:
+    related = [each for each in definitions if can_load_together(each.declaration.extensions, kernel.extensions)]
     # Where several files define the operator, each is for another build, and has its own kernels.
-    definitions = [
-        each for each in definitions if each.declaration.location.file == kernel.location.file
-    ] or definitions
-    pairs = [
-        (variant, definition)
-        for variant in variants
-        for definition in definitions
-        if are_compatible(variant.signature.conditions, definition.declaration.conditions)
+    in_same_file = [each for each in related if each.declaration.location.file == kernel.location.file]
+    return [
+        _Pair(variant, declaration, schema_difference(variant.signature, schema))
+        for declaration, schema in in_same_file or related
+        for variant in _variants(kernel)
+        if are_compatible(variant.signature.conditions, declaration.conditions)
     ]
-    matching = [pair for pair in pairs if _difference(pair[0].signature, pair[1].schema) is None]
-    for variant, definition in pairs:
-        if (variant, definition) in matching:
-            continue
-        its_schemas = [other.declaration for each, other in matching if each is variant]
-        if any(other.location.file != definition.declaration.location.file for other in its_schemas):
-            continue
-        assert kernel.function is not None
-        registered = kernel.function.conditions
-        conditions = [registered, variant.signature.conditions - registered, definition.declaration.conditions]
-        has_other_match = bool(its_schemas) or any(other is definition for _, other in matching)
-        if not has_other_match or _are_nested(conditions):
-            yield variant, definition, None
-        elif not _may_contradict(conditions):
-            yield variant, definition, "warning"
+
+
+def _severity(mismatch: _Pair, pairs: Sequence[_Pair]) -> Severity | None:
+    """If either side matches something else, no build may put these two together. None if that is likely."""
+    variant, declaration, _ = mismatch
+    matches = [pair for pair in pairs if pair.difference is None]
+    its_schemas = [pair.declaration for pair in matches if pair.variant == variant]
+    if not its_schemas and all(pair.declaration != declaration for pair in matches):
+        return "error"
+    if any(other.location.file != declaration.location.file for other in its_schemas):
+        return None
+    registered = variant.kernel.function.conditions if variant.kernel.function else frozenset()
+    conditions = [registered, variant.signature.conditions - registered, declaration.conditions]
+    if _are_nested(conditions):
+        return "error"
+    return None if _may_contradict(conditions) else "warning"
 
 
 def _are_nested(conditions: Sequence[frozenset[Condition]]) -> bool:
@@ -170,67 +166,6 @@ def _build_words(conditions: frozenset[Condition]) -> str:
     return f"where {' and '.join(tests)}, " if tests else ""
 
 
-def _difference(function: CppSignature, schema: Schema) -> _Difference | None:
-    """The first difference, in the order in which torch looks for them."""
-    if schema.is_vararg or schema.is_varret:
-        return None
-    for value in (*function.parameters, *(function.results or ())):
-        if value.replacement:
-            return _Difference(f"uses `{value.written}`, which torch does not support", f"write `{value.replacement}`")
-    count, wanted = len(function.parameters), len(schema.arguments)
-    # A first parameter of an unknown type could be the DispatchKeySet, which the schema does not have.
-    if count == wanted + 1 and function.parameters[0].exact is None:
-        return None
-    if count != wanted:
-        return _Difference(f"takes {_counted(count, 'parameter')}, but the schema has {wanted}")
-    if function.results is not None and len(function.results) != len(schema.returns):
-        return _Difference(
-            f"returns {_counted(len(function.results), 'value')}, but the schema has {len(schema.returns)}"
-        )
-    for number, (value, argument) in enumerate(zip(function.parameters, schema.arguments, strict=True), start=1):
-        if not _accepts(value, _as_torch_compares(argument.type), function.takes_symint):
-            text = (
-                f"takes `{value.written}` as parameter {number}, but the schema has `{argument.type} {argument.name}`"
-            )
-            is_about_symint = _plain(value.schema_type or "") == _plain(_as_torch_compares(argument.type))
-            return _Difference(text, _SYMINT_ADVICE if is_about_symint and "SymInt" in str(argument.type) else None)
-    for number, (value, result) in enumerate(zip(function.results or (), schema.returns, strict=False), start=1):
-        if not _accepts(value, _as_torch_compares(result.type), takes_symint=True):
-            which = f" as result {number}" if len(schema.returns) > 1 else ""
-            return _Difference(f"returns `{value.written}`{which}, but the schema has `{result.type}`")
-    return None
-
-
-def _accepts(value: CppValue, expected: str, takes_symint: bool | None) -> bool:
-    if value.schema_type is None:
-        return True
-    without_symint = _plain(expected) if expected in _SYMBOLIC_TYPES else expected
-    if takes_symint is None:
-        return value.schema_type in (expected, without_symint)
-    return value.schema_type == (expected if takes_symint else without_symint)
-
-
-def _plain(type_: str) -> str:
-    return type_.replace("SymInt", "int")
-
-
-def _as_torch_compares(type_: Type) -> str:
-    """Without alias annotations and list sizes."""
-    match type_:
-        case NamedType(name):
-            return name
-        case ListType(element):
-            return f"{_as_torch_compares(element)}[]"
-        case OptionalType(element):
-            return f"{_as_torch_compares(element)}?"
-        case GenericType(name, parameters):
-            return f"{name}({', '.join(map(_as_torch_compares, parameters))})"
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
-
-
 def _are_compared(one: _Variant, other: _Variant, schemas: Sequence[Schema]) -> bool:
     """Whether torch would compare them. A function that does not match the schema is reported for that alone."""
     first, second = one.signature, other.signature
@@ -243,20 +178,11 @@ def _are_compared(one: _Variant, other: _Variant, schemas: Sequence[Schema]) -> 
         and are_compatible(first.conditions, second.conditions)
         and not _may_contradict([first.conditions, second.conditions])
         and can_load_together(one.kernel.extensions, other.kernel.extensions)
-        and (not schemas or any(not (_difference(first, each) or _difference(second, each)) for each in schemas))
+        and (
+            not schemas
+            or any(not (schema_difference(first, each) or schema_difference(second, each)) for each in schemas)
+        )
     )
-
-
-def _cpp_difference(one: CppSignature, other: CppSignature) -> tuple[str, str] | None:
-    """What `one` has in words, and the type that `other` has in its place."""
-    if len(one.parameters) != len(other.parameters):
-        return None
-    for number, (ours, theirs) in enumerate(zip(one.parameters, other.parameters, strict=True), start=1):
-        if ours.exact and theirs.exact and ours.exact != theirs.exact:
-            return f"takes `{ours.written}` as parameter {number}", theirs.written
-    if one.result.exact and other.result.exact and one.result.exact != other.result.exact:
-        return f"returns `{one.result.written}`", other.result.written
-    return None
 
 
 def _always_load_together(one: _Variant, other: _Variant) -> bool:

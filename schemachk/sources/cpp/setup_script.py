@@ -157,7 +157,7 @@ class _ScriptReader:
                 return tuple(item for element in elements for item in self._spread(element, names))
             case ast.Dict(keys, values):
                 return tuple(
-                    (key and self._value(key, names), self._value(value, names))
+                    (self._value(key, names) if key else None, self._value(value, names))
                     for key, value in zip(keys, values, strict=True)
                 )
             case ast.JoinedStr(parts):
