@@ -162,12 +162,12 @@ def load_torch_files(path: str) -> Runtime | None:
     """The torch at this path, if that is a torch wheel, an installed `torch`, or the `site-packages` that has it."""
     name = os.path.basename(os.path.abspath(path))
     if os.path.isfile(path):
-        return load_torch_wheel(path) if name.lower().endswith(".whl") and _is_torch_wheel(path) else None
+        return load_torch_wheel(path) if name.lower().endswith(".whl") and is_torch_wheel(path) else None
     folder = os.path.join(path, "torch") if name in _PACKAGE_FOLDERS else path
     return load_torch_folder(folder) if is_torch_folder(folder) else None
 
 
-def _is_torch_wheel(path: str) -> bool:
+def is_torch_wheel(path: str) -> bool:
     return any(name in _C10 for name in _Wheel(path).library_names())
 
 

@@ -80,6 +80,13 @@ def test_a_wheel_may_have_another_library_for_the_gpu():
     assert [finding.split()[0] for finding in failures] == ["error", "error"]
 
 
+def test_a_copy_of_an_nvidia_library_is_neither_noise_nor_an_alternative(write):
+    nvjpeg = write("libnvjpeg.02b6d700.so.12", (GPUS / "mixed.so").read_bytes())
+    assert gpu_findings(package_wheel(GPUS / "with_ptx.so", nvjpeg), "sm_120") == []
+    (finding,) = gpu_findings(package_wheel(GPUS / "machine_code.so", nvjpeg), "sm_120")
+    assert finding.startswith("error gpu-unsupported: demo/machine_code.so")
+
+
 def test_gpu_code_that_cannot_be_read_is_never_a_pass():
     unknown_layout = (GPUS / "with_ptx.so").read_bytes().replace(b"\x50\xed\x55\xba", b"\x51\xed\x55\xba")
     for model in (unknown_layout, ModelCompatibilityInfo("<value>", aoti_model(device="cuda"))):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from schemachk.domain.gpus import GpuCode, Target, capability, in_order, support_for
+from schemachk.domain.outside_libraries import CUDA_TOOLKIT, outside_library
 from schemachk.formats.extension.gpus import LibrariesOnGpu, TorchOnGpu, libraries_on_gpus, torch_on_gpus
 from schemachk.rules.models.findings import TAKE_SNAPSHOT, Problem, shortened
 from schemachk.text import listing
@@ -27,9 +28,13 @@ def gpu_unsupported(subject: LibrariesOnGpu) -> Iterator[Problem]:
     """
     gpu = subject.gpu
     fix = f"use a build for it, or rebuild with {capability(gpu)} in TORCH_CUDA_ARCH_LIST"
+    # A copy of one of NVIDIA's libraries chooses its own kernels for each GPU, and cannot stand in for the package's.
+    libraries = {
+        name: code for name, code in subject.libraries.items() if not _is_nvidias(name) or _certainly_fails(code, gpu)
+    }
     # The libraries of one package are often alternatives, each for other GPUs.
-    nothing_runs = all(_certainly_fails(code, gpu) for code in subject.libraries.values())
-    for name, code in subject.libraries.items():
+    nothing_runs = all(_certainly_fails(code, gpu) for code in libraries.values())
+    for name, code in libraries.items():
         failing, total = code.files(gpu, "no"), sum(files for _, files in code.groups)
         if _certainly_fails(code, gpu):
             message = f"{name} has no code for sm_{gpu}: it was compiled for {_listed(code.targets)}"
@@ -97,6 +102,10 @@ def gpu_unused(subject: TorchOnGpu) -> Iterator[Problem]:
 
 def _certainly_fails(code: GpuCode, gpu: int) -> bool:
     return code.is_complete and support_for(gpu, code.targets) == "no"
+
+
+def _is_nvidias(name: str) -> bool:
+    return outside_library(name.rpartition("/")[2]) is CUDA_TOOLKIT
 
 
 def _is_for_cuda(accelerator: str | None) -> bool:
