@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from schemachk.api.compatibility import ModelCompatibilityInfo as ModelCompatibilityInfo
     from schemachk.api.compatibility import RuntimeCompatibilityInfo as RuntimeCompatibilityInfo
     from schemachk.api.compatibility import is_compatible as is_compatible
+    from schemachk.api.conform import check_kernels as check_kernels
     from schemachk.api.doctor import doctor as doctor
+    from schemachk.api.record import record as record
     from schemachk.errors import Error as Error
     from schemachk.errors import InputError as InputError
     from schemachk.errors import ProbeError as ProbeError
@@ -38,10 +40,12 @@ _HOMES = {
     "RuntimeCompatibilityInfo": "api.compatibility",
     "Schema": "schema.model",
     "SchemaError": "errors",
+    "check_kernels": "api.conform",
     "diff": "api.changes",
     "doctor": "api.doctor",
     "is_compatible": "api.compatibility",
     "parse_schema": "schema.parser",
+    "record": "api.record",
 }
 
 if not TYPE_CHECKING:

@@ -83,6 +83,7 @@ REPORTS = {
     "history": {"history": PERIODS, "executorch": PERIODS},
     "backport": {"output": TEXT, "bytecode_version": NUMBER, "findings": [MODEL], **ALLOWED},
     "conform": {"findings": [KERNEL], "operators": [EXAMINED], "seed": int, **ALLOWED},
+    "record": {"output": str, "operators": [{"name": str, "calls": int}], "skipped": [{"name": str, "reason": str}]},
     "doctor": {**DIAGNOSIS, "releases": ([str], None), "conflict": ([str], None), **ALLOWED},
     "completion": {"script": str},
     "explain": {"rules": [dict.fromkeys(("id", "command", "summary", "reason", "example"), str)]},
