@@ -142,5 +142,8 @@ TARGETS = {
     "graph": member_target(".py", "model.json", "program.json"),
     "flatbuffer": Target(lambda: models(is_zip=False), feed_model),
     "elf": Target(elf_seeds, feed_model),
+    "macho": Target(lambda: files("platforms/macos/*"), feed_model),
+    "pe": Target(lambda: files("platforms/windows/*"), feed_model),
+    "gpu": Target(lambda: files("platforms/gpus/*.so", "platforms/windows/cuda.pyd"), feed_model),
     "snapshot": Target(snapshot_seeds, feed_snapshot),
 }

@@ -37,6 +37,7 @@ STATED = """
     formats.extension.reader:MAX_LIBRARIES containers.members:MAX_INFLATED_BYTES,MAX_INFLATION
     containers.shared_library:MAX_SYMBOLS containers.elf:MAX_HEADERS,MAX_TABLE_BYTES
     formats.extension.reader_strings:MAX_SCHEMA_STRINGS,MAX_WORDS
+    containers.macho_symbols:MAX_BIND_OPCODES containers.fatbin:MAX_GPU_ENTRIES runtimes.torch_files:MAX_TORCH_LIBRARIES
 """
 PAST_4_GB = 5 << 30
 
