@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import posixpath
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -15,6 +14,7 @@ from schemachk.errors import InputError
 from schemachk.loading.source import CodeOnDisk, GitSource
 from schemachk.location import Location
 from schemachk.sources.disk_tree import DiskTree
+from schemachk.sources.garbage import garbage_collection_paused
 from schemachk.sources.git.repository import Repository
 from schemachk.sources.git.tree import GitTree
 from schemachk.sources.selection import PathFilter, Selection, select
@@ -41,7 +41,7 @@ class Workspace(ExitStack):
     def _scanner(self) -> Scanner:
         from schemachk.sources.scan import Scanner
 
-        self.enter_context(_garbage_collection_paused())
+        self.enter_context(garbage_collection_paused())
         return Scanner(self.settings.defines, self.settings.wrappers)
 
     def scan(self, selection: Selection) -> ScanResult:
@@ -122,15 +122,3 @@ def _has(tree: GitTree, root: str) -> bool:
     if posixpath.basename(root) in (".", "..") or tree.follow(root) is not None:
         return True
     return any(is_within(path, root) for path in tree.paths)
-
-
-@contextmanager
-def _garbage_collection_paused() -> Iterator[None]:
-    """Syntax trees are many small objects that all stay alive. The collector doubles the time to build them."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
