@@ -6,6 +6,7 @@ import os
 import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
+from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from schemachk.domain.extensions import Extension, Extensions
@@ -56,12 +57,13 @@ class ExtensionFinder:
         self._tree = tree
         self._configured = configured
         self._calls: dict[str, list[ExtensionCall] | None] = {}
+        self._scripts_above = cache(self._find_scripts_above)
 
     def extensions_of(self, path: str) -> Extensions:
         """The configuration goes first, and then the nearest `setup.py` that lists the file."""
         if configured := frozenset(each.extension for each in self._configured if each.has(path)):
             return configured
-        scripts = [(folder, calls) for folder in _folders_above(path) if (calls := self._calls_in(folder)) is not None]
+        scripts = self._scripts_above(posixpath.dirname(path))
         for folder, calls in scripts:
             if listing := [(number, call) for number, call in enumerate(calls) if path in call.sources]:
                 return frozenset(
@@ -70,6 +72,9 @@ class ExtensionFinder:
                     if call.name
                 )
         return _only_candidate(path, *scripts[0]) if scripts else frozenset()
+
+    def _find_scripts_above(self, start: str) -> list[tuple[str, list[ExtensionCall]]]:
+        return [(folder, calls) for folder in _folders_from(start) if (calls := self._calls_in(folder)) is not None]
 
     def _calls_in(self, folder: str) -> list[ExtensionCall] | None:
         """None if the folder has no `setup.py`."""
@@ -95,9 +100,8 @@ def _only_candidate(path: str, folder: str, calls: Sequence[ExtensionCall]) -> E
     return frozenset([Extension(name, folder, number=None, is_certain=False)])
 
 
-def _folders_above(path: str) -> Iterator[str]:
-    """Nearest first."""
-    folder = posixpath.dirname(path)
+def _folders_from(folder: str) -> Iterator[str]:
+    """This folder, and then those above it."""
     while posixpath.basename(folder) not in ("", ".."):
         yield folder
         folder = posixpath.dirname(folder)

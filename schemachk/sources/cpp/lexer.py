@@ -104,16 +104,18 @@ def token_texts(text: str) -> list[str]:
 def tokens_with_ends(
     text: str, location: Location, conditions: frozenset[Condition], start: int
 ) -> Iterator[tuple[Token, int]]:
-    end = start
+    end, new_lines = start, 0
     for match in _TOKEN.finditer(text, start):
         word = match[0]
         if word in "\n\r\v":
-            location = Location(location.file, (location.line or 0) + 1)
+            new_lines += 1
             continue
-        yield Token(word, location, conditions, match.start() > end), match.end()
-        end = match.end()
-        if word[-1] == '"' and (line_count := breaks(word)):
-            location = Location(location.file, (location.line or 0) + line_count)
+        if new_lines:
+            location, new_lines = Location(location.file, (location.line or 0) + new_lines), 0
+        follows_space, end = match.start() > end, match.end()
+        yield Token(word, location, conditions, follows_space), end
+        if word[-1] == '"' and not word.isprintable():
+            new_lines = breaks(word)
 
 
 def find_words(text: str, words: tuple[str, ...]) -> Iterator[tuple[int, int]]:

@@ -12,6 +12,7 @@ import posixpath
 import re
 import warnings
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 from schemachk.sources.cpp.extensions import EXTENSION_CLASSES, SETUP_FILE
@@ -41,13 +42,17 @@ def extension_calls(script: bytes, folder: str, paths: Collection[str]) -> list[
     """`folder` has the script, and `paths` are the files that its globs can find. Empty if it cannot be followed."""
     reader = _ScriptReader(folder, paths)
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            module = ast.parse(script)
-        reader.read(module)
+        reader.read(_parsed(script))
     except (SyntaxError, ValueError, RecursionError, MemoryError, _TooLong):
         return []
     return list(dict.fromkeys(reader.calls))
+
+
+@lru_cache(maxsize=8)
+def _parsed(script: bytes) -> ast.Module:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return ast.parse(script)
 
 
 class _TooLong(Exception):
