@@ -116,7 +116,7 @@ class MachOLibrary(SharedLibrary):
 
     def _read_sections(self) -> dict[tuple[bytes, bytes], tuple[int, int]]:
         """The offset and size of each section, by its name and that of its segment."""
-        sections = {}
+        sections: dict[tuple[bytes, bytes], tuple[int, int]] = {}
         for command in self._of_kind(_SEGMENT_64):
             offset, size, count = _SEGMENT.unpack_from(command)
             self._reader.range(offset, size)  # refuses a file that is cut short

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from schemachk.domain.exported_symbols import Exports
 from schemachk.domain.operators import Gap
-from schemachk.domain.release_numbers import minor, numeric_order
+from schemachk.domain.release_numbers import minor
 from schemachk.domain.runtime import Build, Runtime
 from schemachk.errors import InputError
 from schemachk.text import listing
@@ -85,8 +85,8 @@ def build_for(runtime: Runtime, requirements: Requirements) -> Build | None:
     return runtime_for_platform(runtime, getattr(requirements, "platform", None)).build
 
 
-def load_platform_build(release: str, platform: str) -> Runtime:
-    """`torch@2.9+macos-arm64`. `release` is a bundled one."""
+def platform_build(measured: Runtime, release: str, platform: str) -> Runtime:
+    """`torch@2.9+macos-arm64`. `measured` is the bundled `release`."""
     build = _store().find(release, platform)
     if build is None:
         others = listing(f"+{name}" for name in bundled_platforms(release))
@@ -94,30 +94,25 @@ def load_platform_build(release: str, platform: str) -> Runtime:
         raise InputError(f"torch@{minor(release)} is not bundled for `{platform}`: {advice}")
     exports = BundledExports(release, platform)
     if platform == MEASURED_PLATFORM:
-        from schemachk.runtimes.releases import load_release
-
-        return replace(load_release("torch", release), exports=exports)
-    return unmeasured_runtime(build, exports)
+        return replace(measured, exports=exports)
+    return assumed_runtime(build, exports, measured, minor(release))
 
 
-def unmeasured_runtime(build: Build, exports: Exports) -> Runtime:
-    """Only running torch lists its operators and loaders, so this takes those of the nearest bundled release.
+def assumed_runtime(build: Build, exports: Exports, measured: Runtime, release: str) -> Runtime:
+    """Only running torch lists its operators and loaders, so this takes those of `measured`, a bundled minor `release`.
 
     The builds of one release share them, except for optional libraries. Of any other version, they prove nothing.
     """
-    from schemachk.runtimes import releases
-
-    bundled = releases.minors("torch")
-    not_newer = [release for release in bundled if numeric_order(release) <= numeric_order(minor(build.version))]
-    nearest = not_newer[-1] if not_newer else bundled[0]
-    measured = releases.load_release("torch", nearest)
-    operators = replace(measured.operators, kernels={})
-    runtime = replace(measured, operators=operators, build=build, exports=exports, operators_from=f"torch@{nearest}")
+    source, operators = f"torch@{release}", replace(measured.operators, kernels={})
     is_final_release = build.version.partition("+")[0].replace(".", "").isdecimal()
-    if is_final_release and minor(build.version) == nearest:
-        return runtime
-    gap = Gap(None, f"torch {build.version} was not run, so its operators are taken from torch@{nearest}")
+    if is_final_release and minor(build.version) == release:
+        return replace(measured, operators=operators, build=build, exports=exports, operators_from=source)
+    gap = Gap(None, f"torch {build.version} was not run, so its operators are taken from {source}")
     operators = replace(operators, classes=None, gaps=(gap,))
-    return Runtime(
-        operators, build=build, upgraders=measured.upgraders, exports=exports, operators_from=f"torch@{nearest}"
-    )
+    return Runtime(operators, build=build, upgraders=measured.upgraders, exports=exports, operators_from=source)
+
+
+def load_platform_build(release: str, platform: str) -> Runtime:
+    from schemachk.runtimes.releases import load_release
+
+    return platform_build(load_release("torch", release), release, platform)

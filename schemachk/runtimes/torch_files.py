@@ -14,11 +14,13 @@ from schemachk.containers import require_within
 from schemachk.containers.shared_library import SharedLibrary, naming_library, open_shared_library, read_shared_library
 from schemachk.domain.exported_symbols import ListedExports
 from schemachk.domain.platforms import LINUX
+from schemachk.domain.release_numbers import minor, numeric_order
 from schemachk.domain.runtime import Build, Runtime
 from schemachk.errors import InputError
 from schemachk.files import errors_naming, read_text
 from schemachk.location import Location
 from schemachk.runtimes.exports import Entry, gpu_targets_in, lists_gpu_targets, table_of, torch_entries
+from schemachk.runtimes.platform_builds import assumed_runtime
 
 if TYPE_CHECKING:
     from schemachk.containers.members import StreamingArchive
@@ -172,6 +174,9 @@ def is_torch_wheel(path: str) -> bool:
 
 
 def _runtime(files: _TorchFiles) -> Runtime:
-    from schemachk.runtimes.platform_builds import unmeasured_runtime
+    from schemachk.runtimes import releases  # `doctor` reads only the build
 
-    return unmeasured_runtime(files.build(), _FileExports(files))
+    build, bundled = files.build(), releases.minors("torch")
+    not_newer = [release for release in bundled if numeric_order(release) <= numeric_order(minor(build.version))]
+    nearest = not_newer[-1] if not_newer else bundled[0]
+    return assumed_runtime(build, _FileExports(files), releases.load_release("torch", nearest), nearest)
