@@ -21,13 +21,16 @@ def defined_twice(operator: Registrations) -> Iterator[LintProblem]:
     """An operator is defined in two places.
 
     torch refuses the second definition. It is an error if both are certain to load, a warning if that depends on the
-    build, and a note if Python code guards one of them.
+    build, and a note if Python code guards one of them. A `custom_op` or `triton_op` may replace another, and a
+    definition in a `_scoped_library` ends with its `with` block.
 
     Example:
         m.def("crop(Tensor x) -> Tensor");          in C++
         lib.define("crop(Tensor x) -> Tensor")      in Python
     """
     for (first, first_schema), (second, second_schema) in _repeated_definitions(operator):
+        if all(operator.lifetime_of(side).is_replaceable for side in (first, second)):
+            continue
         message = f"is also defined at {first.location}"
         fix = "keep one definition, and register only kernels elsewhere"
         file_name = basename(second.location.file)
@@ -96,12 +99,16 @@ def _repeated_definitions(operator: Registrations) -> Iterator[tuple[Definition,
     """Pairs of an earlier and a later definition that can be in the same build. Each later one comes only once."""
     for index, later in enumerate(operator.definitions):
         earlier = operator.definitions[: min(index, _MAX_EARLIER)]
-        clashing = [other for other in earlier if _can_load_together(other.declaration, later.declaration)]
+        clashing = [other for other in earlier if _can_load_together(operator, other.declaration, later.declaration)]
         if clashing:
             yield max(clashing, key=lambda other: _always_load_together(other.declaration, later.declaration)), later
 
 
-def _can_load_together(one: Declaration, other: Declaration) -> bool:
+def _can_load_together(operator: Registrations, one: Declaration, other: Declaration) -> bool:
+    first, second = operator.lifetime_of(one), operator.lifetime_of(other)
+    is_replaced = first.is_replaceable and second.is_replaceable and one.location.file == other.location.file
+    if is_replaced or first.is_over_before(second, other.location) or second.is_over_before(first, one.location):
+        return False
     is_one_build = are_compatible(one.conditions, other.conditions)
     return one.location != other.location and is_one_build and can_load_together(one.extensions, other.extensions)
 
@@ -109,8 +116,6 @@ def _can_load_together(one: Declaration, other: Declaration) -> bool:
 def _always_load_together(one: Declaration, other: Declaration) -> bool:
     """Two files of one language may go into different builds, and a Python `if` may be there to prevent a clash."""
     if one.language not in _CODE_LANGUAGES or other.language not in _CODE_LANGUAGES:
-        return False
-    if one.needs_fake and other.needs_fake:  # a second `custom_op` replaces the first
         return False
     if one.language != other.language:
         return not one.conditions and not other.conditions
