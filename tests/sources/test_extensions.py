@@ -46,6 +46,8 @@ def test_each_extension_has_its_own_name(scan, name):
         "CppExtension('_a', one())\nCppExtension('_b', two())" + MOE,
         "n = '_a' if x else '_b'\nCppExtension(n, ['core/ops.cpp'])" + MOE,
         "CppExtension('_core', ['other.cpp'])" + MOE,
+        "CppExtension('_a', find_sources())\nCMakeExtension('_b')" + MOE,
+        "s = None\nif gpu():\n  s = ['other.cu']\nCppExtension('_a', s)" + MOE,
     ],
 )
 def test_a_name_is_not_guessed(scan, script):

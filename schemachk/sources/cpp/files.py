@@ -17,6 +17,7 @@ MAX_DIRECTIVES = 25_000
 _STRING_CONSTANT = re.compile(
     r"""const(?:expr)?\s[\w\s:*&]{0,80}?\b(\w{1,200})\s{0,80}(?:\[ ?\]\s{0,80})?[={(]\s{0,200}(R?"[^;]*)"""
 )
+_STRING_FOLLOWS = re.compile(r'\s*(?:\[ ?\]\s*)?[={(]\s*R?"')
 
 
 class CppFile:
@@ -76,7 +77,11 @@ class CppFile:
         return [piece.text for piece in self.pieces if piece.kind == "include"]
 
     def has_constant(self, name: str) -> bool:
-        return name.encode() in self.data and name in self.constants
+        """Finding all constants is slow, so first some use of the name must be followed by a string."""
+        if name.encode() not in self.data:
+            return False
+        rests = (rest for piece in self.pieces for rest in piece.text.split(name)[1:])
+        return any(map(_STRING_FOLLOWS.match, rests)) and name in self.constants
 
     @cached_property
     def constants(self) -> dict[str, str | None]:

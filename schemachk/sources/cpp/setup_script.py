@@ -152,6 +152,8 @@ class _ScriptReader:
         match node:
             case ast.Constant(str() as text):
                 return text
+            case ast.Constant(None):
+                return ()  # scripts start with None where they mean "no sources"
             case ast.Name(name):
                 return names[name] if name in names else self._globals.get(name)
             case ast.Attribute(owner, attribute):
@@ -210,6 +212,9 @@ class _ScriptReader:
                 self._value(node.func, names) is EXTENSION_CLASS
             ):
                 self._add_extension(dict(zip(("name", "sources"), arguments, strict=False)) | keywords)
+            case ast.Name(name) | ast.Attribute(_, name) if name.endswith("Extension") and name != "BuildExtension":
+                # Another kind of build, such as CMake. It can have any of the files.
+                self._add_extension({})
             case ast.Name(name):
                 return call_known(name, arguments, keywords, self._files)
             case ast.Attribute(ast.Name(name), "append" | "extend" | "remove" | "insert" as method) if arguments:
