@@ -122,6 +122,8 @@ def _runtime(text: str, package: str, which: str) -> BundledRelease | LiveRuntim
     if re.fullmatch(_VERSION, which):
         return BundledRelease(text, package, which)
     path = os.path.expanduser(which)
+    if path.lower().endswith(".whl"):
+        raise InputError(f"`{text}` is not a SOURCE; name a wheel without `{package}@`")
     if os.path.isdir(path):
         return LiveRuntime(text, package, _interpreter_in(path))
     if re.search(r"[/\\]|^python", which) or os.path.isfile(which):
