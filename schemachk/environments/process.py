@@ -100,24 +100,25 @@ class Process:
         attempt = Attempt()
         order = load_order(root, lambda name, askers: self._find(name, askers, preloaded, attempt))
         attempt.loaded = order.loaded
-        absent = [name for name in order.not_found if not self._is_assumed_present(name)]
-        for name in absent:
-            if self.machine.is_known or self._system.torch_library.match(name):
-                attempt.not_found.append(name)
-            else:
-                attempt.doubts.append(f"needs `{name}`, which is not in the environment")
-        if attempt.damaged or attempt.doubts:
-            attempt.not_found = [name for name in attempt.not_found if self._system.torch_library.match(name)]
-        if attempt.damaged or not all(map(outside_library, absent)):
-            return attempt  # the absent library could have any symbol
         already_loaded = set(self.loaded.values())
-        for library in order.loaded:
-            if library not in already_loaded:
-                self._check_versions(library.library, order, attempt)
-                missing: Iterable[str] = self._undefined(library.library, order)
-                if absent or attempt.missing_versions:
-                    missing = filter(self._system.symbols.is_in_torch_namespace, missing)
-                attempt.missing_symbols.update(missing)
+        added = [each.library for each in order.loaded if each not in already_loaded]
+        needed = {name for library in added for name in library.needed}
+        absent = [name for name in order.not_found if name in needed and not self._is_assumed_present(name)]
+        lacks_torch_library = any(map(self._system.torch_library.match, absent))
+        if attempt.damaged or attempt.doubts:  # a file that could not be read is absent too
+            return attempt
+        if self.machine.is_known or lacks_torch_library:
+            attempt.not_found = absent
+        else:
+            attempt.doubts = [f"needs `{name}`, which is not in the environment" for name in absent]
+        for library in added:
+            self._check_versions(library, order, attempt)
+            missing = set(_not_in_their_sources(library, order))
+            if all(map(outside_library, absent)):  # any other absent library could have any symbol
+                missing.update(self._undefined(library, order))
+            if absent or attempt.missing_versions:
+                missing = set(filter(self._system.symbols.is_in_torch_namespace, missing))
+            attempt.missing_symbols |= missing
         return attempt
 
     def _find(
@@ -163,9 +164,7 @@ class Process:
                 attempt.missing_versions.setdefault(provider.path, set()).update(required - defined)
 
     def _undefined(self, library: SharedLibrary, order: LoadOrder) -> Iterator[str]:
-        for symbol, source in library.import_sources.items():
-            if symbol in library.imports and not _exports(source, symbol, order.found):
-                yield symbol
+        """Of the imports that may come from any library."""
         symbols = library.imports.difference(library.import_sources)
         if isinstance(library, ElfLibrary) and self.machine.is_known:
             symbols.update(library.versioned_imports)
@@ -176,6 +175,13 @@ class Process:
             yield from (symbol for symbol in symbols if symbol not in known)
         else:
             yield from (symbol for symbol in symbols if self._knows_python or not is_python_symbol(symbol))
+
+
+def _not_in_their_sources(library: SharedLibrary, order: LoadOrder) -> Iterator[str]:
+    """On macOS and Windows, most imports name the library that must have them."""
+    for symbol, source in library.import_sources.items():
+        if symbol in library.imports and not _exports(source, symbol, order.found):
+            yield symbol
 
 
 def _exports(name: str, symbol: str, found: Mapping[str, LibraryAt | None]) -> bool:
