@@ -82,6 +82,7 @@ class Doctor:
     def _examined(self, examination: Examination) -> PackageResult:
         build, package = examination.build, examination.package
         releases = suitable_releases(examination)
+        absent = tuple(name for name in examination.metadata.dependencies if name not in self._installation.packages)
         tried = TriedPackage(
             build,
             examination.process.platform.system,
@@ -89,7 +90,7 @@ class Doctor:
             examination.failures,
             {name: attempt.doubts for name, attempt in examination.attempts.items() if attempt.doubts},
             examination.excused,
-            examination.metadata,
+            examination.metadata._replace(dependencies=absent),
             examination.builds,
             describe_releases(releases) if releases and minor(build.version) not in releases else None,
         )

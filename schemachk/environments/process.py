@@ -30,6 +30,8 @@ class Attempt:
     # The symbol versions that each library lacks, by its path.
     missing_versions: dict[str, set[str]] = field(default_factory=dict)
     missing_symbols: set[str] = field(default_factory=set)
+    # The libraries that LD_LIBRARY_PATH put in the place of the environment's own.
+    overriding: list[str] = field(default_factory=list)
     # The version of Python that it is an extension module for, if that is not the environment's.
     other_python: str | None = None
     # What could not be checked.
@@ -52,6 +54,7 @@ class Process:
         # The libraries in which every later one finds symbols, without being linked to them.
         self._shared: list[LibraryAt] = []
         self._program: Chain = ()
+        self._overriding: set[LibraryAt] = set()
         self._knows_python = False
         if interpreter and machine.is_known:
             self._start(os.path.realpath(interpreter))
@@ -100,6 +103,7 @@ class Process:
         attempt = Attempt()
         order = load_order(root, lambda name, askers: self._find(name, askers, preloaded, attempt))
         attempt.loaded = order.loaded
+        attempt.overriding = [each.path for each in order.loaded if each in self._overriding]
         already_loaded = set(self.loaded.values())
         added = [each.library for each in order.loaded if each not in already_loaded]
         needed = {name for library in added for name in library.needed}
@@ -129,6 +133,10 @@ class Process:
         if self._is_assumed_present(name):
             return None
         found = self._first_usable(self._paths(name, (*askers, *self._program)), attempt)
+        if found and self.machine.is_known and self.machine.first_folders:
+            own = next(filter(os.path.isfile, candidate_paths(name, askers, ())), found.path)
+            if not os.path.samefile(own, found.path):
+                self._overriding.add(found)
         return found or self._first_usable(filter(None, [preloaded(name)]), attempt)
 
     def _paths(self, name: str, askers: Chain) -> Iterator[str]:

@@ -27,6 +27,7 @@ class TriedPackage(NamedTuple):
     doubts: Mapping[str, Sequence[str]]
     # The libraries that fail and that it works without, each with what it needs. That is empty for an alternative.
     excused: Mapping[str, str]
+    # Of the packages that it requires, this lists only those that are not installed.
     metadata: Metadata
     builds: ReleaseBuilds
     # Words for the releases that suit it, if they are known and the installed one is not among them.
@@ -40,6 +41,11 @@ class TriedPackage(NamedTuple):
         found = {name: list(causes(attempt)) for name, attempt in self.failures.items()}
         distinct = dict.fromkeys(cause for each in found.values() for cause in each)
         return list(distinct), [name for name, each in found.items() if each]
+
+    def fix_or_override(self, fix: str) -> str:
+        """A library that LD_LIBRARY_PATH substitutes is the likelier cause of a missing symbol or version."""
+        paths, _ = self.by_cause(lambda attempt: attempt.overriding)
+        return f"unset LD_LIBRARY_PATH, which makes {PACKAGE} load {paths[0]}" if paths else fix
 
 
 class Trouble(NamedTuple):

@@ -187,6 +187,7 @@ def test_a_runtime_without_symbols_decides_nothing(write):
     [
         (LibraryStrings(called=("aten::sum", "basic_string::append"), words="dim_IntList\0"), []),
         (LibraryStrings(called=("pybind11::error_already_set", "GemmType::Batched", "cutlass::Status")), []),
+        (LibraryStrings(called=("conv_fwd_t::kernel", "utils::jit_kernel_t", "mine::mm_t")), ["mine::mm_t"]),
         (LibraryStrings(called=("_C::rms_norm", "fbgemm::FloatToHalf")), ["_C::rms_norm", "fbgemm::FloatToHalf"]),
         (LibraryStrings(called=("aten::sum", "aten::align_to"), words="\0"), ["aten::align_to"]),
         (LibraryStrings(called=("aten::sum",), words="dim_DimnameList\0"), ["aten::sum.dim_DimnameList"]),

@@ -58,11 +58,12 @@ def test_rpath_serves_what_is_needed_in_turn_and_runpath_does_not(venv, examine,
 
 
 @pytest.mark.parametrize("is_inherited", [False, True])
-def test_ld_library_path_comes_after_rpath_and_before_runpath(venv, examine, monkeypatch, is_inherited):
+def test_ld_library_path_comes_after_rpath_and_before_runpath(venv, examine, cli, monkeypatch, is_inherited):
     helper = venv.helper("demo/libhelper.so", "help")
     library = venv.library("demo/_C.so", [SHIM, "help"], helper, rpath("$ORIGIN", is_inherited))
     monkeypatch.setenv("LD_LIBRARY_PATH", str(venv.absent("libhelper.so").parent))
     assert venv.really_loads(library) == is_inherited == (examine() == OK)
+    assert ("fix: unset LD_LIBRARY_PATH, which makes demo load /" in cli("doctor", venv.folder).out) != is_inherited
 
 
 def test_a_library_sees_the_symbols_of_the_one_that_loads_it(venv, examine):

@@ -96,7 +96,9 @@ def _needs_newer_versions(package: TriedPackage) -> Iterator[Trouble]:
     for path in paths:
         versions = (version for each in package.failures.values() for version in each.missing_versions.get(path, ()))
         fix = f"update {os.path.basename(path)}, or build {PACKAGE} on this system"
-        yield Trouble(f"needs {listing(newest_versions(versions))}, which {path} lacks", fix, libraries)
+        yield Trouble(
+            f"needs {listing(newest_versions(versions))}, which {path} lacks", package.fix_or_override(fix), libraries
+        )
 
 
 @tried_packages.rule("library-damaged", "error")

@@ -23,16 +23,14 @@ def _lacks(package: TriedPackage, symbols: list[str]) -> str:
 
 
 def _built_for_other_torch(package: TriedPackage, symbols: list[str], libraries: list[str]) -> Iterator[Trouble]:
-    if package.is_torch and symbols:
-        yield Trouble(
-            f"its libraries are from different builds; {_lacks(package, symbols)}",
-            "reinstall torch",
-            libraries,
-            symbols,
-        )
-    elif symbols:
-        built_for = f"torch {package.built_for}" if package.built_for else "another build of torch"
-        yield Trouble(f"built for {built_for}; {_lacks(package, symbols)}", OTHER_BUILD, libraries, symbols)
+    if not symbols:
+        return
+    if package.is_torch:
+        cause, fix = "its libraries are from different builds", "reinstall torch"
+    else:
+        cause = f"built for torch {package.built_for}" if package.built_for else "built for another build of torch"
+        fix = OTHER_BUILD
+    yield Trouble(f"{cause}; {_lacks(package, symbols)}", package.fix_or_override(fix), libraries, symbols)
 
 
 @tried_packages.also(linking.missing_symbol)
@@ -80,7 +78,7 @@ def undefined_symbol(package: TriedPackage) -> Iterator[Trouble]:
     """
     symbols, libraries = _missing(package, lambda name: not package.system.symbols.is_in_torch_namespace(name))
     if symbols:
-        fix = f"install the versions of its libraries that {PACKAGE} was built with, or rebuild it"
+        fix = package.fix_or_override(f"rebuild {PACKAGE}, or install the libraries that it was built with")
         yield Trouble(f"{_lacks(package, symbols)}, which no library that it loads has", fix, libraries, symbols)
 
 

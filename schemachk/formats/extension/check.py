@@ -29,7 +29,7 @@ from schemachk.rules.models.subjects import NeededOperator, NotChecked, needed_o
 from schemachk.schema.model import base_name_of, namespace_of
 
 # Messages such as `basic_string::append` and `GemmType::Batched` look like the names of operators.
-_CLASS_NAME = re.compile(r"[A-Z][A-Za-z0-9]*[a-z]")
+_NAMES_A_TYPE = re.compile(r"\A[A-Z][A-Za-z0-9]*[a-z]\w*::|\w\w_t::|::\w+_\w+_t\Z")
 _CPP_SCOPES = {
     *("std", "__gnu_cxx", "basic_string", "basic_string_view", "string", "vector", "deque", "list", "array", "bitset"),
     *("map", "unordered_map", "_Map_base", "locale", "basic_ios", "basic_filebuf", "random_device", "promise"),
@@ -95,7 +95,7 @@ def _operators_named(strings: LibraryStrings, operators: OperatorSet, history: R
                 if f"{overload.partition('.')[2]}\0" in strings.words:
                     yield overload
             continue
-        is_cpp_name = namespace in _CPP_SCOPES or _CLASS_NAME.match(namespace) is not None
+        is_cpp_name = namespace in _CPP_SCOPES or _NAMES_A_TYPE.search(name) is not None
         if namespace in operators.namespaces or not (is_cpp_name or _unqualified_name(name) in own_names):
             yield name
 

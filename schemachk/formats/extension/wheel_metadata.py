@@ -59,7 +59,9 @@ class Metadata(NamedTuple):
     def dependency_providing(self, library_name: str) -> str | None:
         """The required package that is named like the library, as `tbb` is for `libtbb.so.12`."""
         stem = normalised(re.split(r"[-.]", library_name.removeprefix("lib"))[0])
-        return next((name for name in self.dependencies if name in (stem, f"lib{stem}", f"{stem}-core")), None)
+        if stem in ("torch", "nvidia", "cuda"):  # many unrelated packages start with these
+            return None
+        return next((name for name in self.dependencies if f"{name}-".startswith((f"{stem}-", f"lib{stem}-"))), None)
 
 
 def header_values(text: str, name: str) -> list[str]:
