@@ -13,6 +13,7 @@ from schemachk.files import errors_naming
 from schemachk.formats.extension.reader import LibrarySummary, library_members, summarise, summarise_members
 from schemachk.location import Location
 from schemachk.runtimes.exports import LibraryExports
+from schemachk.runtimes.torch_files import is_torch_wheel
 
 _INCOMPLETE = "a compiled library's schemas are recovered from its strings, so some may be missing"
 
@@ -22,6 +23,9 @@ def load_library(path: str) -> Runtime:
     if is_shared_library(path):
         with open_shared_library(path) as library:
             summaries = [summarise(library, path)]
+    elif is_torch_wheel(path):
+        advice = "only running torch lists its operators, so install it and write `torch@path/to/python`"
+        raise InputError(f"is a wheel of torch, for `check --runtime`; {advice}", Location(path))
     else:
         summaries = _wheel_libraries(path)
     file = Location(path)
