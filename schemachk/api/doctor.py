@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Sequence
 
 from schemachk.domain.gpus import parse_gpu
-from schemachk.environments.diagnose import Configure, Doctor
+from schemachk.environments.diagnose import Configure, diagnose_environment
 from schemachk.environments.locate import active_environments, locate
 from schemachk.errors import InputError
 from schemachk.location import Location
@@ -26,7 +26,7 @@ def diagnose(path: str | None, gpus: Sequence[int], configure: Configure) -> Dia
     """With no `path`, it takes the first of the active environments that has torch."""
     tried = []
     for environment in active_environments() if path is None else [locate(path)]:
-        diagnosis = Doctor(environment, gpus, configure).diagnose()
+        diagnosis = diagnose_environment(environment, gpus, configure)
         if diagnosis is not None:
             return diagnosis
         tried.append(environment.path)

@@ -48,6 +48,7 @@ _FAMILIES = (
         "MKL", Supplier.TORCH_BUILD, r"mkl_[a-z_]+(lp64)?", r"(?i:mkl_|cblas_|lapacke_|dfti)|[cdsz]\w{3,6}_\Z"
     ),
     OutsideLibrary("libsndfile", Supplier.MACHINE, r"sndfile", r"sf_"),
+    OutsideLibrary("MPI", Supplier.MACHINE, r"(ms)?mpi(cxx|_cxx)?", r"P?MPI_|ompi_"),
     OutsideLibrary("libnuma", Supplier.MACHINE, r"numa", r"numa_|[gs]et_mempolicy|mbind"),
     OutsideLibrary("InfiniBand", Supplier.MACHINE, r"ibverbs|mlx5|rdmacm", r"_?ibv_|mlx5|rdma_"),
     OutsideLibrary(

@@ -10,7 +10,7 @@ from schemachk.domain.release_numbers import minor
 from schemachk.environments.examine import Examination
 from schemachk.runtimes.platform_builds import releases_exporting
 from schemachk.runtimes.releases import minors
-from schemachk.text import ranges
+from schemachk.text import listing, ranges
 
 
 def suitable_releases(examination: Examination) -> list[str] | None:
@@ -45,14 +45,25 @@ def _linking_releases(examination: Examination) -> set[str] | None:
     return linking or None
 
 
-def common_releases(suitable: Sequence[Sequence[str]]) -> list[str]:
-    return [release for release in minors("torch") if all(release in releases for releases in suitable)]
+def common_releases(suitable: Mapping[str, Sequence[str]]) -> list[str]:
+    return [release for release in minors("torch") if all(release in releases for releases in suitable.values())]
 
 
 def conflicting_pair(suitable: Mapping[str, Sequence[str]]) -> tuple[str, str] | None:
     """The first two packages that no release suits."""
     pairs = combinations(suitable, 2)
     return next(((one, other) for one, other in pairs if set(suitable[one]).isdisjoint(suitable[other])), None)
+
+
+def release_advice(suitable: Mapping[str, Sequence[str]], package_count: int) -> str:
+    """`suitable` leaves out the packages whose releases are not known."""
+    if common := common_releases(suitable):
+        subject = "every package" if len(suitable) == package_count > 1 else listing(suitable)
+        return f"torch {describe_releases(common)} fits {subject}"
+    if pair := conflicting_pair(suitable):
+        one, other = (f"{title} ({describe_releases(suitable[title])})" for title in pair)
+        return f"no release of torch fits both {one} and {other}"
+    return "no release of torch fits all of these packages"
 
 
 def describe_releases(releases: Sequence[str]) -> str:

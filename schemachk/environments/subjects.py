@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NamedTuple, TypeVar
+from types import MappingProxyType
+from typing import Any, NamedTuple, TypeVar
 
 from schemachk.domain.platforms import OperatingSystem
 from schemachk.domain.runtime import Build
@@ -14,6 +15,8 @@ from schemachk.rule import RuleSet
 
 Cause = TypeVar("Cause")
 
+_NOTHING: Mapping[str, Any] = MappingProxyType({})
+
 
 class TriedPackage(NamedTuple):
     """A package, or torch itself, after each of its libraries was tried. They are named by their paths in it."""
@@ -22,17 +25,19 @@ class TriedPackage(NamedTuple):
     system: OperatingSystem
     python: str | None
     # The libraries that fail and that the package needs.
-    failures: Mapping[str, Attempt]
+    failures: Mapping[str, Attempt] = _NOTHING
     # What could not be checked for each library.
-    doubts: Mapping[str, Sequence[str]]
+    doubts: Mapping[str, Sequence[str]] = _NOTHING
     # The libraries that fail and that it works without, each with what it needs. That is empty for an alternative.
-    excused: Mapping[str, str]
+    excused: Mapping[str, str] = _NOTHING
     # Of the packages that it requires, this lists only those that are not installed.
-    metadata: Metadata
-    builds: ReleaseBuilds
+    metadata: Metadata = Metadata()
+    builds: ReleaseBuilds = ReleaseBuilds()
     # Words for the releases that suit it, if they are known and the installed one is not among them.
     built_for: str | None = None
     is_torch: bool = False
+    # For torch: its own libraries of which LD_LIBRARY_PATH supplies another copy.
+    replaced: Sequence[str] = ()
     # True if torch itself fails, so that nothing could be tried.
     is_blocked: bool = False
 

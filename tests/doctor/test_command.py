@@ -31,7 +31,7 @@ def test_the_report_has_a_line_for_each_package(venv, cli):
         "  fails  vision 1.0   is a CUDA build, and this torch is CPU-only",
         "fix: install a build of newer for this torch",
         "fix: install a CUDA build of torch, or the CPU build of vision",
-        "releases: every package fits torch 2.10 or newer",
+        "releases: torch 2.10 or newer fits every package",
     ]
 
 

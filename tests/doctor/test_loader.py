@@ -152,7 +152,17 @@ def test_nothing_is_passed_when_torch_itself_fails(venv, examine):
         "incompatible",
         {"library-not-found": "needs `libmkl_absent.so.2`, which cannot be found"},
     )
-    assert examine() == ("unknown", {"import-unchecked": "not checked, since torch does not load"})
+    assert examine() == ("unknown", {"import-unchecked": "not checked, since torch itself has a problem"})
+
+
+def test_another_copy_of_torchs_library_on_ld_library_path(venv, examine, monkeypatch):
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(venv.torch / "lib"))
+    venv.library("demo/_C.so")
+    assert examine() == OK
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(venv.absent("libc10.so").parent))
+    venv.library("torch/_C.abi3.so", [SHIM], rpath("$ORIGIN/lib"))
+    verdict, messages = examine("torch")
+    assert (verdict, list(messages), examine()[0]) == ("unknown", ["torch-library-replaced"], "unknown")
 
 
 def test_an_optional_system_library_is_a_note_unless_torch_is_wrong_too(venv, examine):

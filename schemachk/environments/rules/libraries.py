@@ -77,7 +77,7 @@ def library_not_found(package: TriedPackage) -> Iterator[Trouble]:
         fix = f"install {family.title}"
     else:
         fix = f"reinstall {PACKAGE} with its requirements, or add the library's folder to LD_LIBRARY_PATH"
-    yield Trouble(f"needs {some(names, limit=2)}, which cannot be found", fix, libraries)
+    yield Trouble(f"needs {some(names, limit=2)}, which cannot be found{_other_release(package)}", fix, libraries)
 
 
 def _unexplained_absences(package: TriedPackage, attempt: Attempt) -> Iterator[str]:
@@ -101,6 +101,19 @@ def _needs_newer_versions(package: TriedPackage) -> Iterator[Trouble]:
         )
 
 
+@tried_packages.rule("torch-library-replaced", "warning")
+def torch_library_replaced(package: TriedPackage) -> Iterator[Trouble]:
+    """LD_LIBRARY_PATH makes torch load another copy of one of its own libraries.
+
+    Unless that copy is from the same build, `import torch` fails or misbehaves. So the verdict is unknown.
+
+    Example:
+        LD_LIBRARY_PATH=/opt/libtorch/lib, left over from a C++ project
+    """
+    for path in package.replaced[:1]:
+        yield Trouble(f"LD_LIBRARY_PATH makes it load {path} in place of its own", "unset LD_LIBRARY_PATH")
+
+
 @tried_packages.rule("library-damaged", "error")
 def library_damaged(package: TriedPackage) -> Iterator[Trouble]:
     """A library is cut short, corrupt, unreadable, or for another platform than torch.
@@ -118,7 +131,7 @@ def library_damaged(package: TriedPackage) -> Iterator[Trouble]:
 @tried_packages.also(other_libraries.import_unchecked)
 def _not_checked(package: TriedPackage) -> Iterator[Trouble]:
     if package.is_blocked:
-        yield Trouble("not checked, since torch does not load", "repair torch first")
+        yield Trouble("not checked, since torch itself has a problem", "repair torch first")
     elif doubts := [doubt for each in package.doubts.values() for doubt in each]:
         yield Trouble(doubts[0], f"try to import {PACKAGE} on the machine that runs it", list(package.doubts))
 

@@ -52,7 +52,7 @@ def _has_other_string_abi(package: TriedPackage) -> Iterator[Trouble]:
     if (own := _other_string_abi(package)) and not package.built_for:
         symbols, libraries = _missing(package, package.system.symbols.is_in_torch_namespace)
         message = f"built with the {own} C++ string ABI, and this torch with the {'new' if own == 'old' else 'old'}"
-        yield Trouble(message, f"install torch and {PACKAGE} from the same source, PyPI or conda", libraries, symbols)
+        yield Trouble(message, f"install {PACKAGE} from the same source as torch, PyPI or conda", libraries, symbols)
 
 
 def _other_string_abi(package: TriedPackage) -> str | None:
