@@ -1,0 +1,5 @@
+import torch
+
+
+def thumbnail(image):
+    return torch.ops.imageops.crop(image, 64)
