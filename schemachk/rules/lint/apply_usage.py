@@ -38,8 +38,9 @@ def lint_kernels(kernels: Iterable[PythonKernel], catalogue: Catalogue) -> Itera
     for kernel in kernels:
         base_name = base_name_of(kernel.name)
         schemas = [known for known in catalogue.overloads(base_name) or () if known.schema.name == kernel.name]
-        if schemas and not catalogue.may_have_unread_schema(base_name):
-            yield from _findings(kernel_rules.apply(CheckedKernel(kernel, schemas)), kernel.name, kernel.location)
+        problems = list(kernel_rules.apply(CheckedKernel(kernel, schemas))) if schemas else []
+        if problems and not catalogue.may_have_unread_schema(base_name):
+            yield from _findings(problems, kernel.name, kernel.location)
 
 
 def lint_functions(

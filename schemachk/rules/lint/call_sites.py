@@ -12,7 +12,7 @@ from schemachk.schema.calls import CallCheck
 from schemachk.schema.conversions import Fit
 from schemachk.schema.literals import PassedValue, can_unpack, check_source_call
 from schemachk.schema.model import Schema, namespace_of
-from schemachk.text import count, quoted
+from schemachk.text import count, quoted, some
 
 
 @call_rules.rule("call-operator-missing", "error")
@@ -29,29 +29,23 @@ def call_operator_missing(subject: CheckedCall) -> Iterator[LintProblem]:
     site, catalogue = subject.site, subject.catalogue
     if site.is_alias or subject.candidates:
         return
-    what = "is used here"
-    if subject.overloads:
-        others = dict.fromkeys(known.schema.overload or "default" for known in subject.overloads)
-        what, fix = f"is used here as `.{site.overload}`", f"use an overload that it has: {quoted(others)}"
-    else:
-        similar = catalogue.similar_names(site.operator)
-        fix = f"did you mean `{similar[0]}`?" if similar else "correct the name, or guard the use with `hasattr`"
+    severity: Severity = "error"
     if subject.was_removed:
-        yield LintProblem(f"{what}, but this change removes it", fix)
-    elif catalogue.may_be_unread(site.name):
-        return
+        reason = "this change removes it"
     elif catalogue.is_own(site.name):
-        yield LintProblem(f"{what}, but no such definition was found", fix, severity="warning")
-    else:
-        releases = catalogue.releases_with(site.operator, _overload_name(site))
+        reason, severity = "no such definition was found", "warning"
+    elif releases := catalogue.releases_with(site.operator, _overload_name(site)):
+        span = releases[0] if len(releases) == 1 else f"{releases[0]} to {releases[-1]}"
+        reason = f"{catalogue.target.name} does not have it; it is in torch {span}"
         # torch registers much of its other namespaces on import, or only in some builds.
-        severity: Severity = "error" if namespace_of(site.operator) == "aten" else "warning"
-        if releases:
-            span = releases[0] if len(releases) == 1 else f"{releases[0]} to {releases[-1]}"
-            message = f"{what}, but {catalogue.target.name} does not have it; it is in torch {span}"
-            yield LintProblem(message, "guard the use with `hasattr`, or require another release", severity=severity)
-        elif severity == "error":
-            yield LintProblem(f"{what}, but no release of torch has it", fix)
+        severity = "error" if namespace_of(site.operator) == "aten" else "warning"
+    elif namespace_of(site.operator) == "aten":
+        reason = "no release of torch has it"
+    else:
+        return
+    if subject.was_removed or not catalogue.may_be_unread(site.name):
+        used = "is used here as `.default`" if subject.overloads and site.overload == "default" else "is used here"
+        yield LintProblem(f"{used}, but {reason}", _missing_fix(subject), severity=severity)
 
 
 @call_rules.rule("call-arguments-mismatch", "error")
@@ -94,6 +88,15 @@ def call_results_mismatch(subject: CheckedCall) -> Iterator[LintProblem]:
         names = f"{'at least ' if unpacking.has_star else ''}{count(unpacking.names, 'name')}"
         message = f"this call unpacks `{fitting[0].schema.printed_returns}` into {names}"
         yield LintProblem(message, f"make it agree with {fitting[0]}")
+
+
+def _missing_fix(subject: CheckedCall) -> str:
+    if subject.overloads:
+        others = dict.fromkeys(known.schema.overload or "default" for known in subject.overloads)
+        return f"use an overload that it has: {some(list(others), limit=8)}"
+    similar = subject.catalogue.similar_names(subject.site.operator)
+    hint = f"; did you mean `{similar[0]}`?" if similar else ""
+    return f"use another operator, or guard this use with `hasattr`{hint}"
 
 
 def _overload_name(site: CallSite) -> str | None:

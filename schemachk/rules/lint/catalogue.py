@@ -56,6 +56,7 @@ class Catalogue:
         for declaration in declarations:
             self._by_base_name.setdefault(base_name_of(declaration.name), []).append(declaration)
         self.overloads = cache(self._overloads)
+        self._spots_that_may_hide = cache(self._find_spots)
 
     def _overloads(self, base_name: str) -> list[KnownSchema] | None:
         """Every overload, in every build. None if the project has a schema of this name that is not valid."""
@@ -88,7 +89,7 @@ class Catalogue:
         """Like `may_be_unread`, for a name that is defined: only code that has a name like this one counts."""
         return any(spot.is_specific for spot in self._spots_that_may_hide(base_name))
 
-    def _spots_that_may_hide(self, name: str) -> list[BlindSpot]:
+    def _find_spots(self, name: str) -> list[BlindSpot]:
         is_torch = self._torch.has_namespace(namespace_of(name))
         spots = (spot for spot in self._blind_spots if not (is_torch and spot.pattern.startswith("*")))
         return [spot for spot in spots if _may_hide_overload(spot, name)]
@@ -98,7 +99,7 @@ class Catalogue:
 
         namespace, _, name = base_name.partition("::")
         names = [other.partition("::")[2] for other in self._by_base_name if namespace_of(other) == namespace]
-        return get_close_matches(name, names, n=1, cutoff=0.85)
+        return get_close_matches(name, names, n=1, cutoff=0.9)
 
     @cached_property
     def _namespaces(self) -> Namespaces:

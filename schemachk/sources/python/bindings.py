@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from schemachk.sources.python.modules import MUTATING_METHODS
@@ -37,9 +37,13 @@ class _Context(NamedTuple):
 
 
 class BindingIndex:
-    """The bindings of one module. An attribute, such as `self.schema`, is indexed as `.schema`."""
+    """The bindings of one module. An attribute, such as `self.schema`, is indexed as `.schema`.
 
-    def __init__(self, tree: ast.Module) -> None:
+    The bodies of the functions for which `is_needed` is false are left out.
+    """
+
+    def __init__(self, tree: ast.Module, is_needed: Callable[[ast.stmt], bool] = lambda _: True) -> None:
+        self._is_needed = is_needed
         self._bindings: dict[str, list[NameBinding]] = {}
         self._local_names: set[tuple[ast.AST, str]] = set()
         self._outer_names: set[tuple[ast.AST, str]] = set()  # declared `global` or `nonlocal`
@@ -106,6 +110,8 @@ class BindingIndex:
                 self._bind(node.name, (node,), start, context)
                 inner = _Context((*context.enclosing, node))
                 if not isinstance(node, ast.ClassDef):
+                    if not self._is_needed(node):
+                        return
                     for name, default in _parameters(node.args):
                         self._bind(name, (default,) if default else (), start, inner)
                 self._add_all(node.body, inner)

@@ -49,7 +49,8 @@ class PythonCallFinder:
             chosen: Iterable[str] = self.files
         else:
             words = {name.rpartition("::")[2] for name in operators}
-            words |= {alias for alias, target in self._aliases if not words.isdisjoint(target.split("."))}
+            direct = (data for data in self.files.values() if words_in(data, words)) if words else ()
+            words |= {alias for alias, target in _aliases_in(direct) if not words.isdisjoint(target.split("."))}
             chosen = [path for path, data in self.files.items() if path in paths or words_in(data, words)]
         with garbage_collection_paused():
             found = [site for path in chosen for site in self._sites_in(path)]
@@ -67,12 +68,8 @@ class PythonCallFinder:
         return changed | {path for path, data in self.files.items() if words_in(data, aliases)}
 
     @cached_property
-    def _aliases(self) -> set[tuple[str, str]]:
-        return _aliases_in(self.files.values())
-
-    @cached_property
     def _alias_names(self) -> set[str]:
-        return {alias for alias, _ in self._aliases}
+        return {alias for alias, _ in _aliases_in(self.files.values())}
 
     @cached_property
     def _importer(self) -> Importer:

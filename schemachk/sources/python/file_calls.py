@@ -6,12 +6,13 @@ import ast
 import re
 from bisect import bisect_left
 from collections.abc import Collection, Iterable
+from functools import partial
 from typing import NamedTuple
 
 from schemachk.domain.usage import Call
 from schemachk.schema.literals import PassedValue, Unpacking
 from schemachk.sources.python.bindings import Enclosing
-from schemachk.sources.python.guards import expects_failure, is_probe, may_leave, swallows_errors
+from schemachk.sources.python.guards import Probes, expects_failure, may_leave, swallows_errors
 from schemachk.sources.python.references import Names, Reference, split_attributes
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
@@ -19,6 +20,7 @@ _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _MAX_ALIAS_ROUNDS = 4
 # The end of the text before a value that gets a name: `name = `, `name: Type = wrap(`, or an import before `as`.
 _ASSIGNED = re.compile(r"(\w+)[ \t]*(?::[^=\n]*)?=[ \t]*(?:[\w.]*\(\s*){0,2}[\w.]*$")
+_BARE_OPS = re.compile(r"ops(?<![.\w]ops)(?: *[:=,]|\n)")
 _RENAMED = re.compile(r"[\w.]* as (\w+)")
 
 
@@ -57,11 +59,11 @@ class _Context(NamedTuple):
 def read_calls(tree: ast.Module, text: str, words: Collection[str]) -> FileCalls:
     """Only the lines that have one of `words`, or a name that is assigned from one, are looked at."""
     names, lines = _relevant_lines(text, words)
-    resolver = Names(tree, text)
+    resolver = Names(tree, text, partial(_has_a_line, lines))
     walker = _Walker(resolver, names, lines)
     walker.statements(tree.body, _Context())
     exports = {name: target for name in sorted(names - {"ops"}) if (target := resolver.resolve(ast.Name(name)))}
-    if re.search(r"(?<![.\w])ops\b|import ops\b", text) and (target := resolver.resolve(ast.Name("ops"))):
+    if _BARE_OPS.search(text) and (target := resolver.resolve(ast.Name("ops"))):
         exports["ops"] = target
     return FileCalls(tuple(walker.uses), exports, tuple(resolver.star_imports()))
 
@@ -101,20 +103,21 @@ def _relevant_lines(text: str, words: Collection[str]) -> tuple[set[str], list[i
     return names, lines
 
 
+def _has_a_line(lines: list[int], node: ast.stmt | ast.expr) -> bool:
+    decorators = getattr(node, "decorator_list", None)
+    index = bisect_left(lines, decorators[0].lineno if decorators else node.lineno)
+    return index < len(lines) and lines[index] <= (node.end_lineno or 0)
+
+
 class _Walker:
     """Goes down to each relevant line, and keeps track of what is around it."""
 
     def __init__(self, resolver: Names, names: set[str], lines: list[int]) -> None:
         self._resolver = resolver
         self._names = names
-        self._lines = lines
-        self._is_probe: dict[ast.AST, bool] = {}
+        self._is_relevant = partial(_has_a_line, lines)
+        self._probes = Probes(resolver.definitions)
         self.uses: list[Use] = []
-
-    def _is_relevant(self, node: ast.stmt | ast.expr) -> bool:
-        decorators = getattr(node, "decorator_list", None)
-        index = bisect_left(self._lines, decorators[0].lineno if decorators else node.lineno)
-        return index < len(self._lines) and self._lines[index] <= (node.end_lineno or 0)
 
     def statements(self, body: Iterable[ast.stmt], context: _Context) -> None:
         for node in body:
@@ -123,7 +126,7 @@ class _Walker:
             match node:
                 case ast.If(test) if may_leave(node):
                     context = context.guarded_by(test)
-                case ast.Assert(test) if "hasattr" in ast.dump(test):
+                case ast.Assert(test) if _asks_for_attribute(test):
                     context = context.guarded_by(test)
                 case ast.Assign([ast.Name("pytestmark")], marks):
                     context = context.guarded_by(marks)
@@ -144,7 +147,7 @@ class _Walker:
                 is_tried = context.is_tried or any(swallows_errors(item.context_expr) for item in items)
                 self.statements(body, context._replace(is_tried=is_tried))
             case _ if isinstance(node, _DEFINITIONS):
-                skips = [each for each in node.decorator_list if re.search("(?i)skip|fail|requires", ast.dump(each))]
+                skips = [each for each in node.decorator_list if _may_skip(each)]
                 context = context.guarded_by(*skips)
                 self._children(node.decorator_list, context)
                 self._children(node.bases if isinstance(node, ast.ClassDef) else [node.args], context)
@@ -209,13 +212,21 @@ class _Walker:
         if root.id not in self._names and self._names.isdisjoint(attributes):
             return
         if reference := self._resolver.resolve(node, context.enclosing, (node.lineno, node.col_offset)):
-            is_guarded = context.is_tried or any(self._probes(test, context.enclosing) for test in context.guards)
+            tests = (self._probes.includes(test, context.enclosing) for test in context.guards)
+            is_guarded = context.is_tried or any(tests)
             self.uses.append(Use(reference, call, node.lineno, is_guarded))
 
-    def _probes(self, test: ast.AST, enclosing: Enclosing) -> bool:
-        if test not in self._is_probe:
-            self._is_probe[test] = is_probe(test, lambda name: self._resolver.definitions(name, enclosing))
-        return self._is_probe[test]
+
+def _may_skip(decorator: ast.expr) -> bool:
+    root, attributes = split_attributes(decorator.func if isinstance(decorator, ast.Call) else decorator)
+    return re.search("(?i)skip|fail|requires", " ".join([getattr(root, "id", ""), *attributes])) is not None
+
+
+def _asks_for_attribute(test: ast.expr) -> bool:
+    match test:
+        case ast.Call(ast.Name("hasattr")):
+            return True
+    return False
 
 
 def _values(call: ast.Call) -> tuple[PassedValue, ...] | None:

@@ -67,7 +67,13 @@ class HotLines:
         return bool(self._lines_in(node))
 
     def includes_body(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
-        return any(map(self.includes, without_docstring(node)))
+        return not self._is_cold_function(node) and any(map(self.includes, without_docstring(node)))
+
+    def _is_cold_function(self, node: ast.AST) -> bool:
+        """Whether it has no hot line apart from its decorators. This does not need its body to be parsed."""
+        if not isinstance(node, ast.FunctionDef):
+            return False
+        return bisect_left(self._lines, node.lineno) == bisect_left(self._lines, (node.end_lineno or 0) + 1)
 
     def _add_names(self, names: Depths) -> None:
         """New hot lines can make more names hot, so this repeats until nothing is new."""
@@ -99,6 +105,8 @@ class HotLines:
         for node in body:
             if isinstance(node, ast.expr) or (isinstance(node, ast.stmt) and not self.includes(node)):
                 continue
+            if self._is_cold_function(node):
+                continue
             names = self._names_bound_to_hot_code(node, _MAX_DEPTH_IN_FILE)
             is_wrapper = not self._needs_no_caller(node) and not _makes_an_operator(node)
             if is_top_level and is_wrapper and not isinstance(node, ast.For):
@@ -117,6 +125,8 @@ class HotLines:
         names: list[str] = []
         code: Sequence[ast.stmt | ast.expr] = ()
         added_depth = 0
+        if self._is_cold_function(node):
+            return {}
         if isinstance(node, ast.ImportFrom):
             return {
                 each.asname: self.names[each.name] for each in node.names if each.asname and each.name in self.names

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import re
 import sys
-import warnings
 from collections.abc import Iterable
 from functools import cached_property
 from importlib.util import decode_source
@@ -13,6 +12,7 @@ from importlib.util import decode_source
 from schemachk.errors import InputError
 from schemachk.location import Location
 from schemachk.sources.python.hot_lines import HotLines
+from schemachk.sources.python.lazy_bodies import parse_lazily
 
 MUTATING_METHODS = (
     "append",
@@ -35,25 +35,32 @@ _NEWER_SYNTAX = re.compile(
 )
 
 
-def parse_python(path: str, data: bytes) -> tuple[str, ast.Module]:
+class PythonSyntax:
     """The text of a file, and its syntax tree. Raises `InputError`."""
-    text = _decode(data)
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return text, ast.parse(text)
-    except SyntaxError as error:
-        raise InputError(_explain(error), Location(path, error.lineno or None)) from None
-    except (ValueError, RecursionError, MemoryError):
-        raise InputError("is not Python that can be parsed", Location(path)) from None
+
+    def __init__(self, path: str, data: bytes) -> None:
+        self.path = path
+        self.text = _decode(data)
+        self._late_errors: list[SyntaxError] = []
+        try:
+            self.tree = parse_lazily(self.text, self._late_errors)
+        except SyntaxError as error:
+            raise InputError(_explain(error), Location(path, error.lineno or None)) from None
+        except (ValueError, RecursionError, MemoryError):
+            raise InputError("is not Python that can be parsed", Location(path)) from None
+
+    @property
+    def late_error(self) -> InputError | None:
+        """The first error in a function body that was parsed after the rest of the file."""
+        errors = (InputError(_explain(each), Location(self.path, each.lineno or None)) for each in self._late_errors)
+        return next(errors, None)
 
 
-class ParsedModule:
-    """The syntax tree of one file. `wrappers` are the names of the configured wrappers. Raises `InputError`."""
+class ParsedModule(PythonSyntax):
+    """A file that the interpreter can run. `wrappers` are the names of the configured wrappers. Raises `InputError`."""
 
     def __init__(self, path: str, data: bytes, wrappers: Iterable[str]) -> None:
-        self.path = path
-        self.text, self.tree = parse_python(path, data)
+        super().__init__(path, data)
         self.hot = HotLines(self.text, self.tree, wrappers, is_package=path.endswith("__init__.py"))
         self._names: dict[ast.expr, set[str]] = {}
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from schemachk.errors import InputError
 from schemachk.location import Location
 from schemachk.sources.python.import_hints import ImportHints
 from schemachk.sources.python.imports import Importer
-from schemachk.sources.python.modules import ParsedModule, module_name, mutated_names, parse_python
+from schemachk.sources.python.modules import ParsedModule, PythonSyntax, module_name, mutated_names
 from schemachk.sources.trees import MAX_SOURCE_BYTES, Tree
 from schemachk.sources.words import WordIndex, WordSearch
 
@@ -41,11 +41,14 @@ class FileCache:
 
         if (data, words) not in self._calls:
             module = self._parsed.get((path, data))
-            text, tree = (module.text, module.tree) if isinstance(module, ParsedModule) else parse_python(path, data)
+            syntax = module if isinstance(module, ParsedModule) else PythonSyntax(path, data)
             try:
-                self._calls[data, words] = read_calls(tree, text, words)
+                calls = read_calls(syntax.tree, syntax.text, words)
             except RecursionError:
                 raise InputError("is nested too deeply", Location(path)) from None
+            if error := syntax.late_error:
+                raise error
+            self._calls[data, words] = calls
         return self._calls[data, words]
 
     def hints(self, data: bytes) -> ImportHints:
@@ -57,15 +60,15 @@ class FileCache:
 class PythonProject:
     """`files` are those that are scanned. Other files of the tree can still be imported.
 
-    `failures` has each file that could not be parsed. `needed` has the files that are known to affect operators:
-    they use a wrapper, or code that registers operators needs a value from them.
+    `needed` has the files that are known to affect operators: they use a wrapper, or code that registers operators
+    needs a value from them.
     """
 
     def __init__(self, tree: Tree, files: Mapping[str, bytes], cache: FileCache) -> None:
         self.files = files
         self.cache = cache
         self.importer = Importer(tree)
-        self.failures: dict[str, tuple[InputError, bytes]] = {}
+        self._parsed: dict[str, tuple[ParsedModule | InputError, bytes]] = {}
         self.needed: set[str] = set()
         self._index = WordIndex(files, map(module_name, files), cache.search)
         self._mutators: dict[tuple[str, str], list[str]] = {}
@@ -74,10 +77,14 @@ class PythonProject:
         if len(data) > MAX_SOURCE_BYTES:
             return None
         result = self.cache.parse(path, data)
-        if isinstance(result, InputError):
-            self.failures[path] = result, data
-            return None
-        return result
+        self._parsed[path] = result, data
+        return None if isinstance(result, InputError) else result
+
+    def failures(self) -> Iterator[tuple[str, InputError, bytes]]:
+        """Each file that was needed so far and could not be parsed, with its content."""
+        for path, (result, data) in sorted(self._parsed.items()):
+            if error := result if isinstance(result, InputError) else result.late_error:
+                yield path, error, data
 
     def possible_importers(self, path: str) -> list[str]:
         """The other files that mention the name of this module."""

@@ -35,7 +35,7 @@ class PythonReader:
         found.python.call_finders.append(PythonCallFinder(files, self._cache))
         imported = {name.decode() for data in selected.values() for name in _PACKAGE_IMPORT.findall(b"\n" + data)}
         found.imported_packages = imported - set(map(module_name, files))
-        for path, (error, data) in sorted(project.failures.items()):
+        for path, error, data in project.failures():
             if path in files and is_unmarked_utf16(data) and path not in project.needed:
                 continue  # the scanner reports it
             # Its wrappers may define the operators that its importers name.

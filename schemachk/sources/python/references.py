@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -30,13 +30,14 @@ class Reference(NamedTuple):
 class Names:
     """Resolves the expressions of one module. A name is followed only if it is bound once, or always to the same."""
 
-    def __init__(self, tree: ast.Module, text: str) -> None:
+    def __init__(self, tree: ast.Module, text: str, is_relevant: Callable[[ast.stmt], bool]) -> None:
+        self._is_relevant = is_relevant
         self._tree = tree
         self._text = text
 
     @cached_property
     def _index(self) -> BindingIndex:
-        return BindingIndex(self._tree)
+        return BindingIndex(self._tree, self._is_relevant)
 
     def resolve(
         self, node: ast.expr, enclosing: Enclosing = (), position: Position | None = None, hops: int = _MAX_HOPS

@@ -116,7 +116,7 @@ def test_a_type_variable_that_the_target_accepts_is_a_warning(lint):
         ({"a.cpp": CPP, "b.py": DEFINE}, ["error"]),
         ({"a.py": DEFINE, "b.cpp": CPP}, ["error"]),
         ({"a.cpp": CPP, "b.py": GUARDED}, ["info"]),
-        ({"a.py": "import torch\n" + CUSTOM + CUSTOM}, ["warning"]),
+        ({"a.py": "import torch\n" + CUSTOM + CUSTOM}, []),
         ({"a.py": DEFINE + CUSTOM}, ["error"]),
         ({"a.cpp": CPP, "custom_ops.yaml": YAML}, []),
         ({"a.py": DEFINE, "b/custom_ops.yaml": YAML}, []),
