@@ -17,11 +17,14 @@ COMPUTED = "m.def(schema());"
 def test_the_measured_library(monkeypatch):
     monkeypatch.chdir(CASES / "sources" / "sources")
     expected, operators = case_rows("sources/expected.json"), load_source(".").operators
-    assert {operator.schema for operator in operators} == set(map(parse_schema, expected["operators"]))
+    inferred = [row for row in expected["unresolved"] if "inferred from a C++ function" in row["why"]]
+    schemas = [*expected["operators"], *(schema for row in inferred for schema in row["at_run_time"])]
+    assert {operator.schema for operator in operators} == set(map(parse_schema, schemas))
     assert {gap.location[:2] for gap in operators.gaps} == {
-        (row["file"], row["line"]) for row in expected["unresolved"]
+        (row["file"], row["line"]) for row in expected["unresolved"] if row not in inferred
     }
     places = {(row["name"], row["file"], row["line"]) for row in expected["declared"]}
+    places |= {(row["at_run_time"][0].partition("(")[0], row["file"], row["line"]) for row in inferred}
     assert {(operator.name, *operator.location[:2]) for operator in operators} <= places
     for row in expected["cpp_kernels"]:
         assert row["name"] not in operators or operators.kernels[row["name"]] == set(row["keys"])
@@ -72,7 +75,16 @@ REMOVED_AND_UNREAD = (1, ["operator-removed", "unread-code-changed"])
         (library(CROP, PAD), {"a.cpp": library(CROP), "b.py": "import torch.library\ndef ("}, REMOVED_AND_UNREAD),
         (library(CROP, 'm.def("pad", &pad);'), {"a.cpp": library(CROP)}, REMOVED),
         (library(CROP, PAD), {"a.cpp": library(CROP), "b.py": UNUSED_WRAPPER}, REMOVED),
-        (library(CROP, 'm.def("pad", &pad);'), {"a.cpp": library(CROP, 'm.def("pad", &pad2);')}, (0, [])),
+        (
+            library(CROP, 'm.def("pad", &pad);'),
+            {"a.cpp": library(CROP, 'm.def("pad", &pad2);')},
+            (3, ["unread-code-changed"]),
+        ),
+        (
+            "bool pad(double x);\n" + library('m.def("pad", &pad);'),
+            {"a.cpp": "bool pad2(double y);\n" + library('m.def("pad", &pad2);')},
+            (0, []),
+        ),
         (
             library(CROP, 'm.impl("crop", c10::kCPU, f);', 'm.impl("crop", c10::kCUDA, f);'),
             {"a.cpp": library(CROP, 'm.impl("crop", c10::kCPU, f);')},
