@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import replace
 
 from schemachk.api.lint import lint_scan
@@ -33,14 +33,10 @@ def new_lint(
     gone = {each.operator or "" for each in changes if operator_removed.made(each) or overload_renamed.made(each)}
     after = lint_scan(new, targets, operators, paths, removed=gone.union(map(base_name_of, gone)))
     before = lint_scan(old, targets, operators, paths) if old and after else []
-    known = set(map(_identity, before))
-    unmatched = Counter((finding.rule, finding.operator) for finding in before)
-    findings = []
-    # Known findings are matched first, so that the ones left over are really the new ones.
-    for finding in sorted(after, key=lambda each: _identity(each) not in known):
-        unmatched[finding.rule, finding.operator] -= 1
-        if unmatched[finding.rule, finding.operator] < 0:
-            findings.append(finding)
+    findings = after
+    # The closest matches are made first, so that the findings that are left over are really the new ones.
+    for identity in (_same_file, _same_detail, _same_rule):
+        findings, before = _without(findings, before, identity), _without(before, findings, identity)
     changed = {each.operator for each in changes if each.old_schema and each.new_schema}
     return [_as_left_behind(finding) if finding.operator in changed else finding for finding in findings]
 
@@ -75,8 +71,29 @@ def _base_names(findings: Sequence[ChangeFinding | LintFinding]) -> set[str]:
     return {base_name_of(finding.operator) for finding in findings if finding.operator}
 
 
-def _identity(finding: LintFinding) -> object:
-    return finding.rule, finding.operator, finding.detail, finding.message, finding.location and finding.location.file
+def _without(
+    findings: Sequence[LintFinding], others: Sequence[LintFinding], identity: Callable[[LintFinding], Hashable]
+) -> list[LintFinding]:
+    """Each of `others` cancels one finding with the same identity."""
+    unmatched = Counter(map(identity, others))
+    kept = []
+    for finding in findings:
+        unmatched[identity(finding)] -= 1
+        if unmatched[identity(finding)] < 0:
+            kept.append(finding)
+    return kept
+
+
+def _same_file(finding: LintFinding) -> Hashable:
+    return _same_detail(finding), finding.location and finding.location.file
+
+
+def _same_detail(finding: LintFinding) -> Hashable:
+    return finding.rule, finding.operator, finding.detail
+
+
+def _same_rule(finding: LintFinding) -> Hashable:
+    return finding.rule, finding.operator
 
 
 def _as_left_behind(finding: LintFinding) -> LintFinding:

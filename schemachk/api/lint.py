@@ -106,7 +106,8 @@ def _findings_for(
 
 
 def _catalogue(scan: ScanResult, target: Target) -> Catalogue:
-    return Catalogue(scan.sorted_declarations(), scan.gaps.values(), scan.imported_packages, BundledOperators(), target)
+    declarations, spots = scan.sorted_declarations(), scan.gaps.values()
+    return Catalogue(declarations, scan.kernels, spots, scan.imported_packages, BundledOperators(), target)
 
 
 def _by_severity_and_location(finding: LintFinding) -> tuple[int, str, int]:

@@ -236,7 +236,8 @@ def test_inference_agrees_with_torch(scan):
         except ValueError:
             theirs = None
         mine = next((operator.schema for operator in ours.definitions.get(f"demo::f{n}", ())), None)
-        if mine != theirs:
+        is_for_later_releases = theirs is None and "Tensor[]?" in str(mine)  # `lint` tells which ones
+        if mine != theirs and not is_for_later_releases:
             differences.append((signature, str(mine), str(theirs)))
     assert not differences
     assert len(ours) > 100

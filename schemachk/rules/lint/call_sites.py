@@ -67,7 +67,8 @@ def call_arguments_mismatch(subject: CheckedCall) -> Iterator[LintProblem]:
     message = f"this call {', and '.join(closest[:3])}"
     if len({each.schema for each in subject.candidates}) > 1:
         message = f"this call fits none of its schemas; for the closest, it {', and '.join(closest[:3])}"
-    yield LintProblem(message, f"make it agree with {known}")
+    shape = ", ".join(value.keyword or "_" for value in values)
+    yield LintProblem(message, f"make it agree with {known}", f"({shape})")
 
 
 @call_rules.rule("call-results-mismatch", "error")
@@ -104,7 +105,9 @@ def _overload_name(site: CallSite) -> str | None:
 
 
 def _may_be_explained(subject: CheckedCall) -> bool:
-    return subject.catalogue.may_have_unread_schema(subject.site.operator)
+    catalogue, site = subject.catalogue, subject.site
+    may_be_other_overload = site.overload is None and catalogue.may_have_other_overloads(site.operator)
+    return may_be_other_overload or catalogue.may_have_unread_schema(site.operator)
 
 
 def _fitting(subject: CheckedCall) -> list[KnownSchema]:

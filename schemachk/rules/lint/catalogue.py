@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from functools import cache, cached_property
 from typing import NamedTuple, Protocol
 
-from schemachk.domain.declarations import Declaration, Target
+from schemachk.domain.declarations import Declaration, Kernel, Target
 from schemachk.domain.operators import BlindSpot
 from schemachk.domain.release_numbers import numeric_order
 from schemachk.errors import SchemaError
@@ -42,6 +42,7 @@ class Catalogue:
     def __init__(
         self,
         declarations: Sequence[Declaration],
+        kernels: Collection[Kernel],
         blind_spots: Collection[BlindSpot],
         imported_packages: Container[str],
         torch: TorchOperators,
@@ -49,6 +50,7 @@ class Catalogue:
     ) -> None:
         self.target = target
         self._declarations = declarations
+        self._kernels = kernels
         self._blind_spots = blind_spots
         self._imported_packages = imported_packages
         self._torch = torch
@@ -82,14 +84,30 @@ class Catalogue:
         return not self._torch.has_namespace(namespace_of(name)) and not self._namespaces.may_come_from_outside(name)
 
     def may_be_unread(self, name: str) -> bool:
-        """Whether code that could not be read may define this name. For torch's namespaces, it must name them."""
-        return bool(self._spots_that_may_hide(name))
+        """Whether code that was not read may define this name."""
+        return bool(self._spots_that_may_hide(name)) or self._is_in_a_binary(name)
 
     def may_have_unread_schema(self, base_name: str) -> bool:
         """Like `may_be_unread`, for a name that is defined: only code that has a name like this one counts."""
         return any(spot.is_specific for spot in self._spots_that_may_hide(base_name))
 
+    def may_have_other_overloads(self, base_name: str) -> bool:
+        """Whether the project only adds to an operator of another project, as ExecuTorch adds out variants."""
+        own = self._by_base_name.get(base_name, ())
+        if not own or self._in_torch(base_name) or any(each.name == base_name for each in own):
+            return False
+        return not self.is_own(base_name) or all(each.language == "YAML" for each in own)
+
+    def _is_in_a_binary(self, name: str) -> bool:
+        """A package that has fakes for an operator, and no C++ source, gets the definition from a compiled library."""
+        namespace = namespace_of(name)
+        has_cpp = any(each.language == "C++" and namespace_of(each.name) == namespace for each in self._declarations)
+        base_name = base_name_of(name)
+        has_kernel = base_name not in self._by_base_name and any(kernel.name == base_name for kernel in self._kernels)
+        return has_kernel and not has_cpp and self.is_own(name)
+
     def _find_spots(self, name: str) -> list[BlindSpot]:
+        """A gap with an unknown namespace is not taken to be in one of torch's."""
         is_torch = self._torch.has_namespace(namespace_of(name))
         spots = (spot for spot in self._blind_spots if not (is_torch and spot.pattern.startswith("*")))
         return [spot for spot in spots if _may_hide_overload(spot, name)]

@@ -1,0 +1,37 @@
+"""Function bodies that are parsed late give the same tree, and their errors are still reported."""
+
+import ast
+
+import pytest
+
+from schemachk.sources.python.lazy_bodies import FunctionDef, parse_lazily
+
+BODY = "    value = compute(value, 1, 2, 3)\n" * 8
+FILLER = f"\ndef filler(\n    value,\n):\n{BODY}" * 20
+
+
+def outline(tree):
+    return ast.dump(tree), [(node.lineno, node.end_lineno) for node in ast.walk(tree) if isinstance(node, ast.stmt)]
+
+
+@pytest.mark.parametrize(
+    ("code", "is_lazy"),
+    [
+        ("class A:\n    def f(self):\n" + BODY.replace("    v", "        v") + "    x = 1\n", True),
+        (f'TEXT = """\ndef f():\n{BODY}"""\n', False),
+        (f'def f():\n{BODY}    text = """\nat the margin\n"""\n', True),
+        (f"def f():\n{BODY}# at the margin\n    return 1\n", False),
+        (f"def f():\n{BODY}    return [\n1]\n", False),
+    ],
+)
+def test_the_tree_is_the_same(code, is_lazy):
+    errors = []
+    tree = parse_lazily(FILLER + code, errors)
+    assert isinstance(tree.body[0], FunctionDef) == is_lazy
+    assert (outline(tree), errors) == (outline(ast.parse(FILLER + code)), [])
+
+
+def test_an_error_in_a_body_that_registers_is_a_gap(scan):
+    code = f'import torch\n{FILLER}\ndef register():\n{BODY}    torch.library.define("demo::f", "() -> int"\n'
+    (gap,) = scan({"a.py": code}).gaps
+    assert (gap.location.line, "not valid Python" in gap.reason) == (code.count("\n"), True)
