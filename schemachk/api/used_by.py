@@ -20,6 +20,7 @@ from schemachk.formats.base import has_model_suffix
 from schemachk.formats.export.requirements import ExportRequirements
 from schemachk.formats.folders import FolderListing
 from schemachk.formats.recognise import NoOperators
+from schemachk.formats.torchscript.requirements import ScriptRequirements
 from schemachk.location import Location
 from schemachk.results.diff import ChangeFinding, Consumer
 from schemachk.results.finding import most_severe_first
@@ -84,7 +85,7 @@ def read_usage(paths: Sequence[str], settings: Settings) -> Usage:
 
     models = [model for path in paths for model in _models_at(path, usage.gaps)]
     for model in models:
-        usage.uses.extend(_model_uses(model.requirements, model.file))
+        usage.uses.extend(dict.fromkeys(_model_uses(model.requirements, model.file)))
         usage.gaps.extend(Gap(Location(model.file), gap.reason) for gap in model.requirements.gaps)
         usage.classes.update((short_class_name(name), Location(model.file)) for name in model.requirements.classes)
     if not files and not models and not usage.gaps:
@@ -114,12 +115,19 @@ def _model_uses(needs: Requirements, file: str) -> Iterator[Use]:
     consumer = _CONSUMER_OF_FORMAT[needs.format]
     if isinstance(needs, ExportRequirements):
         for call in needs.calls:
-            values = call.inputs and [PassedValue(each.name) for each in call.inputs]
+            values = None if call.inputs is None else [PassedValue(each.name) for each in call.inputs]
             yield Use.in_model(consumer, call.operator, values, file, has_overload=True)
+        return
+    if isinstance(needs, ScriptRequirements):
+        for step in needs.steps:
+            if step.kind == "call":
+                positional = [PassedValue()] * (len(step.operands) - len(step.keywords))
+                values = [*positional, *map(PassedValue, step.keywords)]
+                yield Use.in_model(consumer, step.detail, values, file, has_overload=False)
         return
     for name, number in needs.operators:
         values = [PassedValue()] * number if consumer == "lite" and number is not None else None
-        yield Use.in_model(consumer, name, values, file, has_overload=consumer != "torchscript")
+        yield Use.in_model(consumer, name, values, file, has_overload=True)
 
 
 def restrict(comparison: Comparison, usage: Usage) -> UsedChanges:

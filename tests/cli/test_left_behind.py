@@ -104,7 +104,7 @@ def used_by(cli, write, tmp_path, monkeypatch):
         ("f() -> int; g() -> int", "g() -> int", "table = [ops.f]", "ops.g()"),
         ("f.a() -> int", "f.b() -> int", "ops.f.a()", "ops.f()"),
         ("f(int a) -> int; f.s(str a) -> int", "f(int a) -> int", "ops.f('x')", "ops.f(1)"),
-        ("f(int a) -> int", "f(int b) -> int", "ops.f(**options)", "op = ops.f; op(1)"),
+        ("f(int a) -> int", "f(int a, int b) -> int", "ops.f(*rest)", "op = ops.f; op(1, 2)"),
     ],
 )
 def test_used_by_reports_only_what_reaches_a_call(used_by, old, new, broken, unharmed):
@@ -118,6 +118,12 @@ def test_used_by_reports_only_what_reaches_a_call(used_by, old, new, broken, unh
 @pytest.mark.parametrize(("code", "status"), [("getattr(ops, name)()", 3), ("torch.ops.m.f(", 3), ("pass", 0)])
 def test_used_by_does_not_pass_what_it_cannot_read(used_by, code, status):
     assert used_by("f() -> int; g() -> int", "g() -> int", code).status == status
+
+
+@pytest.mark.parametrize("code", ["ops.f(**options)", "register(ops.f)", "hasattr(ops, 'f') and ops.f(a=1)"])
+def test_used_by_warns_where_it_depends_on_more_than_the_call_shows(used_by, code):
+    result = used_by("f(int a) -> int", "f(int b) -> int", code)
+    assert (result.status, located(result, "warning")) == (0, [("argument-renamed", "app/use.py:3")])
 
 
 def test_used_by_reads_the_models_of_a_folder(cli, tmp_path, monkeypatch):

@@ -42,6 +42,13 @@ class Use(NamedTuple):
         return cls(consumer, CallSite(base_name_of(name), overload, call, Location(file)))
 
 
+class _Hit(NamedTuple):
+    """A change reaches a use. It is not certain if that depends on something unknown. `fault` is what happens there."""
+
+    is_certain: bool
+    fault: CallFault | None = None
+
+
 class Reach:
     """Matches the findings of one comparison with uses."""
 
@@ -56,16 +63,19 @@ class Reach:
         """A copy of the finding for each use that it breaks or may break, located there."""
         for use in self._uses.get(base_name_of(finding.operator or ""), ()):
             site, level = use.site, self._level(finding, use.consumer)
-            if level is None or (site.overload is not None and site.name != finding.operator):
+            is_this_overload = site.overload is None or site.name == finding.operator
+            hit = self._hit(finding, use) if level and is_this_overload else None
+            if level is None or hit is None:
                 continue
-            is_certain, fault = self._effect(finding, use)
-            if is_certain is None:
-                continue
-            if not is_certain or site.is_guarded:
-                level = "warning"
-            shown = {"witness": fault.witness, "effect": fault.effect} if fault else {}
-            severity = max(level, finding.severity, key=SEVERITIES.index)
-            yield replace(finding, severity=severity, location=site.location, **shown)  # type: ignore[arg-type]
+            level = level if hit.is_certain and not site.is_guarded else "warning"
+            located = replace(
+                finding, severity=max(level, finding.severity, key=SEVERITIES.index), location=site.location
+            )
+            if hit.fault:
+                located = replace(located, witness=hit.fault.witness, effect=hit.fault.effect)
+            elif not hit.is_certain and site.call is None:
+                located = replace(located, message=f"{finding.message}; it is only mentioned here, not called")
+            yield located
 
     def _level(self, finding: ChangeFinding, consumer: Consumer) -> Severity | None:
         directions = [each for each in self._scope.directions if self._scope.covers((each, consumer), finding.operator)]
@@ -73,49 +83,59 @@ class Reach:
             return "error"
         return "warning" if any(consumer in getattr(finding.may_break, each) for each in directions) else None
 
-    def _effect(self, finding: ChangeFinding, use: Use) -> tuple[bool | None, CallFault | None]:
-        """True if the use certainly meets the change, False if it may, and None if it does not."""
+    def _hit(self, finding: ChangeFinding, use: Use) -> _Hit | None:
         site = use.site
         if finding.old_schema is None:
-            return True, None
+            return _Hit(is_certain=True)
         old = parse_schema(finding.old_schema)
         if not _may_call(use, old):
-            return None, None
-        others = [each.schema for each in self._old.overloads(site.operator) if each.name != old.name]
-        is_only_choice = site.overload is not None or not any(_may_call(use, other) for other in others)
+            return None
+        overloads = () if site.overload else self._old.overloads(site.operator)
+        choices = list(dict.fromkeys(each.name for each in overloads if _may_call(use, each.schema))) or [old.name]
         if operator_removed.made(finding) or overload_renamed.made(finding):
-            return self._loses_operator(use, is_only_choice), None
-        if site.call is None:  # it is only mentioned here, and is called elsewhere
-            return (None if site.operator in self._followed else False), None
-        if finding.new_schema is None or use.consumer not in (*finding.breaks.backward, *finding.may_break.backward):
-            return is_only_choice, None
-        pair, changes = _changes(finding.old_schema, finding.new_schema)
-        if result_count_changed.made(finding) or result_type_changed.made(finding):
-            return (is_only_choice if _needs_old_results(site.call, pair, finding) else None), None
-        isolated = next((c.isolated for rule, c in changes if rule.made(finding) and c.detail == finding.detail), None)
-        if isolated is None or site.call.values is None:
-            return is_only_choice, None
-        values = site.call.values
-        fault = replay_call(pair, values, use.consumer)
-        # A fault is blamed on each change that causes one alone. If none does, they cause it together.
-        culprits = [c.isolated for _, c in changes if c.isolated and replay_call(c.isolated, values, use.consumer)]
-        if fault is None or (culprits and not any(each is isolated for each in culprits)):
-            is_forward = "forward" in self._scope.directions and use.consumer in finding.breaks.forward
-            return (is_only_choice if is_forward else None), None
-        return is_only_choice, fault
+            return self._loses_overload(use, old.name, choices)
+        if site.call is None:
+            return None if site.operator in self._followed else _Hit(is_certain=False)
+        hit: _Hit | None = _Hit(is_certain=True)
+        # A forward break is in what a later save writes, which the present call does not show.
+        is_forward = "forward" in self._scope.directions and use.consumer in finding.breaks.forward
+        if finding.new_schema and not is_forward:
+            hit = _hits_call(finding, *_changes(finding.old_schema, finding.new_schema), site.call, use.consumer)
+        return hit and hit._replace(is_certain=hit.is_certain and len(choices) == 1)
 
-    def _loses_operator(self, use: Use, is_only_choice: bool) -> bool | None:
-        site = use.site
-        if site.is_alias and site.overload is not None:
-            return None  # the lookup fails first, and is reported
-        remaining = self._new.overloads(site.operator)
+    def _loses_overload(self, use: Use, name: str, choices: Sequence[str]) -> _Hit | None:
+        """`choices` are the old overloads that the use can mean. If all are lost, only the first is reported."""
+        site, remaining = use.site, self._new.overloads(use.site.operator)
         if site.overload is not None or not remaining:
-            return None if site.is_alias else True
+            is_first = name == min(choices, key=len)
+            return _Hit(is_certain=True) if is_first and not site.is_alias else None  # an alias fails where it is made
         if site.call is None:
             return None
         if not any(_may_call(use, each.schema) for each in remaining):
-            return True
-        return None if is_only_choice else False
+            return _Hit(is_certain=True)
+        return None if len(choices) == 1 else _Hit(is_certain=False)
+
+
+def _hits_call(
+    finding: ChangeFinding, pair: SchemaPair, changes: Sequence[tuple[Rule, Change]], call: Call, consumer: Consumer
+) -> _Hit | None:
+    if result_count_changed.made(finding) or result_type_changed.made(finding):
+        return _Hit(is_certain=True) if _needs_old_results(call, pair, finding) else None
+    own = (change for rule, change in changes if rule.made(finding) and change.detail == finding.detail)
+    isolated = next((change.isolated for change in own), None)
+    if isolated is None:
+        return _Hit(is_certain=True)
+    if call.values is None:
+        # ExecuTorch and compiled code always pass every argument. For Python, see if even the plainest call breaks.
+        required = [each for each in pair.old.arguments if each.default is None]
+        plainest = [PassedValue(each.name if each.kwarg_only else "") for each in required]
+        return _Hit(is_certain=consumer != "python" or replay_call(isolated, plainest, consumer) is not None)
+    values = call.values
+    fault = replay_call(pair, values, consumer)
+    # A fault is blamed on each change that causes one alone. If none does, they cause it together.
+    culprits = [each.isolated for _, each in changes if each.isolated and replay_call(each.isolated, values, consumer)]
+    is_blamed = not culprits or any(each is isolated for each in culprits)
+    return _Hit(is_certain=True, fault=fault) if fault and is_blamed else None
 
 
 @cache
@@ -125,9 +145,9 @@ def _changes(old: str, new: str) -> tuple[SchemaPair, list[tuple[Rule, Change]]]
 
 
 def _may_call(use: Use, schema: Schema) -> bool:
-    """False for a Python call that was not written for this schema."""
+    """False for a call that was not written for this schema. Only Python and TorchScript choose among overloads."""
     call = use.site.call
-    if use.consumer != "python" or call is None:
+    if use.consumer not in ("python", "torchscript") or call is None:
         return True
     if call.unpacking and not can_unpack(schema, call.unpacking):
         return False

@@ -13,10 +13,37 @@ from tests.support import ROOT
 
 torch = pytest.importorskip("torch")
 
-TYPES = (
-    "Tensor Tensor? int SymInt float bool complex str Scalar Device ScalarType Generator int[] SymInt[] int[2]".split()
-)
-TYPES += "SymInt[2] float[] float[2] bool[] bool[2] str[] Scalar[] Tensor[] Tensor?[] int[][] int[]? float?".split()
+TYPES = [
+    "Tensor",
+    "Tensor?",
+    "int",
+    "SymInt",
+    "float",
+    "bool",
+    "complex",
+    "str",
+    "Scalar",
+    "Device",
+    "ScalarType",
+    "Generator",
+    "int[]",
+    "SymInt[]",
+    "int[2]",
+]
+TYPES += [
+    "SymInt[2]",
+    "float[]",
+    "float[2]",
+    "bool[]",
+    "bool[2]",
+    "str[]",
+    "Scalar[]",
+    "Tensor[]",
+    "Tensor?[]",
+    "int[][]",
+    "int[]?",
+    "float?",
+]
 LITERALS = {"NoneType": None, "int": 1, "float": 2.5, "bool": True, "str": "cpu"}
 LITERALS |= {f"{name}[]": [value] for name, value in LITERALS.items()} | {"int[][]": [[1]]}
 
