@@ -69,7 +69,9 @@ def library_not_found(package: TriedPackage) -> Iterator[Trouble]:
     if not names:
         return
     family = outside_library(names[0])
-    if required := package.metadata.dependency_providing(names[0]):
+    if package.built_for:
+        fix = OTHER_BUILD
+    elif required := package.metadata.dependency_providing(names[0]):
         fix = f"install {required}, which {PACKAGE} requires"
     elif family is NVIDIA_DRIVER:
         fix = "install the NVIDIA driver, or run it on a machine that has a GPU"

@@ -38,7 +38,6 @@ class Aoti(Format):
 
     def check(self, model: ModelOnRuntime[Any]) -> Iterable[ModelFinding]:
         from schemachk.formats.aoti.check import check_aoti_model
-        from schemachk.formats.extension.subjects import CompiledCode
-        from schemachk.runtimes.history import TORCH_HISTORY
+        from schemachk.formats.extension.check import on_own_platform
 
-        return check_aoti_model(CompiledCode(model, TORCH_HISTORY))
+        return check_aoti_model(on_own_platform(model))

@@ -31,11 +31,9 @@ class Extension(Format):
         return read_extension(file.shared_library, path if isinstance(path, str) else None)
 
     def check(self, model: ModelOnRuntime[Any]) -> Iterable[ModelFinding]:
-        from schemachk.formats.extension.check import check_compiled_code
-        from schemachk.formats.extension.subjects import CompiledCode
-        from schemachk.runtimes.history import TORCH_HISTORY
+        from schemachk.formats.extension.check import check_compiled_code, on_own_platform
 
-        return check_compiled_code(CompiledCode(model, TORCH_HISTORY))
+        return check_compiled_code(on_own_platform(model))
 
     def reason_to_skip_in_folder(self, path: str) -> str | None:
         from schemachk.formats.extension.torch_use import reason_to_skip

@@ -14,6 +14,7 @@ from schemachk.domain.release_history import ReleaseHistory
 from schemachk.formats.extension.linker import Linker
 from schemachk.formats.extension.requirements import CompiledRequirements, LibraryStrings
 from schemachk.formats.extension.subjects import (
+    AnyCompiled,
     CompiledCode,
     LinkedCode,
     LinkedLibrary,
@@ -25,7 +26,15 @@ from schemachk.formats.extension.subjects import (
 )
 from schemachk.results.check import ModelFinding, verdict_of
 from schemachk.rules.models.findings import TAKE_SNAPSHOT
-from schemachk.rules.models.subjects import NeededOperator, NotChecked, needed_operators, unknown_loaders
+from schemachk.rules.models.subjects import (
+    ModelOnRuntime,
+    NeededOperator,
+    NotChecked,
+    needed_operators,
+    unknown_loaders,
+)
+from schemachk.runtimes.history import TORCH_HISTORY
+from schemachk.runtimes.platform_builds import runtime_for_platform
 from schemachk.schema.model import base_name_of, namespace_of
 
 # Messages such as `basic_string::append` and `GemmType::Batched` look like the names of operators.
@@ -37,6 +46,13 @@ _CPP_SCOPES = {
     *("pybind11", "py", "nanobind", "nb", "at", "c10", "torch", "headeronly", "detail", "fmt", "boost"),
     *("cutlass", "cute", "cub", "thrust", "absl", "google", "nlohmann"),
 }
+
+
+def on_own_platform(model: ModelOnRuntime[AnyCompiled]) -> CompiledCode[AnyCompiled]:
+    """A bundled release that was named without a platform means its build for the code's own."""
+    platform = model.requirements.platform
+    history = TORCH_HISTORY.for_platform(str(platform)) if platform else TORCH_HISTORY
+    return CompiledCode(model, runtime_for_platform(model.runtime, platform), history)
 
 
 def check_compiled_code(

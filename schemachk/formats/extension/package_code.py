@@ -10,7 +10,7 @@ from functools import cached_property
 
 MAX_CODE_BYTES = 32 << 20
 
-_LOADING_CALL = rb"load_library|CDLL|LoadLibrary|add_dll_directory"
+_LOADING_CALLS = (b"load_library", b"CDLL", b"LoadLibrary")
 _ANY_LIBRARY = rb"\*[\w.]{0,40}\.(so|dylib|dll)\b"
 _PYTHON_MODULE = r"\.(cpython-|cp3|abi3\.)|\.pyd\Z"
 
@@ -28,42 +28,53 @@ class PackageCode:
 
     def preloads(self, file_name: str) -> bool:
         """Whether it seems to load this library itself. The linker then finds it by name, wherever it is."""
-        is_mentioned = self._has(re.escape(_stem(file_name).rstrip(b"0123456789")))
-        if re.search(_PYTHON_MODULE, file_name) and is_mentioned:
+        stem = os.fsencode(file_name.partition(".")[0] or file_name)
+        is_mentioned = self._has(stem.rstrip(b"0123456789") or stem)
+        if is_mentioned and re.search(_PYTHON_MODULE, file_name):
             return True
-        is_named = is_mentioned or self._has(b"[\"']%s[\"']" % re.escape(_stem(file_name).removeprefix(b"lib")))
-        return (is_named and self._has(_LOADING_CALL)) or self.loads_by_pattern or self._has(b"add_dll_directory")
+        if self.loads_by_pattern or self._has(b"add_dll_directory"):
+            return True
+        short_name = stem.removeprefix(b"lib")
+        return self._loads_libraries and (is_mentioned or self._has(b'"%s"' % short_name, b"'%s'" % short_name))
 
-    @property
+    @cached_property
     def loads_by_pattern(self) -> bool:
-        """Whether it seems to load every library that matches a pattern such as `_C*.so`."""
-        return self._has(_LOADING_CALL) and self._has(_ANY_LIBRARY)
+        """Whether one of its files seems to load every library that matches a pattern such as `_C*.so`."""
+        loading = (source for source in self._files if any(call in source for call in _LOADING_CALLS))
+        return any(re.search(_ANY_LIBRARY, source) for source in loading)
 
     def shares_symbols_of(self, file_name: str) -> bool:
         """Whether it seems to load this library so that others find its symbols without being linked to it."""
-        return self._has(b"RTLD_GLOBAL") and self.preloads(file_name)
+        return self._sharing_code.preloads(file_name)
 
     def spells_out(self, name: str) -> bool:
         """Whether it has the whole name, and so does not build it from a version that it chooses when it runs."""
-        return self._has(re.escape(os.fsencode(name)) + rb"\b")
+        pattern = re.compile(re.escape(os.fsencode(name)) + rb"\b")
+        return any(map(pattern.search, self._files))
 
-    def _has(self, pattern: bytes) -> bool:
-        if pattern not in self._answers:
-            self._answers[pattern] = re.search(pattern, self._text) is not None
-        return self._answers[pattern]
+    @property
+    def _loads_libraries(self) -> bool:
+        return self._has(*_LOADING_CALLS)
 
     @cached_property
-    def _text(self) -> bytearray:
-        text = bytearray()
+    def _sharing_code(self) -> PackageCode:
+        return PackageCode(lambda: (source for source in self._files if b"RTLD_GLOBAL" in source))
+
+    def _has(self, *texts: bytes) -> bool:
+        for text in texts:
+            if text not in self._answers:
+                self._answers[text] = any(text in source for source in self._files)
+        return any(self._answers[text] for text in texts)
+
+    @cached_property
+    def _files(self) -> list[bytes]:
+        files, size = [], 0
         for source in self._sources():
-            text += source + b"\n"
-            if len(text) > MAX_CODE_BYTES:
+            files.append(source)
+            size += len(source)
+            if size > MAX_CODE_BYTES:
                 break
-        return text
-
-
-def _stem(file_name: str) -> bytes:
-    return os.fsencode(file_name.partition(".")[0] or file_name)
+        return files
 
 
 def _python_files(top: str) -> Iterator[bytes]:

@@ -9,6 +9,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from schemachk.domain.release_history import ReleaseHistory
 from schemachk.domain.release_numbers import minor
+from schemachk.domain.runtime import Runtime
 from schemachk.formats.extension.alternatives import ReleaseBuilds, release_builds
 from schemachk.formats.extension.linker import Linker, Resolution
 from schemachk.formats.extension.requirements import CompiledRequirements, LibraryImports
@@ -17,7 +18,6 @@ from schemachk.results.check import ModelFinding
 from schemachk.rule import RuleSet
 from schemachk.rules.models.findings import CheckRules
 from schemachk.rules.models.subjects import ModelOnRuntime
-from schemachk.runtimes.platform_builds import runtime_for_platform
 
 _RULES = "schemachk.formats.extension.rules"
 
@@ -27,12 +27,11 @@ AnyCompiled = TypeVar("AnyCompiled", bound=CompiledRequirements, covariant=True)
 class CompiledCode(Generic[AnyCompiled]):
     """An extension, wheel or AOTInductor model, and the runtime that must load it."""
 
-    def __init__(self, model: ModelOnRuntime[AnyCompiled], history: ReleaseHistory) -> None:
+    def __init__(self, model: ModelOnRuntime[AnyCompiled], runtime: Runtime, history: ReleaseHistory) -> None:
         self.model = model
         self.requirements = model.requirements
-        self.runtime = runtime_for_platform(model.runtime, model.requirements.platform)
-        platform = model.requirements.platform
-        self.history = history.for_platform(str(platform)) if platform else history
+        self.runtime = runtime
+        self.history = history
 
     @property
     def is_on_own_release(self) -> bool:
