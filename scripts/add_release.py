@@ -19,6 +19,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
 from add_symbols import add_release_symbols
+from measure_custom_op import measure_custom_op
 from measure_syntax import measure_syntax
 
 from schemachk.api.sources import load_runtime
@@ -35,7 +36,8 @@ def install(package, version, companions, folder):
     # torch does not depend on NumPy, but its export loader does, and before 2.3 it was built for NumPy 1.
     is_early = package == "torch" and numeric_order(version) < (2, 3)
     requirements = [f"{package}=={version}", *companions, "numpy<2" if is_early else "numpy", "setuptools<80"]
-    subprocess.run(["uv", "venv", "--quiet", "--python", "3.11", folder], check=True)
+    interpreter = "3.9" if package == "torch" and numeric_order(version) < (1, 13) else "3.11"
+    subprocess.run(["uv", "venv", "--quiet", "--python", interpreter, folder], check=True)
     subprocess.run(["uv", "pip", "install", "--quiet", "--no-cache", "--python", python, *requirements], check=True)
     return python
 
@@ -48,6 +50,9 @@ def measure(package, version, python):
     document = to_document(replace(runtime, exports=None, system_versions=None))
     if package == "torch":
         document |= measure_release_facts(python)
+        with start_worker(python) as worker:
+            document["features"] |= worker.call("features.measure_noisy_features")
+            document["export_features"] = document.get("export_features", {}) | worker.call("exported.saved_while_loop")
     return document
 
 
@@ -94,6 +99,7 @@ def main():
         document = measure(package, version, python)
         if package == "torch":
             measure_syntax(python, version)
+            measure_custom_op(python)
     tables = Tables(Path(DATA, package))
     others = {release: tables.document(release) for release in tables.releases if minor(release) != minor(version)}
     write_tables(Path(DATA, package), {**others, version: document})

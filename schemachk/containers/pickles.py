@@ -1,6 +1,5 @@
 """Decodes a pickle into inert values. Nothing that it names is imported or called."""
 
-from collections.abc import Iterator
 from pickletools import genops
 from typing import Any, NamedTuple
 
@@ -14,57 +13,55 @@ class Global(NamedTuple):
     name: str
 
 
-class Opaque(NamedTuple):
-    """A placeholder for an object that loading would build. `maker` is `dict`, `list`, or the global that makes it."""
+class Opaque:
+    """A placeholder for an object that loading would build.
 
-    maker: str
+    `maker` is `dict`, `list`, `storage`, or the global that makes it from `arguments`. `items` are those of a list, or
+    the keys and values of a dictionary in turn. `state` is what an object is then given.
+    """
+
+    __slots__ = ("arguments", "items", "maker", "state")
+
+    def __init__(self, maker: str, arguments: Any = ()) -> None:
+        self.maker = maker
+        self.arguments = arguments
+        self.items: list[Any] = []
+        self.state: Any = None
 
 
 _LITERALS = {"BININT", "BININT1", "BININT2", "LONG1", "BINFLOAT", "BINUNICODE", "SHORT_BINUNICODE", "BINUNICODE8"}
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
-_CONSTANTS |= {"EMPTY_LIST": Opaque("list"), "EMPTY_DICT": Opaque("dict")}  # type: ignore[dict-item]
+_CONTAINERS = {"EMPTY_LIST": "list", "EMPTY_DICT": "dict"}
 _TUPLES = {"TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3}
-# Opcodes that only pop this many values, as far as the inert values are concerned.
-_DISCARDS = {"PROTO": 0, "FRAME": 0, "BUILD": 1, "APPEND": 1, "SETITEM": 2}
+_ITEMS_ADDED = {"APPEND": 1, "SETITEM": 2}
 
 
 class PickleReader:
-    """Reads the pickles of one file. `names` collects the dotted name of each global in them."""
+    """Reads the pickles of one file.
+
+    `names` collects the dotted name of each global in them, and `objects` each storage and whatever a global makes.
+    """
 
     def __init__(self) -> None:
         self.names: set[str] = set()
+        self.objects: list[Opaque] = []
         self._global_count = 0
 
-    def scan(self, data: bytes, member: str) -> None:
-        """Only collects the names."""
-        for _ in self._opcodes(data, member):
-            pass
-
     def decode(self, data: bytes, member: str) -> Any:
-        """The pickle's value, in which only tuples and scalars are kept."""
-        return _value(self._opcodes(data, member), member)
-
-    def _opcodes(self, data: bytes, member: str) -> Iterator[tuple[str, Any]]:
+        """The pickle's value. Tuples and scalars are kept, and everything else is `Opaque`."""
         try:
-            for number, (opcode, argument, _) in enumerate(genops(data), start=1):
-                if number > MAX_OPCODES:
-                    raise OverLimit(f"`{member}` is over the limit of {MAX_OPCODES:,} pickle opcodes")
-                if opcode.name == "GLOBAL":
-                    argument = str(argument).replace(" ", ".")
-                    self.names.add(argument)
-                    self._global_count += 1
-                    require_within(self._global_count, MAX_GLOBALS, "globals in its pickles")
-                yield opcode.name, argument
-        except (ValueError, OverflowError) as error:
+            return self._value(data, member)
+        except (LookupError, ValueError, OverflowError, AttributeError) as error:
             raise Damaged(f"`{member}` is not an intact pickle") from error
 
-
-def _value(opcodes: Iterator[tuple[str, Any]], name: str) -> Any:
-    stack: list[Any] = []
-    marks: list[int] = []
-    memo: dict[int, Any] = {}
-    try:
-        for code, argument in opcodes:
+    def _value(self, data: bytes, member: str) -> Any:
+        stack: list[Any] = []
+        marks: list[int] = []
+        memo: dict[Any, Any] = {}
+        for number, (opcode, argument, _) in enumerate(genops(data)):
+            if number >= MAX_OPCODES:
+                raise OverLimit(f"`{member}` is over the limit of {MAX_OPCODES:,} pickle opcodes")
+            code = opcode.name
             if code in _LITERALS:
                 stack.append(argument)
             elif code in ("BINGET", "LONG_BINGET"):
@@ -77,20 +74,34 @@ def _value(opcodes: Iterator[tuple[str, Any]], name: str) -> Any:
                 stack.append(_CONSTANTS[code])
             elif code == "MARK":
                 marks.append(len(stack))
-            elif code in ("TUPLE", "APPENDS", "SETITEMS"):
+            elif code == "TUPLE":
                 start = marks.pop()
-                stack[start:] = [tuple(stack[start:])] if code == "TUPLE" else []
-            elif code == "GLOBAL":
-                stack.append(Global(argument))
-            elif code in ("REDUCE", "NEWOBJ"):
-                stack[-2:] = [Opaque(stack[-2].name if type(stack[-2]) is Global else "")]
-            elif code == "BINPERSID":
-                stack[-1] = Opaque("")
-            elif code in _DISCARDS:
-                del stack[len(stack) - _DISCARDS[code] :]
-            elif code != "STOP":
-                raise Damaged(f"`{name}` has the pickle opcode {code}, which torch does not write")
+                stack[start:] = [tuple(stack[start:])]
+            elif code in ("APPENDS", "SETITEMS") or code in _ITEMS_ADDED:
+                start = len(stack) - _ITEMS_ADDED[code] if code in _ITEMS_ADDED else marks.pop()
+                stack[start - 1].items += stack[start:]
+                del stack[start:]
+            else:
+                self._build(code, argument, stack, member)
         (value,) = stack
-    except (LookupError, ValueError) as error:
-        raise Damaged(f"`{name}` is not an intact pickle") from error
-    return value
+        return value
+
+    def _build(self, code: str, argument: object, stack: list[Any], member: str) -> None:
+        if code in _CONTAINERS:
+            stack.append(Opaque(_CONTAINERS[code]))
+        elif code in ("REDUCE", "NEWOBJ"):
+            stack[-2:] = [Opaque(stack[-2].name if type(stack[-2]) is Global else "", stack[-1])]
+            self.objects.append(stack[-1])
+        elif code == "BINPERSID":
+            stack[-1] = Opaque("storage", stack[-1])
+            self.objects.append(stack[-1])
+        elif code == "BUILD":
+            state = stack.pop()
+            stack[-1].state = state
+        elif code == "GLOBAL":
+            stack.append(Global(str(argument).replace(" ", ".")))
+            self.names.add(stack[-1].name)
+            self._global_count += 1
+            require_within(self._global_count, MAX_GLOBALS, "globals in its pickles")
+        elif code not in ("PROTO", "FRAME", "STOP"):
+            raise Damaged(f"`{member}` has the pickle opcode {code}, which torch does not write")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -62,7 +62,7 @@ def load_lite(
     constants: Sequence[object] = (),
     types: Sequence[str] = (),
     argument: str = "Tensor",
-    storages: Sequence[bytes] = (),
+    other_members: Mapping[str, bytes] = {},
 ) -> Any:
     """A model whose `forward` takes one `argument`, keeps it in register 2, and then runs `instructions`."""
     code = (
@@ -78,5 +78,5 @@ def load_lite(
     )
     function = ("__torch__.M.forward", code, (("arguments", parameters), ("returns", ())))
     members = {**_members(operator_version), "bytecode.pkl": b"\x80\x02" + pickled((bytecode_version, function)) + b"."}
-    members.update({f"bytecode/{key}": storage for key, storage in enumerate(storages)})
+    members.update(other_members)
     return torch._C._load_for_lite_interpreter_from_buffer(zipped(members).getvalue(), None)

@@ -11,11 +11,15 @@ _NUMBERS = itertools.count()
 
 def definable(signatures: list[str]) -> list[bool]:
     """Whether torch accepts each signature, which is a schema without its name."""
-    library = torch.library.Library(f"schemachk_syntax_{next(_NUMBERS)}", "DEF")
+    namespace = f"schemachk_syntax_{next(_NUMBERS)}"
+    if hasattr(torch, "library"):
+        define = torch.library.Library(namespace, "DEF").define
+    else:  # before 1.12
+        define = torch._C._dispatch_library("DEF", namespace, "").def_
     answers = []
     for index, signature in enumerate(signatures):
         try:
-            library.define(f"f{index}{signature}")
+            define(f"f{index}{signature}")
             answers.append(True)
         except (RuntimeError, IndexError, ValueError):
             answers.append(False)

@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
+from typing import Any
 
 from schemachk.domain.operators import Operator, printed_operator
 from schemachk.domain.release_numbers import minor as minor
 from schemachk.domain.runtime import Runtime
 from schemachk.errors import InputError
-from schemachk.runtimes.platform_builds import BundledExports, load_platform_build
+from schemachk.runtimes.platform_builds import BundledExports, platform_build
 from schemachk.runtimes.snapshot import dispatch_keys, from_document
 from schemachk.runtimes.tables import Tables
 from schemachk.text import listing
@@ -44,7 +45,7 @@ def load_release(package: str, version: str) -> Runtime:
     number, plus, platform = version.partition("+") if package == "torch" else (version, "", "")
     measured = measured_patch(package, number)
     if measured is not None and number in (measured, minor(measured)):
-        return load_platform_build(measured, platform) if plus else _release(package, measured)
+        return platform_build(_release(package, measured), measured, platform) if plus else _release(package, measured)
     advice = f"use {package}@path/to/python, or a file from `schemachk snapshot {package}@path/to/python`"
     if measured is not None:
         cause = f"{measured} is the patch that was measured; write {package}@{minor(measured)}, or {advice}"
@@ -80,11 +81,18 @@ def _operators(package: str) -> list[tuple[str, str, str, tuple[Operator]]]:
     return [(first, last, operator.name, (operator,)) for first, last, operator in rows]
 
 
+@lru_cache(maxsize=8192)
+def _kernel_rows(package: str, name: str) -> list[tuple[str, str, frozenset[str]]]:
+    rows = tables(package).search("kernels", f"{name}\t")
+    return [(first, last, dispatch_keys(fact.partition("\t")[2])) for first, last, fact in rows]
+
+
 class _Kernels(Mapping[str, frozenset[str]]):
     """The dispatch keys of each operator in one release, read on first use."""
 
     def __init__(self, package: str, release: str) -> None:
         self._package, self._release = package, release
+        self._bounds = tables(package).bounds(release)
 
     @cached_property
     def _table(self) -> dict[str, str]:
@@ -92,6 +100,14 @@ class _Kernels(Mapping[str, frozenset[str]]):
 
     def __getitem__(self, name: str) -> frozenset[str]:
         return dispatch_keys(self._table[name])
+
+    def get(self, name: str, default: Any = None) -> Any:
+        """`check` asks about a few operators in every release, which is much faster without the whole table."""
+        started, not_ended = self._bounds
+        for first, last, keys in _kernel_rows(self._package, name):
+            if first in started and last in not_ended:
+                return keys
+        return default
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._table)

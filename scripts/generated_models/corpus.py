@@ -57,11 +57,13 @@ class Corpus:
         saved = {str(Path(file["path"]).relative_to(self.folder)): file["expected"] for file in files}
         _update(self._file(name, "saved.json"), saved)
 
-    def run_models(self, python, name):
-        """Has the runtime load and run each model that it has not tried yet."""
+    def run_models(self, python, name, is_chosen=lambda path: True):
+        """Has the runtime load and run each chosen model that it has not tried yet."""
         results = self._file(name, "results.json")
         saved = {path: expected for file in self._files("saved.json") for path, expected in _read(file).items()}
-        paths = sorted(saved.keys() - _read(results).keys(), key=lambda path: (path.endswith(".pt2"), path))
+        paths = sorted(
+            filter(is_chosen, saved.keys() - _read(results).keys()), key=lambda path: (path.endswith(".pt2"), path)
+        )
         jobs = [
             {
                 "kind": "export" if path.endswith(".pt2") else "jit",

@@ -77,15 +77,17 @@ def save_jit(recipe, folder):
 
 def save_export(recipe, folder):
     model = build(recipe, folder)
-    options = {}
-    if recipe["dynamic_shapes"] and hasattr(torch.export, "Dim"):
+    inputs, options = (sample(), *sys.modules["shop"].examples()), {}
+    if len(inputs) > 1 and torch.__version__ < "2.4":  # it would not save them
+        return
+    if len(inputs) == 1 and recipe["dynamic_shapes"] and hasattr(torch.export, "Dim"):
         options["dynamic_shapes"] = ({0: getattr(torch.export.Dim, "AUTO", None) or torch.export.Dim("rows")},)
-    program = torch.export.export(model, (sample(),), **options)
+    program = torch.export.export(model, inputs, **options)
     if recipe["decompose"] and hasattr(program, "run_decompositions"):
         program = program.run_decompositions()
     path = os.path.join(folder, f"m{recipe['seed']}.pt2")
     torch.export.save(program, path, extra_files={"notes.json": "{}"} if recipe["extra_files"] else None)
-    yield path, first_tensor(program.module()(sample()))
+    yield path, first_tensor(program.module()(*inputs))
 
 
 def save(job, report):
@@ -97,7 +99,11 @@ def run(job, report):
     path = job["path"]
     report({"stage": "load"})
     if path.endswith(".pt2"):
-        model = torch.export.load(path).module()
+        program = torch.export.load(path)
+        others = program.example_inputs[0][1:] if program.example_inputs else ()
+
+        def model(x):
+            return program.module()(x, *others)
     elif path.endswith(".ptl"):
         loaded = torch._C._load_for_lite_interpreter(path, None)
 

@@ -9,7 +9,8 @@ from typing import NamedTuple
 class Part(NamedTuple):
     """`body` goes in `forward`, `setup` in `__init__`, `members` in the class, and `top` above the class.
 
-    `argument` is a further parameter of `forward`, with a default. `result` is a further value that it returns.
+    `argument` is a further parameter of `forward`, and `result` a further value that it returns. A parameter has a
+    default, or else an `example`, which only an exported program can save.
     """
 
     body: str = ""
@@ -18,6 +19,7 @@ class Part(NamedTuple):
     top: str = ""
     argument: str = ""
     result: str = ""
+    example: str = ""
 
 
 def _lines(text):
@@ -128,6 +130,13 @@ x.new_ones(round(x.shape[0] * 1.4))
 x.new_ones(abs(x.shape[0] - 9))
 x / x.shape[0] ** 0.5
 x * (x.shape[0] / 2)
+x * (x.shape[0] & 3)
+x * math.sin(x.shape[0])
+x.new_ones(int(math.sqrt(x.shape[0] * 8)))
+x.new_ones(int(math.log2(x.shape[0] * 8)))
+x.new_ones(math.trunc(x.shape[0] * 1.5))
+x.new_ones(torch.sym_ite(x.shape[0] > 3, x.shape[0], 5))
+x[:, :2].reshape(x.shape[0] * 2)[1:][::2]
 """)
 
 # Layers, with the expression that calls each as `self.layer`.
@@ -238,7 +247,7 @@ STATEMENTS = [
     Part("x = x + divmod(x.dim(), 2)[0] + round(x.dim() * 0.3) + abs(-x.dim()) + len(hex(x.dim())) + hash(x.dim())"),
     Part("x = x + int(any([x.dim() > 1, False])) + int(all([x.dim(), 1])) + len(list(range(x.dim())))"),
     Part('x = x + len("%d rows" % x.dim()) + "abc".find(chr(96 + x.dim())) + len("-".join(["a", str(x.dim())]))'),
-    Part("x = x + math.log(x.dim()) + math.gcd(x.dim(), 4) + math.erf(x.dim()) + int(math.isnan(x.dim() * 0.5))"),
+    Part("x = x + math.log(x.dim()) + math.gcd(x.dim(), 4) + math.erf(x.dim())"),
     Part("x = x + (complex(x.dim(), 1.0) * 2j).real"),
     Part("rows: List[List[float]] = x.tolist()\nx = x + torch.tensor(rows) + torch.as_tensor(rows[0])"),
     Part("kind: Union[int, torch.Tensor] = x if x.dim() == 2 else 1\nif isinstance(kind, int):\n    x = x + kind"),

@@ -67,4 +67,8 @@ class Net(nn.Module):
     def forward(self, x{arguments}):
 {block("body", 2)}
         return x * 1{results}
+
+
+def examples():
+    return [{", ".join(part.example for part in parts if part.example)}]
 """

@@ -52,6 +52,7 @@ _UNUSUAL = [
     Value("Dict[str, torch.Tensor]", 'collections.OrderedDict([("a", torch.ones(2))])'),
     Value("Dict[str, torch.Tensor]", "collections.defaultdict(list, a=torch.ones(2))"),
     Value("Dict[str, torch.Tensor]", "collections.defaultdict(Maker, a=torch.ones(2))", "class Maker:\n    pass\n"),
+    Value("Dict[Mode, torch.Tensor]", "{Mode.FAST: torch.ones(2)}", "class Mode(enum.Enum):\n    FAST = 1\n"),
     Value("List[torch.Tensor]", "collections.deque([torch.ones(2)])"),
 ]
 # T is the type of an item, and V its value.
@@ -72,6 +73,7 @@ _PLACES = [
     Part("local: T = V\nif x.dim() == 3:\n    print(local)"),
     Part("items: List[T] = []\nfor _ in range(x.dim()):\n    items.append(V)\nx = x + len(items)"),
     Part("x = x + (0 if given is None else 1)", argument="given: Optional[T] = None"),
+    Part(argument="passed: T", example="V"),
     Part(members="@torch.jit.export\ndef echo(self, given: T) -> T:\n    return given"),
     Part("anything: Any = x\nif torch.jit.isinstance(anything, T):\n    x = x + 0"),
 ]

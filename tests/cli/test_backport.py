@@ -4,7 +4,8 @@ import sys
 import pytest
 import torch
 
-from schemachk import ModelCompatibilityInfo
+from schemachk import Error, ModelCompatibilityInfo
+from schemachk.api.backport import backport
 from tests.editing import loading_bytecode_up_to
 from tests.saving import LITE, MODELS, X, as_lite, library, load_lite, rezipped, runtime, script
 
@@ -110,10 +111,41 @@ def test_never_writes_over_the_input(cli, loading_up_to, write, tmp_path):
     model = write("model.ptl", data)
     (tmp_path / "link.ptl").symlink_to(model)
     for output in (model, tmp_path / "link.ptl"):
-        assert "is the model itself" in cli("backport", model, "--runtime", loading_up_to(7), "-o", output).refusal()
+        assert "input" in cli("backport", model, "--runtime", loading_up_to(7), "-o", output).refusal()
+        with pytest.raises(Error, match="is the model itself"):
+            backport(str(model), runtime("torch@1.10"), str(output))
     assert model.read_bytes() == data
 
 
 def test_other_formats_are_refused(cli, tmp_path):
     result = cli("backport", MODELS / "net.pt", "--runtime", "torch@2.1", "-o", tmp_path / "out")
     assert "only lite interpreter models" in result.refusal()
+
+
+def test_to_version_needs_no_runtime(cli, tmp_path):
+    model, output = LITE / "control_flow_v9.ptl", tmp_path / "v5.ptl"
+    result = cli("backport", model, "--to-version", 5, "-o", output)
+    assert (result.status, result.out.strip()) == (0, f"wrote {output} as bytecode version 5")
+    assert ModelCompatibilityInfo.get(output).bytecode_version == 5
+    assert torch.equal(result_of(output), result_of(model))
+    # torch's own backport would leave debug records that the loaders before 1.12 fail on.
+    assert ModelCompatibilityInfo.get(output).requirements.values.features == ()
+
+
+def test_to_version_writes_nothing_that_the_runtime_cannot_run(cli, loading_up_to, tmp_path):
+    words = [LITE / "control_flow_v7.ptl", "--runtime", loading_up_to(6), "-o", tmp_path / "out.ptl"]
+    result = cli("backport", *words, "--to-version", 7)
+    assert (result.status, "nothing was written" in result.out, (tmp_path / "out.ptl").exists()) == (1, True, False)
+
+
+@pytest.mark.parametrize(
+    ("words", "reason"),
+    [
+        (["--to-version", 8], "must be from 4 to 7"),
+        (["--to-version", 3], "must be from 4 to 7"),
+        ([], "give --runtime SOURCE, --to-version N, or both"),
+        (["--to-version", 5, "--with", "ops.txt"], "needs --runtime"),
+    ],
+)
+def test_impossible_requests(cli, tmp_path, words, reason):
+    assert reason in cli("backport", LITE / "control_flow_v7.ptl", *words, "-o", tmp_path / "out.ptl").refusal()

@@ -18,12 +18,14 @@ MAX_PROGRAM_BYTES = 384 << 20
 MAX_DECODED_PROGRAM_BYTES = 1400 << 20
 MAX_PROGRAMS = 1000
 
-# These fields are half of a program and are not needed. To save memory, they are removed before it is decoded.
+# These fields are half of a program, and no verdict needs them. To save memory, they are removed from a large one
+# before it is decoded. Then its findings have no source line, and its inputs no static shape.
+_LARGE_PROGRAM_BYTES = 16 << 20
 _UNUSED = (
     (rb'"sizes": \[(?:\{"as_int": \d{1,20}\}(?:, )?){0,64}\], "requires_grad": \w{4,5}, ', b""),
     (rb'"strides": \[(?:\{"as_int": \d{1,20}\}(?:, )?){0,64}\], "storage_offset": \{"as_int": \d{1,20}\}, ', b""),
     (rb'"stack_trace": "[^"\\]*(?:\\.[^"\\]*){0,999}", ', b""),
-    (rb'"as_tensor": \{"name": "\w{1,999}"\}', b'"as_tensor": 0'),
+    (rb'"as_tensor": (?<!"user_input": \{"arg": \{"as_tensor": )\{"name": "\w{1,999}"\}', b'"as_tensor": 0'),
 )
 _MAX_CUTS = 2_000_000
 
@@ -89,7 +91,7 @@ def _read(archive: Archive, members: list[str], layout: str, versions: dict[str,
                 versions |= _versions(program, versions.get("schema"))
                 if _unreadable(versions) is None:
                     producer = str(program.get("torch_version", "")) or None
-                    reader.read(program)
+                    reader.read(program, _method_name(member))
         except _WRONG_STRUCTURE as error:
             raise Damaged(f"`{member}` does not hold an exported program") from error
     unreadable = _unreadable(versions)
@@ -109,7 +111,17 @@ def _read(archive: Archive, members: list[str], layout: str, versions: dict[str,
         python_types=tuple(sorted(reader.python_types)),
         module_path_nesting=reader.module_path_nesting(),
         devices=tuple(sorted(reader.devices)),
+        dtypes=tuple(sorted(reader.dtypes)),
+        inputs=tuple(reader.inputs),
+        features=tuple(sorted(reader.features)),
+        stack_traces=tuple(reader.calls.values()),
     )
+
+
+def _method_name(member: str) -> str:
+    """An archive can hold several programs, each under a name. `torch.export.save` writes one, called `model`."""
+    name = member.removeprefix("models/").removesuffix(".json")
+    return name if member.startswith("models/") and name != "model" else "forward"
 
 
 def _versions(program: Any, stated: int | None) -> dict[str, int]:
@@ -142,7 +154,7 @@ def _number(archive: Archive, member: str) -> int:
 
 def _decode(archive: Archive, member: str, documents: JsonReader) -> Any:
     data = archive.read(member, MAX_PROGRAM_BYTES)
-    for pattern, replacement in _UNUSED:
+    for pattern, replacement in _UNUSED if len(data) > _LARGE_PROGRAM_BYTES else ():
         data = re.sub(pattern, replacement, data, count=_MAX_CUTS)
     if not data.isascii() and len(data) > MAX_MEMBER_BYTES:  # torch writes only ASCII
         raise OverLimit(f"`{member}` is over the limit of {MAX_MEMBER_BYTES >> 20} MB for one member")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from schemachk.domain.features import Feature
 from schemachk.domain.requirements import Requirements
 from schemachk.domain.runtime import Runtime
 
@@ -45,7 +46,8 @@ class ExportRequirements(Requirements):
     """The calls of an exported program, and everything else that its loader must know.
 
     `layout` is the key of the loader. `fields` and `module_path_nesting` are explained in `ExportLoader`.
-    `python_types` must be registered by an import before the program loads. `devices` are those of its tensors.
+    `python_types` must be registered by an import before the program loads.
+    `stack_traces` has the Python stack of the first node that makes each of `calls`, or an empty string.
     """
 
     layout: str
@@ -57,7 +59,8 @@ class ExportRequirements(Requirements):
     dialects: tuple[str, ...] = ()
     fields: frozenset[str] = frozenset()
     python_types: tuple[str, ...] = ()
-    devices: tuple[str, ...] = ()
+    features: tuple[Feature, ...] = ()
+    stack_traces: tuple[str, ...] = ()
     module_path_nesting: int = 0
     has_sample_inputs: bool = True
 

@@ -38,6 +38,15 @@ class Lite(Format):
 
         return check_lite(model)
 
+    def with_source_lines(
+        self, requirements: Requirements, findings: Sequence[ModelFinding], path: str
+    ) -> Sequence[ModelFinding]:
+        if not any(finding.operator for finding in findings):
+            return findings
+        from schemachk.formats.source_lines import with_source_lines
+
+        return with_source_lines(requirements, findings, path)
+
     def advice(
         self, model: ModelOnRuntime[Any], findings: Sequence[ModelFinding], path: str, source: str
     ) -> Iterable[ModelFinding]:

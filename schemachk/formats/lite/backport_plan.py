@@ -11,6 +11,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from functools import cache
 
+from schemachk.domain.features import LITE_DEBUG_STRING_TABLE
 from schemachk.domain.runtime import Runtime
 from schemachk.formats.base import check_model
 from schemachk.formats.lite.requirements import READABLE_BYTECODE, LiteRequirements
@@ -20,6 +21,7 @@ from schemachk.formats.upgraders import upgraded_operators
 from schemachk.results.check import ModelFinding
 from schemachk.results.finding import Proof
 from schemachk.rules.models.calls import no_default
+from schemachk.rules.models.contents import unsupported_feature
 from schemachk.rules.models.loading import bytecode_version, missing_loader
 from schemachk.runtimes import releases
 from schemachk.schema.binding import trailing_outs
@@ -35,6 +37,11 @@ _PASSES_EVERY_ARGUMENT = 5
 _PASSES_EVERY_ARGUMENT_WITH_OUTS = 6
 
 
+def _is_curable(finding: ModelFinding) -> bool:
+    is_about_debug_records = unsupported_feature.made(finding) and finding.detail == LITE_DEBUG_STRING_TABLE.key
+    return finding.rule in _CURABLE or is_about_debug_records
+
+
 def older_versions(model: LiteRequirements, runtime: Runtime) -> list[int]:
     """The versions below the model's that torch can write and the runtime loads, newest first."""
     loader = runtime.loaders.get("lite-zip", {})
@@ -48,7 +55,9 @@ def older_versions(model: LiteRequirements, runtime: Runtime) -> list[int]:
 
 def why_no_version_helps(model: LiteRequirements, runtime: Runtime, findings: Sequence[ModelFinding]) -> str | None:
     """The reason, if it is clear without trying that no backport can run."""
-    lasting = sorted({finding.rule for finding in findings if finding.proves is Proof.FAILURE} - _CURABLE)
+    lasting = sorted(
+        {finding.rule for finding in findings if finding.proves is Proof.FAILURE and not _is_curable(finding)}
+    )
     if lasting:
         return f"no bytecode version cures {quoted(lasting, 'or')}"
     if model.bytecode_version not in READABLE_BYTECODE:
@@ -90,7 +99,7 @@ def _installed_torch() -> str | None:
 
 def _would_help(model: LiteRequirements, runtime: Runtime, writer: Runtime, findings: Sequence[ModelFinding]) -> bool:
     """Whether some older version runs, after `writer` has emitted it."""
-    if any(finding.rule not in _CURABLE for finding in findings if finding.proves is not Proof.NOTE):
+    if not all(_is_curable(finding) for finding in findings if finding.proves is not Proof.NOTE):
         return False
     if not all(upgrader_arity.made(finding) for finding in check_model(model, writer)):  # it must load the model
         return False

@@ -2,14 +2,23 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 
-from schemachk.formats.lite.requirements import LiteFunction, LiteRequirements
+from schemachk.domain import features
+from schemachk.formats.lite.check_types import (
+    TYPE_FEATURES,
+    check_attribute_types,
+    check_function_types,
+    check_result_types,
+)
+from schemachk.formats.lite.requirements import LiteCall, LiteFunction, LiteRequirements
 from schemachk.formats.lite.stack import check_stack
 from schemachk.formats.lite.statement import Callee
-from schemachk.formats.lite.subjects import UpgradedCall, UserType, upgraded_calls, user_types
+from schemachk.formats.lite.subjects import UpgradedCall, upgraded_calls
+from schemachk.formats.needs import has_feature
+from schemachk.formats.running import Reach, SavedCall, check_running, saved_call
+from schemachk.formats.saved_values import check_saved_values
 from schemachk.formats.upgraders import upgraded_operators
 from schemachk.results.check import ModelFinding
 from schemachk.rules.models.findings import SAVE_AGAIN, capped
@@ -17,29 +26,36 @@ from schemachk.rules.models.subjects import (
     MethodCall,
     ModelOnRuntime,
     NeededOperator,
-    NeededType,
     PositionalCall,
     check_changed_call,
     method_calls,
     needed_operators,
-    needed_types,
     positional_calls,
 )
 from schemachk.rules.models.undecided import call_undecided
-from schemachk.schema.binding import Convention, Slot
-from schemachk.schema.types import CLASS_PREFIX
+from schemachk.schema.binding import Convention, Slot, bind
 
-# One word of a type. A NamedTuple is defined as `__torch__.m.Stats[NamedTuple, [[low, Tensor],[high, Tensor]]]`.
-# The first alternative matches the names of its fields, so that they are not taken for words.
-_TYPE_WORD = re.compile(r"(?<=[\[,])\s*\[\w+,|(?P<word>[\w.]+|\(\))(?P<defines>\[NamedTuple\b)?")
-_USER_PREFIX = "__torch__"
+# The operators that the lite interpreter has, and cannot always run.
+_FEATURES_OF_OPERATORS = {
+    **dict.fromkeys(("aten::grad", "aten::backward", "aten::backward.TensorList"), features.LITE_AUTOGRAD),
+    **{
+        f"aten::dict.{key}": features.LITE_DICT_FROM_LIST
+        for key in ("str", "int", "bool", "float", "complex", "Tensor")
+    },
+}
 
 
 def check_lite(model: ModelOnRuntime[LiteRequirements]) -> list[ModelFinding]:
     if model.requirements.gaps:  # the meaning of this bytecode version is not known
         return []
+    requirements, runtime = model.requirements, model.runtime
     checker = _FunctionChecker(model)
-    return model.requirements.remembered(checker.cache_key(), lambda: list(capped(checker.check_all())))
+    findings, calls = requirements.remembered(checker.cache_key(), checker.run)
+    return [
+        *findings,
+        *check_saved_values(requirements.values, runtime),
+        *check_running(calls, runtime),
+    ]
 
 
 class _FunctionChecker:
@@ -54,9 +70,10 @@ class _FunctionChecker:
         self._upgraded = upgraded_operators(requirements, runtime, in_lite_interpreter=True)
         self._class_methods = model.class_methods
         self._own_functions = {function.name for function in requirements.functions}
+        self._saved_calls: dict[SavedCall, None] = {}
 
     def cache_key(self) -> Hashable:
-        """Everything about the runtime that `check_all` depends on."""
+        """Everything about the runtime that `run` depends on."""
         names, built_with = self._definitions, self._model.built_with
         return (
             tuple(self._operator_findings.values()),
@@ -64,19 +81,30 @@ class _FunctionChecker:
             tuple(map(self._upgraded.get, names)),
             tuple(map(built_with.operators.definitions.get, names)) if built_with else (),
             tuple(self._model.runtime.lite_types.items()),
+            bool(self._model.runtime.loaders),
+            tuple(has_feature(self._model.runtime, feature) for feature in TYPE_FEATURES),
             self._class_methods,
         )
 
-    def check_all(self) -> Iterator[ModelFinding]:
+    def run(self) -> tuple[list[ModelFinding], list[SavedCall]]:
+        """The findings, and the calls that bind."""
+        return list(capped(self._check_all())), list(self._saved_calls)
+
+    def _check_all(self) -> Iterator[ModelFinding]:
+        yield from check_attribute_types(self._model.requirements, self._model.runtime)
         for function in self._model.requirements.functions:
             yield from _adjust_for_state_methods(self._check_function(function), function)
 
     def _check_function(self, function: LiteFunction) -> Iterator[ModelFinding]:
-        yield from self._check_types(function)
+        is_flatbuffer = self._model.requirements.format == "lite-flatbuffer"
+        yield from check_function_types(function, self._model.runtime, is_flatbuffer)
+        yield from check_result_types(function, self._model.runtime)
         callees = {}
+        can_run = {function.operators[call.operator] for call in function.calls if call.reach is not Reach.NEVER}
+        never_run = {function.operators[call.operator] for call in function.calls} - can_run
         for use in dict.fromkeys(function.operators):
             yield from (replace(finding, methods=(function.name,)) for finding in self._operator_findings[use.name])
-            if operator := self._definitions[use.name]:
+            if (operator := self._definitions[use.name]) and use not in never_run:
                 callee = Callee(self._upgraded.get(use.name, operator).schema, use.num_args)
                 findings = list(self._check_count(callee, function.name))
                 yield from findings
@@ -86,6 +114,10 @@ class _FunctionChecker:
         yield from self._check_method_calls(function)
         for callee in callees.values():
             yield from self._check_changes(callee, function.name)
+        if function.name != "__getstate__":
+            for call in function.calls:
+                if call.reach is not Reach.NEVER and (bound := callees.get(function.operators[call.operator])):
+                    self._saved_calls[_saved_call(call, bound, function.name)] = None
 
     def _check_count(self, callee: Callee, method: str) -> Iterator[ModelFinding]:
         """The loader checks no count. A wrong one shifts the stack when the call runs."""
@@ -113,33 +145,17 @@ class _FunctionChecker:
             # The class is not known: an operator can return an object of a class that the file never names.
             yield from method_calls.check(MethodCall(name, None, self._class_methods, function.name))
 
-    def _check_types(self, function: LiteFunction) -> Iterator[ModelFinding]:
-        # An entry of the type table can use the definitions of the entries before it.
-        defined: set[str] = set()
-        for spelling in dict.fromkeys(function.types):
-            yield from self._check_type(spelling, defined, function.name)
-            if spelling.startswith("Union["):
-                union = NeededType(spelling, "the lite loader", False, function.name, crashes_loader=True)
-                yield from needed_types.check(union)
-        # Each type of the signature is read on its own, and a bare class name there needs no definition.
-        for spelling in dict.fromkeys(function.signature):
-            if not spelling.startswith(_USER_PREFIX):
-                yield from self._check_type(spelling, set(), function.name)
 
-    def _check_type(self, spelling: str, defined: set[str], method: str) -> Iterator[ModelFinding]:
-        measured = self._model.runtime.lite_types
-        for match in _TYPE_WORD.finditer(spelling):
-            word = match["word"]
-            if word is None or word.startswith(CLASS_PREFIX):
-                continue
-            if match["defines"]:
-                defined.add(word)
-            if word.startswith(_USER_PREFIX) or word in defined:
-                yield from user_types.check(UserType(word, spelling, defined, method))
-            elif word in measured or (measured and not spelling.startswith("Union[")):
-                yield from needed_types.check(
-                    NeededType(spelling, "this runtime's lite loader", measured.get(word), method)
-                )
+def _saved_call(call: LiteCall, callee: Callee, method: str) -> SavedCall:
+    schema, constants = callee.schema, {}
+    if call.constants and not schema.is_vararg:
+        passed = len(schema.arguments) if callee.num_args is None else callee.num_args
+        targets = bind(schema, [Slot()] * passed, Convention.STACK).targets
+        by_slot = {passed - 1 - depth: value for depth, value in call.constants}
+        constants = {targets[slot]: value for slot, value in by_slot.items() if slot in targets}
+    return saved_call(schema, constants, call.reach, (method,))._replace(
+        feature=_FEATURES_OF_OPERATORS.get(schema.name)
+    )
 
 
 def _adjust_for_state_methods(findings: Iterable[ModelFinding], function: LiteFunction) -> Iterator[ModelFinding]:

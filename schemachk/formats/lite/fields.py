@@ -6,11 +6,13 @@ A union takes two numbers: one for its `_type`, and one for its value. A test co
 
 class Module:
     bytecode_version = 0
+    state_obj = 3
     ivalues = 4
     storage_data = 6
     object_types = 7
     jit_sources = 8
     operator_version = 10
+    mobile_ivalue_size = 11
 
 
 class StorageData:
@@ -34,6 +36,30 @@ class String:
     data = 0
 
 
+class Device:
+    str = 0
+
+
+class TensorMetadata:
+    scalar_type = 1
+
+
+class List:
+    annotation_str = 1
+
+
+class Dict:
+    annotation_str = 2
+
+
+class Object:
+    attrs = 2
+
+
+class EnumValue:
+    type_name = 0
+
+
 class Function:
     qn = 0  # the qualified name
     instructions = 1
@@ -55,6 +81,7 @@ class Schema:
 
 
 class Arg:
+    name = 0
     type = 1
 
 
@@ -67,7 +94,12 @@ class IValueUnion:
     Double = 3
     TensorMetadata = 5
     String = 6
+    List = 7
+    Dict = 9
+    Object = 10
     IntList = 11
     DoubleList = 12
     BoolList = 13
+    Device = 14
+    EnumValue = 15
     Function = 16

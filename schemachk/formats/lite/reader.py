@@ -6,8 +6,17 @@ from collections.abc import Iterable
 
 from schemachk.containers import Damaged, require_within
 from schemachk.domain.operators import Gap
-from schemachk.domain.requirements import MAX_NAME_LENGTH, OperatorUse, custom_classes, delegates_among, sorted_uses
+from schemachk.domain.requirements import (
+    MAX_NAME_LENGTH,
+    ModelInput,
+    OperatorUse,
+    custom_classes,
+    delegates_among,
+    sorted_uses,
+)
+from schemachk.formats.lite.constant_flow import Attributes, follow_constants
 from schemachk.formats.lite.requirements import READABLE_BYTECODE, LiteFunction, LiteRequirements
+from schemachk.formats.saved_values import SavedValues
 
 MAX_FUNCTIONS = 20_000
 MAX_INSTRUCTIONS = 2_000_000
@@ -35,15 +44,25 @@ def lite_requirements(
     functions: list[LiteFunction],
     object_types: Iterable[str],
     has_source: bool,
+    values: SavedValues,
+    root: Attributes,
 ) -> LiteRequirements:
-    """Checks what was read. `object_types` names the classes of the model's objects, custom classes included."""
+    """Checks what was read. `object_types` names the classes of the model's objects, custom classes included.
+
+    `root` is the outermost module.
+    """
     _require_limits(functions)
+    require_within(sum(map(len, values.container_types)), MAX_TYPE_CHARACTERS, "characters in its types")
     for function in functions:
         for opcode, index, _ in function.instructions:
             if opcode in _INDEXED and not 0 <= index < len(getattr(function, _INDEXED[opcode])):
                 raise Damaged(f"`{function.name}` refers past the end of its {_INDEXED[opcode]}")
+    functions = [
+        function._replace(calls=follow_constants(function, root if function.is_public else None))
+        for function in functions
+    ]
     spelled = [*object_types, *(type_ for function in functions for type_ in (*function.types, *function.signature))]
-    classes = custom_classes(set(spelled))
+    classes = custom_classes({*spelled, *values.container_types})
     unreadable = Gap(None, f"schemachk knows the meaning of bytecode 4 to 9, and this is version {bytecode_version}")
     return LiteRequirements(
         format=format,
@@ -55,7 +74,16 @@ def lite_requirements(
         gaps=() if bytecode_version in READABLE_BYTECODE else (unreadable,),
         functions=tuple(functions),
         has_source=has_source,
+        values=values,
+        inputs=tuple(given for function in functions if function.is_public for given in _inputs(function)),
+        dtypes=values.dtypes,
+        devices=values.devices,
     )
+
+
+def _inputs(function: LiteFunction) -> list[ModelInput]:
+    arguments = list(zip(function.argument_names, function.signature, strict=False))
+    return [ModelInput(function.name, name, type_) for name, type_ in arguments[1:]]
 
 
 def _require_limits(functions: list[LiteFunction]) -> None:

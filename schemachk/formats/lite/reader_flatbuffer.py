@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import cache
+from itertools import islice
 from typing import BinaryIO
 
 from schemachk.containers import Damaged, require_within
 from schemachk.containers.flatbuffer import Buffer, Table, Tables
 from schemachk.domain.requirements import OperatorUse
 from schemachk.formats.lite import fields
+from schemachk.formats.lite.constant_flow import Attributes
 from schemachk.formats.lite.reader import MAX_FUNCTIONS, lite_requirements, operator_use
 from schemachk.formats.lite.requirements import LiteConstant, LiteFunction, LiteRequirements
+from schemachk.formats.running import Constant, notable
+from schemachk.formats.saved_values import SavedValues, dtype_name
 
 # In the order of torch's `OpCode`, which only ever grows at the end.
 _OPCODES = """
@@ -34,6 +41,10 @@ _CONSTANT_TYPES = {
     fields.IValueUnion.DoubleList: "List[float]",
     fields.IValueUnion.BoolList: "List[bool]",
 }
+# The kinds of value that can make the loader fail.
+_READ_KINDS = {
+    getattr(fields.IValueUnion, name) for name in ("Function", "TensorMetadata", "List", "Dict", "EnumValue")
+}
 
 
 def read_lite_flatbuffer(file: BinaryIO) -> LiteRequirements:
@@ -47,23 +58,62 @@ def read_lite_flatbuffer(file: BinaryIO) -> LiteRequirements:
     sources = module.tables(fields.Module.jit_sources)
     for source in sources:
         source.span(fields.ExtraFile.content)
-    functions = [value.table(fields.IValue.val) for value in values if _kind(value) == fields.IValueUnion.Function]
+    # The values after these are constants of the TorchScript source, which the lite loader skips.
+    by_kind = _tables_by_kind(islice(values, module.scalar(fields.Module.mobile_ivalue_size, "I") or None))
+    functions = by_kind[fields.IValueUnion.Function]
     require_within(len(functions), MAX_FUNCTIONS, "functions")
     return lite_requirements(
         "lite-flatbuffer",
         bytecode_version=module.scalar(fields.Module.bytecode_version, "I"),
         operator_version=module.scalar(fields.Module.operator_version, "I"),
-        functions=[_function(function, values) for function in functions if function],
+        functions=[_function(function, values) for function in functions],
         object_types=[entry.text(fields.ObjectType.type_name) for entry in module.tables(fields.Module.object_types)],
         has_source=bool(sources),
+        values=_saved_values(by_kind),
+        root=_attributes(values[module.scalar(fields.Module.state_obj, "I")], values),
     )
+
+
+def _tables_by_kind(values: Iterable[Table]) -> defaultdict[int, list[Table]]:
+    tables = defaultdict(list)
+    for value in values:
+        if (kind := _kind(value)) in _READ_KINDS and (table := value.table(fields.IValue.val)):
+            tables[kind].append(table)
+    return tables
+
+
+def _saved_values(by_kind: Mapping[int, list[Table]]) -> SavedValues:
+    kinds = fields.IValueUnion
+    numbers = {tensor.scalar(fields.TensorMetadata.scalar_type, "B") for tensor in by_kind[kinds.TensorMetadata]}
+    types = {table.text(fields.List.annotation_str) for table in by_kind[kinds.List]}
+    types |= {table.text(fields.Dict.annotation_str) for table in by_kind[kinds.Dict]}
+    return SavedValues(
+        dtypes=tuple(sorted(map(dtype_name, numbers))),
+        devices=("cpu",) if numbers else (),  # the format has no place for another
+        container_types=tuple(sorted(types)),
+        enums=tuple(sorted({table.text(fields.EnumValue.type_name) for table in by_kind[kinds.EnumValue]})),
+    )
+
+
+def _attributes(value: Table, values: Tables) -> Attributes:
+    module = value.table(fields.IValue.val) if _kind(value) == fields.IValueUnion.Object else None
+    indices = module.scalars(fields.Object.attrs, "I") if module else []
+
+    @cache
+    def slot(index: int) -> Attributes | Constant | None:
+        if not 0 <= index < len(indices):
+            return None
+        held = values[indices[index]]
+        return _attributes(held, values) if _kind(held) == fields.IValueUnion.Object else _constant(held).notable
+
+    return Attributes(slot)
 
 
 def _function(function: Table, values: Tables) -> LiteFunction:
     instructions = function.structs(fields.Function.instructions, _INSTRUCTION_LAYOUT)
-    parameters = []
-    if schema := function.table(fields.Function.schema):
-        parameters = [*schema.tables(fields.Schema.arguments), *schema.tables(fields.Schema.returns)]
+    schema = function.table(fields.Function.schema)
+    arguments = list(schema.tables(fields.Schema.arguments)) if schema else []
+    parameters = [*arguments, *schema.tables(fields.Schema.returns)] if schema else []
     return LiteFunction(
         qualified_name=function.text(fields.Function.qn),
         instructions=tuple((_OPCODE_NAMES.get(code, f"opcode {code}"), x, n) for code, n, x in instructions),
@@ -71,6 +121,7 @@ def _function(function: Table, values: Tables) -> LiteFunction:
         constants=tuple(_constant(values[index]) for index in function.scalars(fields.Function.constants, "I")),
         types=function.texts(fields.Function.type_annotations),
         signature=tuple(parameter.text(fields.Arg.type) for parameter in parameters),
+        argument_names=tuple(argument.text(fields.Arg.name) for argument in arguments),
     )
 
 
@@ -83,6 +134,12 @@ def _constant(value: Table) -> LiteConstant:
     kind = _kind(value)
     if kind == fields.IValueUnion.String and (string := value.table(fields.IValue.val)):
         return LiteConstant("str", string.text(fields.String.data))
+    if kind == fields.IValueUnion.Device and (device := value.table(fields.IValue.val)):
+        return LiteConstant("", notable=notable(device.text(fields.Device.str)))
+    if kind == fields.IValueUnion.Bool:
+        return LiteConstant("bool", str(value.struct(fields.IValue.val, "?")))
+    if kind == fields.IValueUnion.Int:
+        return LiteConstant("int", notable=notable(value.struct(fields.IValue.val, "q")))
     return LiteConstant(_CONSTANT_TYPES.get(kind, ""))
 
 

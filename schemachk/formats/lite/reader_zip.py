@@ -9,7 +9,9 @@ from typing import Any
 
 from schemachk.containers import Damaged, OverLimit, pickles, require_within
 from schemachk.containers.archive import Archive
-from schemachk.formats.jit import constant_type, read_operator_version
+from schemachk.domain.features import LITE_DEBUG_STRING_TABLE
+from schemachk.formats.jit import STRING_TABLE, attribute_at, constant_type, read_operator_version
+from schemachk.formats.lite.constant_flow import Attributes
 from schemachk.formats.lite.reader import (
     MAX_FUNCTIONS,
     MAX_INSTRUCTIONS,
@@ -18,6 +20,8 @@ from schemachk.formats.lite.reader import (
     operator_use,
 )
 from schemachk.formats.lite.requirements import READABLE_BYTECODE, LiteConstant, LiteFunction, LiteRequirements
+from schemachk.formats.running import Constant, notable
+from schemachk.formats.saved_values import saved_values
 
 _MALFORMED = "`bytecode.pkl` does not hold a program"
 
@@ -37,7 +41,10 @@ def read_lite_zip(archive: Archive) -> LiteRequirements:
         if version in READABLE_BYTECODE:
             raise
         functions = []  # another version may have another layout
-    pickle_reader.scan(archive.read("data.pkl"), "data.pkl")
+    root = pickle_reader.decode(archive.read("data.pkl"), "data.pkl")
+    values = saved_values(pickle_reader.objects)
+    if _has_debug_string_table(archive):
+        values = values._replace(features=(*values.features, LITE_DEBUG_STRING_TABLE))
     return lite_requirements(
         "lite-zip",
         version,
@@ -45,7 +52,23 @@ def read_lite_zip(archive: Archive) -> LiteRequirements:
         functions,
         pickle_reader.names,
         any(name.startswith("code/") for name in archive),
+        values,
+        _attributes(root),
     )
+
+
+def _has_debug_string_table(archive: Archive) -> bool:
+    """torch writes all debug records of a file in one form, so the smallest one is enough."""
+    smallest = min((name for name in archive if name.endswith(".debug_pkl")), key=archive.size, default=None)
+    return smallest is not None and STRING_TABLE.encode() in archive.read(smallest)[:64]
+
+
+def _attributes(module: object) -> Attributes:
+    def slot(index: int) -> Attributes | Constant | None:
+        value = attribute_at(module, index)
+        return _attributes(value) if isinstance(value, pickles.Opaque) and value.state else notable(value)
+
+    return Attributes(slot)
 
 
 class _ProgramReader:
@@ -62,7 +85,10 @@ class _ProgramReader:
             raise Damaged(_MALFORMED)
         code = self._fields(parts[1])
         signature = self._fields(parts[2]) if len(parts) > 2 else {}
-        parameters = (*self._tuple(signature.get("arguments", ())), *self._tuple(signature.get("returns", ())))
+        arguments, results = (
+            [self._fields(parameter) for parameter in self._tuple(signature.get(kind, ()))]
+            for kind in ("arguments", "returns")
+        )
         operators = self._rows(code.get("operators"), (str, str, int), (str, str))
         self._operator_count += len(operators)
         require_within(self._operator_count, MAX_TABLE_ENTRIES, "entries in its operator tables")
@@ -72,7 +98,8 @@ class _ProgramReader:
             tuple(operator_use(*row) for row in operators),
             tuple(map(_constant, self._tuple(code.get("constants")))),
             _texts(self._tuple(code.get("types"))),
-            _texts(tuple(self._fields(parameter).get("type") for parameter in parameters)),
+            _texts(tuple(parameter.get("type") for parameter in (*arguments, *results))),
+            _texts(tuple(argument.get("name", "") for argument in arguments)),
         )
 
     def _tuple(self, value: object) -> tuple[Any, ...]:
@@ -106,4 +133,4 @@ def _texts(values: tuple[Any, ...]) -> tuple[str, ...]:
 
 
 def _constant(value: object) -> LiteConstant:
-    return LiteConstant(constant_type(value), value if isinstance(value, str) else "")
+    return LiteConstant(constant_type(value), str(value) if isinstance(value, str | bool) else "", notable(value))

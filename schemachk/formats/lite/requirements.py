@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from schemachk.domain.requirements import OperatorUse, Requirements
+from schemachk.formats.running import Constant, Reach
+from schemachk.formats.saved_values import SavedValues
 
 READABLE_BYTECODE = range(4, 10)
 
@@ -11,17 +13,26 @@ Instruction = tuple[str, int, int]  # opcode, X, N
 
 
 class LiteConstant(NamedTuple):
-    """A constant of a function. `type` is empty for a type that is not checked. Only a string has `text`."""
+    """A constant of a function. `type` is empty for a type that is not checked. A string or a bool has `text`."""
 
     type: str
     text: str = ""
+    notable: Constant | None = None
+
+
+class LiteCall(NamedTuple):
+    """A call of the operator with this index. `constants` has each notable value, with its depth in the stack."""
+
+    operator: int
+    constants: tuple[tuple[int, Constant], ...]
+    reach: Reach
 
 
 class LiteFunction(NamedTuple):
     """A method of the model, or the `__getstate__` or `__setstate__` of a submodule. Calls between them are inlined.
 
     Instructions refer to `operators`, `constants` and `types` by index.
-    `signature` holds the types of its own arguments and results.
+    `signature` holds the types of its own arguments and then of its results. `argument_names` begins with `self`.
     """
 
     qualified_name: str
@@ -30,10 +41,17 @@ class LiteFunction(NamedTuple):
     constants: tuple[LiteConstant, ...]
     types: tuple[str, ...]
     signature: tuple[str, ...]
+    argument_names: tuple[str, ...] = ()
+    calls: tuple[LiteCall, ...] = ()
 
     @property
     def name(self) -> str:
         return self.qualified_name.rpartition(".")[2]
+
+    @property
+    def is_public(self) -> bool:
+        """Whether it is a method of the model itself, which its user can call."""
+        return self.name not in ("__getstate__", "__setstate__")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -42,3 +60,4 @@ class LiteRequirements(Requirements):
 
     functions: tuple[LiteFunction, ...]
     has_source: bool
+    values: SavedValues

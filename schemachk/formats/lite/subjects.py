@@ -36,7 +36,7 @@ class UserType(NamedTuple):
     name: str
     spelling: str
     defined: set[str]
-    method: str
+    method: str | None
 
 
 user_types = CheckRules[UserType](_RULES)

@@ -1,5 +1,6 @@
 """Picks the overload of a call from the types of its arguments, as TorchScript's compiler does at load."""
 
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -17,13 +18,14 @@ class Match(NamedTuple):
     """An overload that takes a call, and the type of its result.
 
     `is_sure` is false if the match depends on a value of unknown type. `inexact` counts the values whose type is not
-    exactly that of their argument.
+    exactly that of their argument. `targets` has the index of the argument that receives each value.
     """
 
     operator: Operator
     result: str
     is_sure: bool
     inexact: int
+    targets: Mapping[int, int]
 
 
 @lru_cache(maxsize=1024)
@@ -72,7 +74,7 @@ def _match(operator: Operator, types: tuple[str, ...], keywords: tuple[str, ...]
         declared = schema.arguments[index].type
         if slot not in check.gathered and types[slot] not in (to_script(declared), to_script(required(declared))):
             inexact += 1
-    return Match(operator, _result_type(schema, check.type_variables), check.fit is Fit.FITS, inexact)
+    return Match(operator, _result_type(schema, check.type_variables), check.fit is Fit.FITS, inexact, check.targets)
 
 
 def _count_may_fit(schema: Schema, passed: int, caller: Caller) -> bool:

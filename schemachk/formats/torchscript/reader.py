@@ -5,11 +5,15 @@ from __future__ import annotations
 from schemachk.containers import Damaged, OverLimit, pickles, require_within
 from schemachk.containers.archive import Archive
 from schemachk.domain.operators import Gap
-from schemachk.domain.requirements import OperatorUse, custom_classes, delegates_among, sorted_uses
-from schemachk.formats.jit import constant_type, read_operator_version
+from schemachk.domain.requirements import ModelInput, OperatorUse, custom_classes, delegates_among, sorted_uses
+from schemachk.formats.jit import attributes_of, constant_type, read_operator_version, user_classes
+from schemachk.formats.running import Constant, notable
+from schemachk.formats.saved_values import saved_values
+from schemachk.formats.torchscript.reader_declarations import Declarations
 from schemachk.formats.torchscript.reader_duplicates import DistinctModules
-from schemachk.formats.torchscript.reader_steps import Declarations, StepWriter
-from schemachk.formats.torchscript.reader_syntax import Code, count_punctuation
+from schemachk.formats.torchscript.reader_reach import entry_points, reach_of_steps
+from schemachk.formats.torchscript.reader_steps import StepWriter
+from schemachk.formats.torchscript.reader_syntax import KEYWORD_SUFFIX, Code, count_punctuation
 from schemachk.formats.torchscript.requirements import UNKNOWN, ScriptRequirements
 from schemachk.schema.types import CLASS_PREFIX
 
@@ -34,14 +38,18 @@ def _read(archive: Archive) -> ScriptRequirements:
     constants = pickle_reader.decode(archive.read("constants.pkl"), "constants.pkl")
     if type(constants) is not tuple:
         raise Damaged("`constants.pkl` does not hold constants")
-    pickle_reader.scan(archive.read("data.pkl"), "data.pkl")
+    root = pickle_reader.decode(archive.read("data.pkl"), "data.pkl")
     object_types = set(map(modules.without_copies, pickle_reader.names))
 
     code = Code(modules.sources)
     declarations = Declarations(code.declarations)
-    writer = StepWriter(code, declarations, [modules.without_copies(_constant_type(value)) for value in constants])
-    for name, function in declarations.functions:
-        writer.function(name, function)
+    constant_types = [modules.without_copies(_constant_type(value)) for value in constants]
+    writer = StepWriter(code, declarations, constant_types, _notable_attributes(pickle_reader.objects, modules))
+    for qualified_name, (name, function) in declarations.functions.items():
+        writer.function(qualified_name, name, function)
+    root_class = modules.without_copies(_constant_type(root))
+    methods = [declarations.functions[name][1] for name in entry_points(writer.call_graph, root_class)]
+    values = saved_values(pickle_reader.objects)
 
     unreadable = sorted(members[module] for module in code.unreadable)
     if not unreadable:
@@ -59,7 +67,28 @@ def _read(archive: Archive) -> ScriptRequirements:
         functions_by_step={index: tuple(functions) for index, functions in writer.functions_by_step.items()},
         members=declarations.members,
         type_words=tuple(sorted(declarations.type_words)),
+        reach=reach_of_steps(writer.call_graph, root_class),
+        values=values,
+        returned_classes={method.name: user_classes(declarations.type_of(method.returns)) for method in methods},
+        inputs=tuple(
+            ModelInput(method.name, given.arg.removesuffix(KEYWORD_SUFFIX), declarations.type_of(given.annotation))
+            for method in methods
+            for given in (*method.args.args[1:], *method.args.kwonlyargs)
+        ),
+        dtypes=values.dtypes,
+        devices=values.devices,
     )
+
+
+def _notable_attributes(objects: list[pickles.Opaque], modules: DistinctModules) -> dict[str, Constant]:
+    """By `class.attribute`, as in `self.dtype = torch.uint16`."""
+    return {
+        f"{modules.without_copies(made.maker)}.{name}": constant
+        for made in objects
+        if made.state
+        for name, value in attributes_of(made)
+        if isinstance(name, str) and (constant := notable(value))
+    }
 
 
 def _code_members(archive: Archive) -> dict[str, str]:

@@ -7,33 +7,19 @@ from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
 
 from schemachk.containers import require_within
-from schemachk.domain.requirements import MAX_NAME_LENGTH
+from schemachk.formats.running import Constant, Reach, notable
+from schemachk.formats.torchscript.reader_declarations import Declarations, dotted, within_limit
 from schemachk.formats.torchscript.reader_syntax import KEYWORD_SUFFIX, Code
-from schemachk.formats.torchscript.requirements import UNKNOWN, Step, derive, generic
+from schemachk.formats.torchscript.requirements import UNKNOWN, Step, derive
 from schemachk.schema.types import CLASS_PREFIX
 
 MAX_SLICED_ITEMS = 100_000
 MAX_ARGUMENTS = 5000
 
-_SYNONYMS = {"None": "NoneType", "Layout": "int", "ScalarType": "int", "MemoryFormat": "int", "SymInt": "int"}
 _CONVERSIONS = {**{name: name for name in ("int", "float", "bool", "str", "complex")}, "print": "NoneType"}
 _CASTS = ("annotate", "unchecked_cast", "uninitialized")
 
 Scope = ChainMap[str, int]
-
-
-def dotted(node: ast.expr) -> str | None:
-    """`a.b.c`, for a name with attributes."""
-    parts = []
-    while isinstance(node, ast.Attribute):
-        parts.append(node.attr)
-        node = node.value
-    return _within_limit(".".join([node.id, *reversed(parts)])) if isinstance(node, ast.Name) else None
-
-
-def _within_limit(name: str) -> str:
-    require_within(len(name), MAX_NAME_LENGTH, "characters in a name")
-    return name
 
 
 def _look_up(name: str, scope: Scope) -> int | None:
@@ -44,95 +30,17 @@ def _look_up(name: str, scope: Scope) -> int | None:
     return None
 
 
-class Declarations:
-    """The classes and functions of every file. `trees` are keyed by the qualified name of their module."""
-
-    def __init__(self, trees: Mapping[str, Sequence[ast.stmt]]) -> None:
-        self.type_words: set[str] = set()
-        self.undefined: set[str] = set()
-        self.functions: list[tuple[str, ast.FunctionDef]] = []
-        self._tuples: dict[str, str] = {}
-        self._definitions = {
-            f"{module}.{node.name}".replace(KEYWORD_SUFFIX, ""): node
-            for module, tree in trees.items()
-            for node in tree
-            if isinstance(node, ast.ClassDef | ast.FunctionDef)
-        }
-        self.members: dict[str, dict[str, str]] = {}
-        for name, node in self._definitions.items():
-            if isinstance(node, ast.ClassDef):
-                self.members[self._named_type(name)] = self._members(node)
-            else:
-                self.functions.append((node.name, node))
-
-    def has(self, name: str) -> bool:
-        return name in self._definitions
-
-    def value_type(self, name: str) -> str:
-        """The type of a qualified name in an expression: a function, a constructor, or a member of an enumeration."""
-        name = name.replace(KEYWORD_SUFFIX, "")
-        owner, _, member = name.rpartition(".")
-        if isinstance(node := self._definitions.get(name), ast.FunctionDef):
-            return generic("Function", [self.type_of(node.returns)])
-        if node is None and member != "__new__" and owner in self._definitions:
-            return self._named_type(owner)
-        return generic("Function", [self._named_type(owner if member == "__new__" else name)])
-
-    def type_of(self, node: ast.expr | None) -> str:
-        if isinstance(node, ast.Subscript):
-            head = dotted(node.value) or UNKNOWN
-            items = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
-            if head == "Final" and items:
-                return self.type_of(items[0])
-            self.type_words.add(head if items else "()")
-            return generic(head, [self.type_of(item) for item in items])
-        name = "None" if isinstance(node, ast.Constant) and node.value is None else node and dotted(node)
-        if not name:
-            return UNKNOWN
-        if "." in name:
-            return self._named_type(name.replace(KEYWORD_SUFFIX, ""))
-        self.type_words.add(name)
-        return _SYNONYMS.get(name, name)
-
-    def _named_type(self, name: str) -> str:
-        node = self._definitions.get(name)
-        if not isinstance(node, ast.ClassDef):
-            self.undefined.add(name)
-            return name
-        bases = list(map(dotted, node.bases))
-        if "NamedTuple" in bases and name not in self._tuples:
-            self._tuples[name] = UNKNOWN  # in case it holds itself
-            fields = [self.type_of(field.annotation) for field in node.body if isinstance(field, ast.AnnAssign)]
-            self._tuples[name] = generic("Tuple", fields)
-        return generic("Enum", [name]) if "Enum" in bases else self._tuples.get(name, name)
-
-    def _members(self, owner: ast.ClassDef) -> dict[str, str]:
-        members: dict[str, str] = {}
-        bases = list(map(dotted, owner.bases))
-        if "NamedTuple" in bases:
-            return members
-        for node in owner.body:
-            match node:
-                case ast.FunctionDef(name=name):
-                    members[name] = generic("Function", [self.type_of(node.returns)])
-                    self.functions.append((f"{owner.name}.{name}", node))
-                case ast.AnnAssign(target=ast.Name(id=name)):
-                    members[name] = self.type_of(node.annotation)
-                case ast.Assign(targets=[ast.Subscript(slice=ast.Constant(value=str(name)))]):
-                    members[name] = self.type_of(node.value)  # in `__annotations__`, for a name such as `0`
-                case ast.Assign(value=ast.Constant(value=value) | ast.UnaryOp(operand=ast.Constant(value=value))):
-                    if "Enum" in bases:
-                        members |= {"name": "str", "value": type(value).__name__}
-        return members
-
-
 class StepWriter:
     """Goes through functions and records a step for each value. Its methods return the index of that step.
 
     `constants` are the types of the values that the code calls `CONSTANTS.c0`, `CONSTANTS.c1` and so on.
+    `attributes` has the notable values of the saved objects, by `class.attribute`.
     """
 
-    def __init__(self, code: Code, declarations: Declarations, constants: Sequence[str]) -> None:
+    def __init__(
+        self, code: Code, declarations: Declarations, constants: Sequence[str], attributes: Mapping[str, Constant]
+    ) -> None:
+        self.call_graph: dict[str, dict[int | str, Reach]] = {}
         self.steps: list[Step] = []
         self.functions_by_step: dict[int, dict[str, None]] = {}
         self.gaps: set[str] = set()
@@ -140,12 +48,16 @@ class StepWriter:
         self._declarations = declarations
         self._constants = {f"CONSTANTS.c{index}": type_ for index, type_ in enumerate(constants)}
         self._indices: dict[Step, int] = {}
-        self._known_steps: dict[str, int] = {}
+        self._known_steps: dict[tuple[str, Constant | None], int] = {}
+        self._attributes = attributes
+        self._callees: dict[int | str, Reach] = {}
+        self._reach = Reach.ALWAYS
         self._function = ""
         self._sliced_items = 0
 
-    def function(self, name: str, node: ast.FunctionDef) -> None:
-        self._function = _within_limit(name).replace(KEYWORD_SUFFIX, "")
+    def function(self, qualified_name: str, name: str, node: ast.FunctionDef) -> None:
+        self._callees = self.call_graph[qualified_name] = {}
+        self._function = within_limit(name).replace(KEYWORD_SUFFIX, "")
         self._body(node, ChainMap())
 
     def _body(self, node: ast.FunctionDef, outer: Scope) -> int:
@@ -175,7 +87,7 @@ class StepWriter:
                     self._value(node.iter if isinstance(node, ast.For) else node.test, scope)
                     if isinstance(node, ast.For):
                         self._assign(node.target, self._known("int"), inner)
-                    self._block(node.body, inner)
+                    self._branch(node.body, inner, Reach.MAYBE)
                 case ast.With(items=[item]):
                     enter = self._step(Step("member", "__enter__", (self._value(item.context_expr, scope),)))
                     if item.optional_vars:
@@ -189,13 +101,21 @@ class StepWriter:
                     self._unread(node)
 
     def _branches(self, node: ast.If, scope: Scope) -> None:
-        self._value(node.test, scope)
+        test = self.steps[self._value(node.test, scope)]
         branches = scope.new_child(), scope.new_child()
-        self._block(node.body, branches[0])
-        self._block(node.orelse, branches[1])
+        self._branch(node.body, branches[0], Reach.IF_CUDA if test.detail == "prim::is_cuda" else Reach.MAYBE)
+        self._branch(node.orelse, branches[1], Reach.MAYBE)
         for name in {**branches[0].maps[0], **branches[1].maps[0]}:
             if all(name in branch for branch in branches):
                 scope[name] = self._step(Step("either", "", tuple(branch[name] for branch in branches)))
+
+    def _branch(self, statements: Iterable[ast.stmt], scope: Scope, reach: Reach) -> None:
+        outer, self._reach = self._reach, min(self._reach, reach)
+        self._block(statements, scope)
+        self._reach = outer
+
+    def _record_call(self, callee: int | str) -> None:
+        self._callees[callee] = max(self._reach, self._callees.get(callee, self._reach))
 
     def _assign(self, target: ast.expr, value: int, scope: Scope) -> None:
         if isinstance(target, ast.Name):
@@ -213,16 +133,16 @@ class StepWriter:
                 found = _look_up(name, scope)
                 return self._known("float" if name in ("inf", "nan") else UNKNOWN) if found is None else found
             case ast.Constant(value=value):
-                return self._known(type(value).__name__)
+                return self._known(type(value).__name__, notable(value))
             case ast.Call():
                 return self._call(node, scope)
             case ast.Attribute():
                 name = dotted(node) or ""
                 if name.startswith("__torch__."):
-                    return self._known(self._declarations.value_type(name))
+                    return self._known(self._declarations.value_type(name), name)
                 if name in self._constants:
                     return self._known(self._constants[name])
-                return self._step(Step("member", node.attr, (self._value(node.value, scope),)))
+                return self._member(self._value(node.value, scope), node.attr)
             case ast.List() | ast.Tuple():
                 return self._step(
                     Step("List" if isinstance(node, ast.List) else "Tuple", "", self._values(node.elts, scope))
@@ -232,11 +152,22 @@ class StepWriter:
                 return self._step(Step("Dict", "", self._values(items, scope)))
             case ast.Subscript():
                 return self._subscript(node, scope)
+            case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=value)):
+                return self._known(type(value).__name__)
             case ast.UnaryOp(op=ast.USub()):
                 return self._value(node.operand, scope)
             case ast.BinOp(right=ast.Constant(value=complex())):
                 return self._known("complex")
         return self._unread(node)
+
+    def _member(self, owner: int, name: str) -> int:
+        member = self._step(Step("member", name, (owner,)))
+        step, qualified_name = self.steps[member], f"{self.steps[owner].detail}.{name}"
+        if step.kind != "known":
+            return member
+        if qualified_name in self._declarations.functions:
+            return self._known(step.detail, qualified_name)
+        return self._known(step.detail, self._attributes.get(qualified_name))
 
     def _values(self, nodes: Sequence[ast.expr], scope: Scope) -> tuple[int, ...]:
         return tuple([self._value(node, scope) for node in nodes])
@@ -273,14 +204,22 @@ class StepWriter:
             require_within(len(operands), MAX_ARGUMENTS, "arguments in one call")
             operator = f"aten::{path[-1]}" if root == "torch" else "::".join(path)
             keywords = tuple((keyword.arg or "").removesuffix(KEYWORD_SUFFIX) for keyword in node.keywords)
-            return self._step(Step("call", operator, operands, keywords))
+            device = self.steps[operands[0]].constant if operator == "aten::device" and operands else None
+            call = self._step(Step("call", operator, operands, keywords, device))
+            self._record_call(call)
+            return call
         if name in _CONVERSIONS or name == "range":
             return self._known(_CONVERSIONS.get(name, UNKNOWN))
         if name in ("sorted", "fork") and operands:
             return operands[0]
+        if name == "awaitable" and operands:
+            return self._step(Step("Await", "", (self._step(Step("item", "", operands[:1])),)))
         if name == "getattr" and len(given) == 2 and isinstance(given[1], ast.Constant):
-            return self._step(Step("member", str(given[1].value), operands[:1]))
-        return self._step(Step("result", "", (self._value(node.func, scope),)))
+            return self._member(operands[0], str(given[1].value))
+        function = self._value(node.func, scope)
+        if isinstance(callee := self.steps[function].constant, str):
+            self._record_call(callee)
+        return self._step(Step("result", "", (function,)))
 
     def _unread(self, node: ast.AST) -> int:
         self.gaps.add(f"`{self._function}` has syntax that torch is not known to save ({type(node).__name__})")
@@ -289,10 +228,11 @@ class StepWriter:
     def _typed(self, annotation: ast.expr | None) -> int:
         return self._known(self._declarations.type_of(annotation))
 
-    def _known(self, type_: str) -> int:
-        if type_ not in self._known_steps:
-            self._known_steps[type_] = self._step(Step("known", type_))
-        return self._known_steps[type_]
+    def _known(self, type_: str, constant: Constant | None = None) -> int:
+        key = type_, constant
+        if key not in self._known_steps:
+            self._known_steps[key] = self._step(Step("known", type_, constant=constant))
+        return self._known_steps[key]
 
     def _step(self, step: Step) -> int:
         """Records the step. If its type is the same on every runtime, it is computed now, to merge more steps."""

@@ -12,6 +12,8 @@ from typing import Literal, NamedTuple
 
 from schemachk.domain.requirements import Requirements
 from schemachk.domain.runtime import Runtime
+from schemachk.formats.running import Constant, Reach
+from schemachk.formats.saved_values import SavedValues
 
 UNKNOWN = "?"
 # Each step can double the length of a type.
@@ -31,13 +33,19 @@ class Step(NamedTuple):
     unpack                     a value that is being unpacked     how many values are expected
     result                     the result of a function
     either                     from one branch of an `if`
-    List, Tuple, Dict, Future  a new container
+    List, Tuple, Dict          a new container
+    Future, Await              a result that comes later
+
+    `constant` is the value itself, if that is notable, or the qualified name of a function.
     """
 
-    kind: Literal["known", "call", "member", "item", "unpack", "result", "either", "List", "Tuple", "Dict", "Future"]
+    kind: Literal[
+        "known", "call", "member", "item", "unpack", "result", "either", "List", "Tuple", "Dict", "Future", "Await"
+    ]
     detail: str = ""
     operands: tuple[int, ...] = ()
     keywords: tuple[str, ...] = ()
+    constant: Constant | None = None
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -46,12 +54,16 @@ class ScriptRequirements(Requirements):
 
     `functions_by_step` maps each step that can fail to the functions that contain it. `members` holds the type of
     each attribute and method, by class. `type_words` are the names that its type annotations use, such as `Optional`.
+    `reach` says when each call runs. `returned_classes` are the user's classes in the result of each public method.
     """
 
     steps: tuple[Step, ...]
     functions_by_step: Mapping[int, Sequence[str]]
     members: Members
     type_words: tuple[str, ...]
+    reach: Mapping[int, Reach]
+    values: SavedValues
+    returned_classes: Mapping[str, Sequence[str]]
 
     def describe_missing_loader(self, runtime: Runtime) -> tuple[str, str]:
         return "TorchScript: it has no `torch.jit.load`", "use an older torch, or save it with `torch.export`"
@@ -84,7 +96,7 @@ def derive(step: Step, types: Sequence[str], members: Members) -> str:
     kind, detail = step.kind, step.detail
     if kind == "known":
         return detail
-    if kind in ("Tuple", "Future"):
+    if kind in ("Tuple", "Future", "Await"):
         return generic(kind, types)
     if kind == "List":
         return generic(kind, [_common(types) if types else "Tensor"])
@@ -102,7 +114,7 @@ def derive(step: Step, types: Sequence[str], members: Members) -> str:
     if head == "Tuple" and parameters:
         is_fixed = detail and -len(parameters) <= int(detail) < len(parameters)
         return parameters[int(detail)] if is_fixed else _common(parameters)
-    if head in ("List", "Dict") and parameters:
+    if head in ("List", "Dict", "Future") and parameters:
         return parameters[-1]
     return head if head in ("str", "Tensor") else UNKNOWN
 

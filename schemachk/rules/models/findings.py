@@ -33,6 +33,7 @@ class Problem(NamedTuple):
     fails_at: Stage | None = None
     is_certain: bool = True
     unknown_as: str | None = None
+    detail: str | None = None
 
 
 class CheckRules(RuleSet[Subject, Problem]):
@@ -53,6 +54,7 @@ class CheckRules(RuleSet[Subject, Problem]):
                 methods=() if problem.method is None else (problem.method,),
                 fails_at=problem.fails_at if severity == "error" else None,
                 unknown_as=problem.unknown_as,
+                detail=problem.detail,
             )
 
 

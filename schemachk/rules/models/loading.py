@@ -1,4 +1,4 @@
-"""Rules about whether the runtime loads the file at all: its format, versions, types and devices."""
+"""Rules about whether the runtime loads the file at all: its format, versions and types."""
 
 from __future__ import annotations
 
@@ -8,15 +8,12 @@ from schemachk.domain.requirements import Requirements
 from schemachk.rules.models.findings import TRY_IT, Problem, shortened
 from schemachk.rules.models.subjects import (
     ModelOnRuntime,
-    NeededDevice,
     NeededDialect,
     NeededType,
-    compiled_devices,
     models,
     models_of_other_packages,
     needed_dialects,
     needed_types,
-    tensor_devices,
 )
 
 # The toolkits, as `Build.accelerator` names them, that provide each kind of device.
@@ -109,28 +106,3 @@ def unsupported_type(needed: NeededType) -> Iterator[Problem]:
     elif not needed.is_readable:
         message = f"{needed.loader} cannot read {the_type}"
         yield Problem(message, "use another type in the model", method=needed.method, fails_at="load")
-
-
-@tensor_devices.rule("device-unavailable", "error")
-def device_unavailable(needed: NeededDevice) -> Iterator[Problem]:
-    """An exported or compiled model is for a device that the runtime was not built for.
-
-    The loader cannot move it to another.
-
-    Example:
-        A model exported on CUDA, on a CPU-only build
-    """
-    if needed.device in TOOLKITS and needed.build.accelerator is None:
-        message = f"the model's tensors are on {needed.device}, and this build of torch is for the CPU only"
-        yield Problem(message, "export the model on the CPU, or use a build for that device", fails_at="load")
-
-
-@compiled_devices.also(device_unavailable)
-def _compiled_for_other_device(needed: NeededDevice) -> Iterator[Problem]:
-    device, accelerator = needed.device, needed.build.accelerator or "CPU only"
-    if device in TOOLKITS and not accelerator.startswith(TOOLKITS[device]):
-        message = f"it was compiled for {device}, and this build is {accelerator}"
-        yield Problem(message, "use a build for that device, or compile the model for this one", fails_at="load")
-    elif device not in ("cpu", *TOOLKITS):
-        message = f"it was compiled for {device}, and whether this runtime has that device is not known"
-        yield Problem(message, TRY_IT, is_certain=False)

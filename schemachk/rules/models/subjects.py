@@ -7,11 +7,12 @@ A format presents a subject with `yield from needed_operators.check(NeededOperat
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
+from schemachk.domain.features import Feature
 from schemachk.domain.operators import Operator
 from schemachk.domain.requirements import Requirements
 from schemachk.domain.runtime import Build, Runtime, Versions
 from schemachk.results.check import ModelFinding
-from schemachk.rules.models.findings import TRY_IT, CheckRules
+from schemachk.rules.models.findings import TRY_IT, CheckRules, Problem
 from schemachk.schema.binding import Convention, Slot, bind
 from schemachk.schema.model import Argument, Schema
 from schemachk.schema.types import Type
@@ -229,16 +230,82 @@ class NeededType(NamedTuple):
 needed_types = CheckRules[NeededType](_RULES)
 
 
+class RunningCall(NamedTuple):
+    """A call that fails only when it runs. `always_runs` is false if it is in a branch, or may not be reached."""
+
+    operator: str
+    always_runs: bool
+
+    def problem(self, message: str, fix: str, constant: object = None) -> Problem:
+        """`constant` is the saved value that the problem is about."""
+        if not self.always_runs:
+            message += "; the call may never run"
+        detail = None if constant is None else str(constant)
+        return Problem(message, fix, self.operator, fails_at="call", is_certain=self.always_runs, detail=detail)
+
+
 class NeededDevice(NamedTuple):
-    """A kind of device, such as `cuda`, that the model needs."""
+    """A kind of device, such as `cuda`, that the model needs: for the `call` that names it, or else for its tensors.
+
+    `can_be_mapped` is true if the loader has a `map_location`.
+    """
 
     device: str
     build: Build
+    call: RunningCall | None = None
+    can_be_mapped: bool = False
 
 
 # The devices that a model's tensors are on, and the devices that code was compiled for.
 tensor_devices = CheckRules[NeededDevice](_RULES)
 compiled_devices = CheckRules[NeededDevice](_RULES)
+
+
+class NeededKernel(NamedTuple):
+    """A call, and the dispatch keys of its operator. `is_measured` is false if they are those of another build."""
+
+    call: RunningCall
+    keys: frozenset[str]
+    build: Build
+    is_measured: bool
+
+
+needed_kernels = CheckRules[NeededKernel](_RULES)
+
+
+class NeededDtype(NamedTuple):
+    """A dtype that a `call` passes, or else that a saved tensor has. The runtime has the first `count` dtypes."""
+
+    name: str
+    number: int | None
+    count: int | None
+    call: RunningCall | None = None
+
+
+needed_dtypes = CheckRules[NeededDtype](_RULES)
+
+
+class NeededFeature(NamedTuple):
+    """A feature that the model needs. `shown` is the part of the model that needs it, such as a type."""
+
+    feature: Feature
+    is_supported: bool | None
+    shown: str | None = None
+    method: str | None = None
+    call: RunningCall | None = None
+
+
+needed_features = CheckRules[NeededFeature](_RULES)
+
+
+class NeededPythonType(NamedTuple):
+    """A type of the user's that Python must know: for the result of `method`, or else in order to load the model."""
+
+    name: str
+    method: str | None = None
+
+
+needed_python_types = CheckRules[NeededPythonType](_RULES)
 
 
 class NeededDialect(NamedTuple):

@@ -41,20 +41,6 @@ def archive_version(model: ModelOnRuntime[ExportRequirements]) -> Iterator[Probl
     return version_problems(model, "archive")
 
 
-@programs.rule("python-type-unknown", "warning")
-def python_type_unknown(model: ModelOnRuntime[ExportRequirements]) -> Iterator[Problem]:
-    """The exported program needs a Python type that a package must register first.
-
-    No snapshot says what will have been imported, so the verdict is unknown.
-
-    Example:
-        A model that returns a dataclass of the transformers package
-    """
-    for name in model.requirements.python_types:
-        message = f"the model loads only where Python has registered {name}"
-        yield Problem(message, "import the package that defines it before the load")
-
-
 @programs_on_loaders.rule("missing-higher-order", "error")
 def missing_higher_order(subject: ProgramOnLoader) -> Iterator[Problem]:
     """The exported program uses a higher-order operator that the loader does not know.

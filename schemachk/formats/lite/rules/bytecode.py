@@ -49,15 +49,15 @@ def stack_mismatch(statement: UnbalancedStatement) -> Iterator[Problem]:
 
 @user_types.rule("undefined-type", "error")
 def undefined_type(used: UserType) -> Iterator[Problem]:
-    """The model names a NamedTuple where the lite loader has no definition of it.
+    """The model names a NamedTuple, class or Enum where the lite loader has no definition of it.
 
     Such a file saves without complaint, and no runtime loads it.
 
     Example:
-        A method that returns Optional[Stats], or builds a List[Stats] before its first Stats
+        A method that returns Optional[Stats], or an attribute that is a List[Stats]
     """
     if used.name not in used.defined:
         shown = shortened(used.spelling)
         message = f"the type `{shown}` uses `{used.name}` where the lite loader has no definition of it"
-        fix = "use a plain tuple in place of the NamedTuple; no runtime loads this file"
+        fix = "use a plain tuple or plain values in its place; no runtime loads this file"
         yield Problem(message, fix, method=used.method, fails_at="load")
