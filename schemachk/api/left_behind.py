@@ -14,6 +14,7 @@ from schemachk.results.lint import LintFinding
 from schemachk.rules.changes.compare import DiffScope
 from schemachk.rules.changes.operators import operator_removed, overload_renamed
 from schemachk.rules.lint.python_kernels import python_kernel_default_differs
+from schemachk.rules.lint.registrations import kernel_without_operator
 from schemachk.schema.model import base_name_of
 from schemachk.sources.scan_result import ScanResult
 
@@ -37,8 +38,16 @@ def new_lint(
     # The closest matches are made first, so that the findings that are left over are really the new ones.
     for identity in (_same_file, _same_detail, _same_rule):
         findings, before = _without(findings, before, identity), _without(before, findings, identity)
+    # These are warnings in `lint`. Here it is known that the change under review made the kernel wrong.
     changed = {each.operator for each in changes if each.old_schema and each.new_schema}
-    return [_as_left_behind(finding) if finding.operator in changed else finding for finding in findings]
+    orphaned_fakes = {kernel.name for kernel in new.python.kernels if kernel.is_fake and kernel.name in gone}
+
+    def is_broken_by_change(finding: LintFinding) -> bool:
+        if python_kernel_default_differs.made(finding):
+            return finding.operator in changed
+        return kernel_without_operator.made(finding) and finding.operator in orphaned_fakes
+
+    return [replace(each, severity="error") if is_broken_by_change(each) else each for each in findings]
 
 
 def left_behind(old: ScanResult | None, new: ScanResult, changes: Sequence[ChangeFinding]) -> list[LintFinding]:
@@ -94,8 +103,3 @@ def _same_detail(finding: LintFinding) -> Hashable:
 
 def _same_rule(finding: LintFinding) -> Hashable:
     return finding.rule, finding.operator
-
-
-def _as_left_behind(finding: LintFinding) -> LintFinding:
-    """A kernel that keeps the old default undoes the change, so that is more than a warning."""
-    return replace(finding, severity="error") if python_kernel_default_differs.made(finding) else finding

@@ -13,9 +13,7 @@ from schemachk.files import read_text
 from schemachk.sources.git.checkout import find_top
 
 # `torch`, with any extras, and then its version specifiers.
-_REQUIREMENT = re.compile(
-    r"\s*torch\s*(?:\[[^\]]*\])?\s*\(?\s*((?:[<>=!~]=?=?\s*[\w.*+]+\s*,?\s*)*)\)?\s*(?:[;#\\].*)?"
-)
+_REQUIREMENT = re.compile(r"\s*torch(?:\[[^\]]*\])?[\s(]*((?:(?:===?|[<>!~]=?)\s*[\w.*+]+[\s,]*)*)[\s)]*(?:[;#\\].*)?")
 _SPECIFIER = re.compile(r"([<>=!~]=?=?)\s*(\d+)(?:\.(\d+))?(?:\.(\d+))?")
 _MAX_BYTES = 1 << 20
 

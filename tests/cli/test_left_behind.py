@@ -27,7 +27,14 @@ def located(result, *severities):
         ([RENAMED, PAD], [("call-arguments-mismatch", "use.py:3")]),
         ([CHANGED, PAD], [("python-kernel-default-differs", "fake.py:3")]),
         ([CROP.replace(")", ", int more=0)"), PAD], [("python-kernel-mismatch", "fake.py:3")]),
-        ([PAD], [("call-operator-missing", "use.py:2"), ("call-operator-missing", "use.py:3")]),
+        (
+            [PAD],
+            [
+                ("call-operator-missing", "use.py:2"),
+                ("call-operator-missing", "use.py:3"),
+                ("kernel-without-operator", "fake.py:2"),
+            ],
+        ),
     ],
 )
 @pytest.mark.parametrize("command", [["hook"], ["diff", "git:HEAD", "."]])

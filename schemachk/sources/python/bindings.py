@@ -45,6 +45,7 @@ class BindingIndex:
     def __init__(self, tree: ast.Module, is_needed: Callable[[ast.stmt], bool] = lambda _: True) -> None:
         self._is_needed = is_needed
         self._bindings: dict[str, list[NameBinding]] = {}
+        self._by_owner: dict[str, dict[ast.AST | None, list[NameBinding]]] = {}
         self._local_names: set[tuple[ast.AST, str]] = set()
         self._outer_names: set[tuple[ast.AST, str]] = set()  # declared `global` or `nonlocal`
         self._starts: list[Position] = []
@@ -59,8 +60,11 @@ class BindingIndex:
         """The bindings that can give `name` its value at this position."""
         if name.startswith(".") or name == "*":
             return self._bindings.get(name, [])
-        owner = self._owner(name, enclosing)
-        found = [each for each in self._bindings.get(name, ()) if self._owner(name, each.enclosing) is owner]
+        if name not in self._by_owner:
+            groups = self._by_owner[name] = {}
+            for binding in self._bindings.get(name, ()):
+                groups.setdefault(self._owner(name, binding.enclosing), []).append(binding)
+        found = self._by_owner[name].get(self._owner(name, enclosing), [])
         if position is None:
             return found
         # Within one function, a later statement matters only in a loop, and a plain assignment hides earlier ones.

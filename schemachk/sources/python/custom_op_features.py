@@ -185,7 +185,11 @@ class _Spelling:
     """Gives an annotation the name that the measured table has for it."""
 
     def __init__(self, function: ProjectFunction, evaluate: Evaluate) -> None:
-        self.unquoted = lambda value: unquoted(value, function.scope, evaluate)
+        self._scope = function.scope
+        self._evaluate = evaluate
+
+    def unquoted(self, value: Value) -> Value:
+        return unquoted(value, self._scope, self._evaluate)
 
     def of(self, value: Value) -> str | None:
         value = self.unquoted(value)

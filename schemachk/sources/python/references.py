@@ -10,6 +10,7 @@ from typing import NamedTuple
 from schemachk.sources.python.bindings import BindingIndex, Enclosing, NameBinding, Position
 
 _MAX_HOPS = 8
+_MAX_BINDINGS = 200  # a name that is set more often than this, in one scope or as an attribute, is not followed
 # These return the operator that they are given.
 _RETURN_THEIR_ARGUMENT = ("disallow_in_graph", "allow_in_graph", "has_side_effect", "staticmethod")
 COMPUTED = "*"  # the attribute in `getattr(namespace, name)`
@@ -47,6 +48,8 @@ class Names:
             return None
         if root.id == "torch":  # nearly every use is of this kind, and needs no index
             return Reference(("torch", *attributes), 0, len(attributes))
+        if len(self._index.lookup(root.id, enclosing)) > _MAX_BINDINGS:
+            return None
         bindings = self._index.lookup(root.id, enclosing, position)
         if attributes and (owner := _class_of(root.id, bindings, enclosing)):
             bindings, attributes = self._attribute_bindings(owner, attributes[0]), attributes[1:]
@@ -86,8 +89,8 @@ class Names:
     def _attribute_bindings(self, owner: ast.ClassDef, name: str) -> list[NameBinding]:
         """The assignments that can set an attribute of this class: its own, its relatives', and those from outside."""
         family = {owner.name, *_base_names(owner)}
-        found = []
-        for binding in self._index.lookup(f".{name}"):
+        found, everywhere = [], self._index.lookup(f".{name}")
+        for binding in everywhere if len(everywhere) <= _MAX_BINDINGS else ():
             holder = _innermost_class(binding.enclosing)
             if holder is None or holder.name in family or owner.name in _base_names(holder):
                 found.append(binding)

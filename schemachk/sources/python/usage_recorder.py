@@ -73,7 +73,7 @@ class UsageRecorder:
         """For a `_scoped_library` that is being made."""
         call, module = self._interpreter.active_calls()[-1]
         block = module.with_block(call)
-        return block and Lifetime(block=(module.path, block.lineno, block.end_lineno or block.lineno))
+        return Lifetime(block=(module.path, block.lineno, block.end_lineno or block.lineno)) if block else None
 
     def infers_from(self, function: Value, mutates: Value) -> None:
         from schemachk.sources.python.custom_op_features import signature_features
