@@ -130,6 +130,11 @@ def test_a_damaged_torch_wheel_is_named(cli, write, change, words):
     assert "torch.whl" in message and words in message
 
 
+def test_a_torch_wheel_is_not_a_list_of_operators(cli, write):
+    path = write("torch.whl", wheel(torch_files(WINDOWS)))
+    assert "only running torch lists its operators" in cli("diff", path, "torch@2.9").refusal()
+
+
 def test_a_saved_model_is_decided_on_a_release_and_not_on_a_nightly(cli, write):
     model = LITE / "attention.ptl"
     assert checked(cli, model, "--runtime", "torch@2.13+macos-arm64")[1] == "compatible"
