@@ -110,9 +110,3 @@ def assumed_runtime(build: Build, exports: Exports, measured: Runtime, release: 
     gap = Gap(None, f"torch {build.version} was not run, so its operators are taken from {source}")
     operators = replace(operators, classes=None, gaps=(gap,))
     return Runtime(operators, build=build, upgraders=measured.upgraders, exports=exports, operators_from=source)
-
-
-def load_platform_build(release: str, platform: str) -> Runtime:
-    from schemachk.runtimes.releases import load_release
-
-    return platform_build(load_release("torch", release), release, platform)
