@@ -31,7 +31,7 @@ class Exactness(NamedTuple):
 
     floats: float = math.inf
     integers: float = math.inf
-    # For the paths of some tensors, another number.
+    # Limits that override these two, by tensor path.
     exceptions: Mapping[str, float] = {}
 
     def allows(self, path: str, tensor: torch.Tensor) -> bool:
@@ -134,7 +134,7 @@ def _stand_in(flat: torch.Tensor, seed: int) -> dict[str, Any]:
             return {"values": _shortest_numbers(flat[:_PERIOD])}
         return {"range": [float(f"{float(end):.3g}") for end in (wide.min(), wide.max())], "seed": seed}
     span = [int(flat.min()), int(flat.max())]
-    # Offsets must stay in order.
+    # Sorted integers may be offsets, so they get no seed and stay sorted.
     return {"range": span} if bool((flat[1:] >= flat[:-1]).all()) else {"range": span, "seed": seed}
 
 

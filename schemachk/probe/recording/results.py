@@ -17,7 +17,7 @@ from ..kernels.values import contents, dtype_name, tolerance, walk
 from .encoding import number_or_word
 
 RESULT = "return"
-# A tensor with more elements is kept as `SAMPLES` of them, followed by as many checksums.
+# A tensor with more elements is kept as `SAMPLES` elements, then `SAMPLES` checksums.
 MOST_VALUES, SAMPLES = 32, 16
 _NOT_FINITE_IN_CHECKSUM = 7.0
 _M_PERTURB = -6
