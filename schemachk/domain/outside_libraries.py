@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from enum import Enum, auto
+from functools import lru_cache
 from typing import NamedTuple
 
 
@@ -63,6 +64,7 @@ _FAMILIES = (
 _CUDA_MAJOR = r"(?:lib)?(?:cudart|cublas(?:lt)?|nvrtc|nvjitlink|nvjpeg|cupti|npp[a-z]+)(?:\.so\.|64_)(9|[1-8][0-9])"
 
 
+@lru_cache(maxsize=4096)
 def outside_library(file_name: str) -> OutsideLibrary | None:
     """The family of `libavutil.so.58`, `libavutil.58.dylib` or `avutil-58.dll`."""
     name = file_name.lower()

@@ -101,7 +101,10 @@ class Process:
 
     def _load(self, root: LibraryAt, preloaded: Callable[[str], str | None]) -> Attempt:
         attempt = Attempt()
-        order = load_order(root, lambda name, askers: self._find(name, askers, preloaded, attempt))
+        try:
+            order = load_order(root, lambda name, askers: self._find(name, askers, preloaded, attempt))
+        except OverLimit as error:
+            return Attempt(doubts=[f"{root.file_name} {error.message}"])
         attempt.loaded = order.loaded
         attempt.overriding = [each.path for each in order.loaded if each in self._overriding]
         already_loaded = set(self.loaded.values())

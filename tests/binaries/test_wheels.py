@@ -203,3 +203,18 @@ def test_a_folder_includes_the_libraries_and_wheels_that_use_torch(tmp_path, whe
     verdicts = {result["model"]: result["verdict"] for result in report["results"]}
     assert verdicts == {str(main): "compatible", str(newer): "incompatible"}
     assert report["skipped"] == [str(tmp_path / "site/demo/libhelper.so"), str(pure)]
+
+
+def test_a_folder_leaves_out_the_libraries_of_torch_itself(tmp_path, cli, new_shim, write):
+    for name in ("torch/lib/libc10.so", "torch/_C.so", "demo/_C.so"):
+        write(f"site/{name}", new_shim.read_bytes())
+    write("site/torch/version.py", "")
+    report = cli("check", tmp_path / "site", "--runtime", "torch@2.13", "--format", "json").json
+    assert [result["model"] for result in report["results"]] == [str(tmp_path / "site/demo/_C.so")]
+
+
+def test_the_search_for_needed_libraries_has_a_limit(tmp_path, wheel, cli, helper):
+    folders = ":".join(f"$ORIGIN/{number}" for number in range(5000))
+    main = library_with(tmp_path / "_C.so", [SHIM], flags=(*LINK_TORCH, helper, f"-Wl,-rpath,{folders}"))
+    assert cli("check", wheel({"_C.so": main}), "--runtime", "torch@2.13").status == 3
+    assert "limit of 200,000 steps" in cli("check", wheel({f"{number}.so": main for number in range(20)})).refusal()

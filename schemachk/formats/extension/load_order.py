@@ -9,10 +9,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
+from schemachk.containers import require_within
 from schemachk.domain.platforms import WINDOWS
 
 if TYPE_CHECKING:
     from schemachk.containers.shared_library import SharedLibrary
+
+MAX_SEARCH_STEPS = 200_000
 
 LIBRARY_SUFFIX = re.compile(r"\.(so(\.[0-9.]+)?|pyd|dll|dylib)\Z")
 
@@ -54,13 +57,31 @@ class LoadOrder(NamedTuple):
         return [name for name, library in self.found.items() if library is None]
 
 
-def load_order(root: LibraryAt, find: Callable[[str, Chain], LibraryAt | None]) -> LoadOrder:
+class SearchBudget:
+    """Limits the work of a search, which can be the product of the numbers of libraries, names and folders."""
+
+    def __init__(self) -> None:
+        self._steps = 0
+
+    def spend(self, chain: Chain) -> None:
+        """Counts the folders that may be tried for each library that `chain[0]` needs."""
+        library = chain[0].library
+        folders = len(library.search_paths) + sum(len(link.library.inherited_search_paths) for link in chain)
+        self._steps += len(chain) + len(library.needed) * (1 + folders)
+        require_within(self._steps, MAX_SEARCH_STEPS, "steps to find the libraries that it needs")
+
+
+def load_order(
+    root: LibraryAt, find: Callable[[str, Chain], LibraryAt | None], budget: SearchBudget | None = None
+) -> LoadOrder:
     """Goes through the needed libraries breadth first. Each name is looked for once, for the first that needs it."""
     loaded = {root.path: root}
     found: dict[str, LibraryAt | None] = {root.library.name: root} if root.library.name else {}
     pending: deque[Chain] = deque([(root,)])
+    budget = budget or SearchBudget()
     while pending:
         chain = pending.popleft()
+        budget.spend(chain)
         for name in chain[0].library.needed:
             if name in found:
                 continue

@@ -5,10 +5,18 @@ from __future__ import annotations
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from schemachk.domain.platforms import OperatingSystem
 from schemachk.formats.extension.alternatives import alternative_groups
-from schemachk.formats.extension.load_order import Chain, LibraryAt, LoadOrder, candidate_paths, load_order
+from schemachk.formats.extension.load_order import (
+    Chain,
+    LibraryAt,
+    LoadOrder,
+    SearchBudget,
+    candidate_paths,
+    load_order,
+)
 from schemachk.formats.extension.package_code import PackageCode
 from schemachk.formats.extension.requirements import LibraryImports
 
@@ -22,7 +30,9 @@ class Shipment:
         self._by_path = {_comparable(at.path, at.library.platform.system): at for at in libraries}
         self._by_name = {name: library for library in libraries for name in library.names}
         self._out_of_reach: dict[LibraryAt, dict[str, None]] = defaultdict(dict)
-        self._orders = {library: load_order(library, self._find) for library in libraries}
+        self._exports = set().union(*(at.library.exports for at in libraries))
+        budget = SearchBudget()
+        self._orders = {library: load_order(library, self._find, budget) for library in libraries}
         self._loaded_by: dict[LibraryAt, list[LoadOrder]] = defaultdict(list)
         for order in self._orders.values():
             for library in order.loaded[1:]:
@@ -48,6 +58,11 @@ class Shipment:
                 alternative_group=groups.get(at.path),
             )
 
+    @cached_property
+    def _shared_exports(self) -> set[str]:
+        sharing = (at for at in self._libraries if self._code.shares_symbols_of(at.file_name))
+        return set().union(*(at.library.exports for at in sharing))
+
     def _is_loaded_by_path(self, library: LibraryAt) -> bool:
         """Whether another library loads it with no trouble. The search paths of that one may serve this one too."""
         return any(not self._out_of_reach[order.loaded[0]] for order in self._loaded_by[library])
@@ -71,10 +86,8 @@ class Shipment:
         symbols = at.library.imports - sources.keys()
         for other in searched:
             symbols -= symbols & other.library.exports
-        for other in self._libraries:
-            provided = symbols & other.library.exports
-            if provided and self._code.shares_symbols_of(other.file_name):
-                symbols -= provided
+        if not symbols.isdisjoint(self._exports):
+            symbols -= symbols & self._shared_exports
         found = self._orders[at].found
         return symbols | {symbol for symbol, source in sources.items() if not _may_export(found.get(source), symbol)}
 

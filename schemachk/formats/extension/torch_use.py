@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from contextlib import suppress
 from typing import IO, BinaryIO
@@ -10,6 +11,7 @@ from schemachk.containers.shared_library import SharedLibrary, holds_shared_libr
 from schemachk.errors import InputError
 from schemachk.formats.extension.load_order import LIBRARY_SUFFIX
 from schemachk.formats.extension.reader_strings import uses_torch
+from schemachk.runtimes.torch_files import is_torch_folder
 
 _ELF_MAGIC = b"\x7fELF"
 # The names in a library that uses torch have one of these.
@@ -43,6 +45,9 @@ def reason_to_skip(path: str) -> str | None:
         if holds_shared_library(file):
             if not LIBRARY_SUFFIX.search(path):
                 return "is compiled code, and is not named like a library; name it to check it"
+            folder = os.path.dirname(path)
+            if is_torch_folder(folder) or is_torch_folder(os.path.dirname(folder)):
+                return "is a part of torch itself"
             with suppress(InputError):
                 return None if read_if_it_uses_torch(file) else "is a library that does not use torch"
     return None

@@ -85,7 +85,7 @@ def outside_library_needed(group: LinkedCode) -> Iterator[Problem]:
             title = f"`{name}` of the package {package}" if package or not family else family.title
             users[title, bool(family and family.supplier is Supplier.OPTIONAL)][library.name] = None
     for (title, is_optional), (first, *others) in users.items():
-        subject = f"{first} and {len(others):,} more need" if others else f"{first} needs"
+        subject = f"{len(others) + 1:,} of its libraries need" if others else f"{first} needs"
         fix = "install it if you use that part of the package" if is_optional else "make sure that the machine has it"
         yield Problem(f"{subject} {title}, which was not checked", fix)
 
