@@ -12,7 +12,7 @@ from schemachk.results.check import CheckResult, verdict_of
 def check_wheel_requirements(
     models: Mapping[str, ModelCompatibilityInfo], results: Sequence[CheckResult], policy: Policy
 ) -> tuple[list[CheckResult], list[CheckResult]]:
-    """Returns the results, with each finding added to those that it is about.
+    """Returns `results`, with the finding added to each failing release that the wheel admits.
 
     Also returns a result for each wheel whose requirement is too wide, with that requirement as its runtime.
     """

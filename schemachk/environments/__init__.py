@@ -5,6 +5,7 @@
     machine.py, process.py      Follow the dynamic linker through `import torch`, and then through one more library.
     examine.py                  Tries each library of a package, and decides which failures matter.
     fitting.py                  Finds the releases of torch that would suit the packages.
+    diagnose.py                 Puts these together.
     subjects.py, rules/         Explain the failures.
 
 Nothing in the environment is run or loaded, not even its interpreter.

@@ -55,7 +55,7 @@ class ImportPaths:
                     yield Importable(name, os.path.join(folder, name), origin)
 
     def _add_site(self, site: str, origin: str | None) -> None:
-        if os.path.realpath(site) in self._sites or not os.path.isdir(site):
+        if not os.path.isdir(site) or os.path.realpath(site) in self._sites:
             return
         self._sites.add(os.path.realpath(site))
         self.folders.setdefault(site, origin)

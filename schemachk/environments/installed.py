@@ -17,6 +17,8 @@ from schemachk.formats.extension.wheel_metadata import Metadata, header_values, 
 
 MAX_FILES = 2_000_000
 
+_METADATA_FOLDERS = (".dist-info", ".egg-info", "EGG-INFO")
+_CHECKOUT_MARKERS = ("setup.py", "pyproject.toml", "CMakeLists.txt", ".git")
 _RECORDED_LIBRARY = re.compile(r"""(?m)^"?(.+\.(?:so(?:\.[0-9.]+)?|pyd|dll|dylib))"?(?:,[^,\n]*,[^,\n]*)?$""")
 _RECORDED_TOP = re.compile(r"""(?m)^"?([^/\\,"\n]+)""")
 
@@ -55,10 +57,10 @@ class Installation:
         self._visited: set[str] = set()
         self._file_count = 0
         for folder in paths.folders:
-            names = names_in(folder)
-            for name in names:
-                if name.endswith((".dist-info", ".egg-info")) or name == "EGG-INFO":
-                    self._add_distribution(folder, os.path.join(folder, name))
+            found = (os.path.join(folder, name) for name in names_in(folder) if name.endswith(_METADATA_FOLDERS))
+            # An interrupted upgrade leaves the old metadata too. The files then belong to the newer.
+            for metadata in sorted(filter(os.path.exists, found), key=os.path.getmtime):
+                self._add_distribution(folder, metadata)
         for importable in paths.importables():
             if importable.name == "torch" and os.path.isfile(os.path.join(importable.path, "version.py")):
                 self.torch = self.torch or importable.path
@@ -92,9 +94,9 @@ class Installation:
         folder = os.path.dirname(importable.path)
         if not os.path.isdir(importable.path) or os.path.isfile(os.path.join(importable.path, "__init__.py")):
             return False
-        is_checkout = any(os.path.isfile(os.path.join(folder, name)) for name in ("setup.py", "pyproject.toml"))
+        is_checkout = any(os.path.exists(os.path.join(folder, name)) for name in _CHECKOUT_MARKERS)
         is_site = os.path.basename(folder).endswith("-packages")
-        return is_checkout and not is_site and importable.name not in self._claims
+        return (is_checkout or importable.name == "build") and not is_site and importable.name not in self._claims
 
     def _add_importable(self, importable: Importable) -> None:
         owner = self._owner_of(importable)
@@ -120,7 +122,7 @@ class Installation:
             yield top
         for folder, folders, files in os.walk(top, followlinks=True):
             real = os.path.realpath(folder)
-            if real in self._visited or "pyvenv.cfg" in files:
+            if real in self._visited or "pyvenv.cfg" in files or "conda-meta" in folders:
                 folders.clear()
                 continue
             self._visited.add(real)

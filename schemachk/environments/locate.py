@@ -50,12 +50,12 @@ def locate(path: str) -> Environment:
 
 
 def active_environments() -> Iterator[Environment]:
-    """The activated environment. If there is none, the one that runs schemachk, and then `python` on PATH."""
+    """The activated environment. If there is none, the one that runs schemachk, `./.venv`, and `python` on PATH."""
     if activated := os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX"):
         yield locate(activated)
         return
     yield locate(sys.executable)
-    for name in ("python", "python3"):
+    for name in (".venv", "python", "python3"):
         with suppress(InputError):
             yield locate(name)
 

@@ -1,5 +1,6 @@
 """How `doctor` finds an environment and its packages, and what it prints."""
 
+import os
 import shutil
 import sys
 
@@ -120,6 +121,21 @@ def test_packages_that_share_a_folder_keep_their_own_libraries(venv):
         venv.write(f"space_{name}-1.dist-info/RECORD", f"space/{name}/_C.so,sha256=x,1\n")
     verdicts = {package.title: package.verdict for package in schemachk.doctor(venv.folder).packages}
     assert verdicts == {"space_one 1": "compatible", "space_two 1": "incompatible"}
+
+
+def test_metadata_that_an_upgrade_left_behind_is_not_used(venv):
+    venv.library("demo/_C.so")
+    for age, version in enumerate(("0.10", "0.9")):
+        record = venv.write(f"demo-{version}.dist-info/RECORD", "demo/_C.so,sha256=x,1\n")
+        os.utime(record.parent, (0, 100 - age))
+    assert titles(venv.folder) == ["demo 0.10"]
+
+
+@pytest.mark.parametrize("format", ["sarif", "github", "junit", "markdown"])
+def test_the_reports_for_ci_name_the_package(venv, cli, format):
+    venv.library("demo/_C.so", [SHIM, "launch_kernel"])
+    result = cli("doctor", venv.folder, "--format", format)
+    assert result.status == 1 and "demo" in result.out and "which no library that it loads has" in result.out
 
 
 def test_nothing_in_the_environment_is_run(venv, tmp_path):
