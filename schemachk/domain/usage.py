@@ -69,6 +69,7 @@ class PythonKernel(NamedTuple):
     """A Python function that is registered as a kernel or a fake. `location` is that of the function.
 
     `parameters` leaves out those that do not receive the operator's arguments, such as `self`.
+    `is_guarded` means that only some releases may reach the registration.
     """
 
     name: str
@@ -77,6 +78,7 @@ class PythonKernel(NamedTuple):
     has_varargs: bool
     has_kwargs: bool
     location: Location
+    is_guarded: bool = False
 
 
 class CustomOpFeature(NamedTuple):

@@ -38,6 +38,8 @@ def lint_kernels(kernels: Iterable[PythonKernel], catalogue: Catalogue) -> Itera
     for kernel in kernels:
         base_name = base_name_of(kernel.name)
         schemas = [known for known in catalogue.overloads(base_name) or () if known.schema.name == kernel.name]
+        if kernel.is_guarded and any(known.is_from_torch for known in schemas):
+            continue  # it may be written for another release
         problems = list(kernel_rules.apply(CheckedKernel(kernel, schemas))) if schemas else []
         if problems and not catalogue.may_have_unread_schema(base_name):
             yield from _findings(problems, kernel.name, kernel.location)

@@ -32,8 +32,12 @@ class KnownSchema(NamedTuple):
     schema: Schema
     origin: Location | str
 
+    @property
+    def is_from_torch(self) -> bool:
+        return isinstance(self.origin, str)
+
     def __str__(self) -> str:
-        return f"`{self.schema}`, {'in' if isinstance(self.origin, str) else 'at'} {self.origin}"
+        return f"`{self.schema}`, {'in' if self.is_from_torch else 'at'} {self.origin}"
 
 
 class Catalogue:

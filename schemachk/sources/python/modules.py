@@ -11,6 +11,7 @@ from importlib.util import decode_source
 
 from schemachk.errors import InputError
 from schemachk.location import Location
+from schemachk.sources.python.guards import mentions_probe
 from schemachk.sources.python.hot_lines import HotLines
 from schemachk.sources.python.lazy_bodies import parse_lazily
 
@@ -94,6 +95,10 @@ class ParsedModule(PythonSyntax):
     def edits_signatures(self) -> bool:
         """Whether it may change the annotations of a function, so that torch does not see the written ones."""
         return "__annotations__" in self.text or "__signature__" in self.text
+
+    @cached_property
+    def may_test_release(self) -> bool:
+        return "except" in self.text or mentions_probe(self.text)
 
     @cached_property
     def global_assignments(self) -> list[ast.Assign | ast.AnnAssign]:

@@ -161,9 +161,9 @@ class TorchLibrary:
             self._kernel(None, name, IMPLICIT)
             return self._taking_function(name, None)
         text = _text(first) + (schema if isinstance(schema, str) else f"({HOLE}")
-        library = arguments.get(None, "lib")
-        if isinstance(library, Modelled) and "define" in library.attributes and library.attributes["ns"] in text:
-            library.attributes["define"].call(CallArguments([text], {}))  # it lasts as long as that library
+        library = getattr(arguments.get(None, "lib"), "attributes", {})
+        if "define" in library and text.startswith(f"{_text(library.get('ns'))}::"):
+            library["define"].call(CallArguments([text], {}))  # it lasts as long as that library
         else:
             self._define(None, text)
         return None
@@ -199,15 +199,15 @@ class TorchLibrary:
 
     def _inferred(self, function: Value, mutates: Value, tags: Value = None) -> str:
         mutates = list(mutates) if isinstance(mutates, dict) else mutates
-        self._usage.infers_from(function, mutates)
         names = [tag.name for tag in map(force, items_of(tags) or [tags]) if isinstance(tag, External)]
         try:
             if not isinstance(function, ProjectFunction):
                 raise NotInferred("its function is not one that the project defines")
-            return infer_schema(function, mutates, names, self._interpreter.evaluate)
+            schema = infer_schema(function, mutates, names, self._interpreter.evaluate)
         except NotInferred as error:
-            self._why = str(error)
-            return f"({HOLE}"
+            schema, self._why = f"({HOLE}", str(error)
+        self._usage.inferred(schema, function, mutates)
+        return schema
 
     def _custom_op(self, maker: str, arguments: CallArguments) -> Value:
         has_fake = maker == "triton_op"

@@ -8,7 +8,6 @@ from typing import Protocol
 from schemachk.domain.declarations import Condition
 from schemachk.domain.usage import CustomOpFeature, InferredOperator, Lifetime
 from schemachk.location import Location
-from schemachk.sources.python.guards import mentions_probe
 from schemachk.sources.python.modules import ParsedModule
 from schemachk.sources.python.signatures import python_kernel
 from schemachk.sources.python.values import (
@@ -46,12 +45,13 @@ class UsageRecorder:
         self._interpreter = interpreter
         # A wrapper infers a schema first, and gives it a name later. Until then its features wait here.
         self._waiting: list[CustomOpFeature] = []
+        self._waiting_schema = ""
 
     def kernel(self, name: str, function: Value, is_fake: bool, takes_keyset: Value = False) -> None:
         if HOLE in name or not isinstance(takes_keyset, bool | None):
             return
         if kernel := python_kernel(name.removesuffix(".default"), function, is_fake, bool(takes_keyset)):
-            self._interpreter.found.python.kernels[kernel] = None
+            self._interpreter.found.python.kernels[kernel._replace(is_guarded=self._is_guarded())] = None
 
     def side_effect(self, operator: Value, namespace: str | None = None) -> None:
         if not isinstance(operator, ProjectFunction):  # `has_side_effect` also marks plain functions
@@ -75,10 +75,10 @@ class UsageRecorder:
         block = module.with_block(call)
         return Lifetime(block=(module.path, block.lineno, block.end_lineno or block.lineno)) if block else None
 
-    def infers_from(self, function: Value, mutates: Value) -> None:
+    def inferred(self, schema: str, function: Value, mutates: Value) -> None:
         from schemachk.sources.python.custom_op_features import signature_features
 
-        self._waiting = []
+        self._waiting, self._waiting_schema = [], schema
         if not isinstance(function, ProjectFunction) or function.is_wrapped:
             return
         modules = {function.scope.module, *(module for _, module in self._interpreter.active_calls())}
@@ -103,16 +103,19 @@ class UsageRecorder:
         if f"torch.library.{maker}" in module.source(call):  # under another name, it may have a fallback
             advice = "use `torch.library.define` and `impl`"
             features.insert(0, CustomOpFeature(f"function {maker}", f"`torch.library.{maker}`, which it lacks", advice))
-        self._waiting = features
+        self._waiting, self._waiting_schema = features, text
 
     def defines(self, name: str, text: str) -> None:
         interpreter, features, self._waiting = self._interpreter, self._waiting, []
-        if not features or HOLE in name or interpreter.is_tried:
-            return
-        texts = (module.text for _, module in interpreter.active_calls())
-        is_guarded = bool(interpreter.conditions) and any(mentions_probe(code) or "except" in code for code in texts)
-        operator = InferredOperator(name, tuple(features), interpreter.location_of(text), is_guarded)
-        interpreter.found.python.inferred[operator] = None
+        is_that_schema = self._waiting_schema in text or HOLE in text
+        if features and is_that_schema and HOLE not in name and not interpreter.is_tried:
+            operator = InferredOperator(name, tuple(features), interpreter.location_of(text), self._is_guarded())
+            interpreter.found.python.inferred[operator] = None
+
+    def _is_guarded(self) -> bool:
+        """Whether the running code is conditional, in a file that may choose by the release of torch."""
+        modules = (module for _, module in self._interpreter.active_calls())
+        return bool(self._interpreter.conditions) and any(module.may_test_release for module in modules)
 
 
 def operator_name(operator: Value) -> str:

@@ -83,6 +83,15 @@ def test_a_function_that_gets_other_arguments_is_not_reported(check, code):
     assert check(f"import functools\n{code}\n") == []
 
 
+def test_a_kernel_for_another_release_is_not_reported(check):
+    assert check('if torch.__version__ < "2":\n    lib.impl("aten::add.Tensor", lambda x: 1, "XLA")') == []
+
+
+def test_an_inferred_schema_that_is_not_used_is_not_blamed_on_another(check):
+    code = "def h(n: list[int]) -> int: ...\nprint(lib.define and torch.library.infer_schema(h, mutates_args=()))\n"
+    assert check(code + 'lib.define("other() -> int")', "2.5") == []
+
+
 def test_a_kernel_may_fit_any_build(check):
     ops = f"#ifdef A\n{OPS}#else\n{library('f(Tensor x) -> int')}#endif\n"
     assert check('lib.impl("f", lambda x: 1, "CPU")', ops=ops) == []
