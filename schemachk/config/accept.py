@@ -18,7 +18,7 @@ from schemachk.results.finding import Finding
 
 
 def accept(findings: Iterable[Finding], reason: str, settings: Settings) -> str:
-    """Add an entry for each finding that does not also cover the operator's next break. Returns the file's path."""
+    """Add an entry for each finding, narrow enough not to cover the operator's next break. Returns the file's path."""
     path = settings.file or (PROJECT_FILE if os.path.isfile(PROJECT_FILE) else OWN_FILE)
     text = read_text(path) if os.path.exists(path) else ""
     distinct = dict.fromkeys(tuple(_entry(finding, reason).items()) for finding in findings)

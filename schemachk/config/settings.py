@@ -99,7 +99,7 @@ NO_SETTINGS = Settings()
 
 
 def find_settings() -> Settings:
-    """The nearest configuration, from the current one up to the top of its repository."""
+    """The nearest configuration, from the current folder up to the top of its repository."""
     folder = os.curdir
     while True:
         for name in (OWN_FILE, PROJECT_FILE):
