@@ -10,13 +10,19 @@ from collections.abc import Iterable, Iterator
 
 from schemachk.domain.features import LITE_DEBUG_STRING_TABLE, Feature
 from schemachk.domain.runtime import Runtime
+from schemachk.formats.constants import FIRST_NEWER_DTYPE
+from schemachk.formats.saved_values import SavedValues
 from schemachk.results.check import ModelFinding
-from schemachk.rules.models.subjects import NeededDtype, NeededFeature, needed_dtypes, needed_features
+from schemachk.rules.models.subjects import (
+    NeededDevice,
+    NeededDtype,
+    NeededFeature,
+    needed_dtypes,
+    needed_features,
+    tensor_devices,
+)
 from schemachk.runtimes import releases
 from schemachk.schema.dtypes import DTYPE_NUMBERS
-
-# Every release from 1.9 on has the dtypes with lower numbers.
-FIRST_NEWER_DTYPE = 17
 
 # Not a nightly or a source build, such as `2.1.0a0`, which can be from before a feature came.
 _FINAL_RELEASE = re.compile(r"\d+\.\d+\.\d+(\.post\d+)?(\+.*)?")
@@ -47,7 +53,16 @@ def check_feature(
         yield from needed_features.check(NeededFeature(feature, has_feature(runtime, feature), shown, method))
 
 
-def check_saved_dtypes(runtime: Runtime, names: Iterable[str]) -> Iterator[ModelFinding]:
+def check_saved_values(values: SavedValues, runtime: Runtime) -> Iterator[ModelFinding]:
+    yield from _check_saved_dtypes(runtime, values.dtypes)
+    for feature in values.features:
+        yield from check_feature(runtime, feature)
+    if runtime.build is not None:
+        for device in values.devices:
+            yield from tensor_devices.check(NeededDevice(device, runtime.build, can_be_mapped=True))
+
+
+def _check_saved_dtypes(runtime: Runtime, names: Iterable[str]) -> Iterator[ModelFinding]:
     """The dtypes of the tensors in a file."""
     for name in names:
         number = DTYPE_NUMBERS.get(name)

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from enum import IntEnum
 from typing import NamedTuple
 
 from schemachk.domain.features import Feature
 from schemachk.domain.runtime import Runtime
-from schemachk.formats.needs import FIRST_NEWER_DTYPE, dtype_count, has_feature
-from schemachk.formats.saved_values import dtype_name, saved_device
+from schemachk.formats.constants import Constant, Reach
+from schemachk.formats.needs import dtype_count, has_feature
+from schemachk.formats.saved_values import dtype_name
 from schemachk.results.check import ModelFinding
 from schemachk.rules.models.devices import has_cpu_kernel
 from schemachk.rules.models.subjects import (
@@ -28,22 +27,6 @@ from schemachk.rules.models.subjects import (
 from schemachk.schema.model import Argument, Schema
 from schemachk.schema.types import required
 
-# A saved dtype is a plain integer. Only these could be one that some release lacks.
-_NEWER_DTYPES = range(FIRST_NEWER_DTYPE, 64)
-_ACCELERATOR = re.compile(r"(cuda|hip|xpu|mps|xla|hpu|mtia|vulkan|metal)(:\d+)?")
-
-# A constant that can make a call fail: the number of a dtype, or the name of a device.
-Constant = int | str
-
-
-class Reach(IntEnum):
-    """When a call runs. `min` gives the reach of a call within a branch, and `max` that of several equal calls."""
-
-    NEVER = 0  # the condition of its branch is a constant
-    IF_CUDA = 1  # only if `x.is_cuda`
-    MAYBE = 2
-    ALWAYS = 3
-
 
 class SavedCall(NamedTuple):
     """A call of one overload, with the unusual `dtype` and `device` that it passes, and a `feature` that it needs."""
@@ -54,15 +37,6 @@ class SavedCall(NamedTuple):
     dtype: int | None = None
     device: str | None = None
     feature: Feature | None = None
-
-
-def notable(value: object) -> Constant | None:
-    """The value of a literal or a decoded constant, if it could be a newer dtype or an accelerator."""
-    if type(value) is int:
-        return value if value in _NEWER_DTYPES else None
-    device = value if type(value) is str else saved_device(value)
-    match = _ACCELERATOR.fullmatch(device) if device else None
-    return match[1] if match else None
 
 
 def saved_call(schema: Schema, constants: Mapping[int, Constant], reach: Reach, methods: tuple[str, ...]) -> SavedCall:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from schemachk.containers import require_within
@@ -11,10 +11,6 @@ from schemachk.containers.pickles import Global, Opaque
 from schemachk.domain import features
 from schemachk.domain.features import Feature
 from schemachk.domain.requirements import MAX_NAME_LENGTH
-from schemachk.domain.runtime import Runtime
-from schemachk.formats.needs import check_feature, check_saved_dtypes
-from schemachk.results.check import ModelFinding
-from schemachk.rules.models.subjects import NeededDevice, tensor_devices
 from schemachk.schema.dtypes import CPP_DTYPE_NAMES, DTYPE_NUMBERS
 
 MAX_KINDS = 10_000
@@ -81,12 +77,3 @@ def saved_device(value: object) -> str | None:
         case Opaque(maker=maker, arguments=(str(device),)) if maker == _DEVICE:
             return device
     return None
-
-
-def check_saved_values(values: SavedValues, runtime: Runtime) -> Iterator[ModelFinding]:
-    yield from check_saved_dtypes(runtime, values.dtypes)
-    for feature in values.features:
-        yield from check_feature(runtime, feature)
-    if runtime.build is not None:
-        for device in values.devices:
-            yield from tensor_devices.check(NeededDevice(device, runtime.build, can_be_mapped=True))

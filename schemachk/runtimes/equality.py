@@ -1,4 +1,4 @@
-"""Two runtimes are equal if their snapshots say the same, so they then give the same verdicts."""
+"""Implements `==` and `hash` for `RuntimeCompatibilityInfo`."""
 
 from __future__ import annotations
 

@@ -87,7 +87,7 @@ def _fact_of(line: str) -> str:
 
 
 def write_tables(folder: str | os.PathLike[str], documents: Mapping[str, Document]) -> None:
-    """Replace the tables in `folder` with these snapshots, keyed by full version. `symbols` lists their exports."""
+    """Replace the tables in `folder` with these snapshots, keyed by full version."""
     write_facts(folder, {release: _facts_by_table(document) for release, document in documents.items()})
 
 

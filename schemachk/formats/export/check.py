@@ -9,12 +9,13 @@ from functools import lru_cache
 from schemachk.domain.features import EXPORT_WHILE_LOOP
 from schemachk.domain.operators import Operator, printed_operator
 from schemachk.domain.runtime import Build, ExportLoader
+from schemachk.formats.constants import Reach
 from schemachk.formats.export.argument_types import saved_value_fit
 from schemachk.formats.export.reader_values import source_line
 from schemachk.formats.export.requirements import ExportCall, ExportInput, ExportRequirements
 from schemachk.formats.export.subjects import EXPORT_AGAIN, NESTED_PATHS, ProgramOnLoader, programs, programs_on_loaders
 from schemachk.formats.needs import check_feature
-from schemachk.formats.running import Reach, SavedCall, check_running
+from schemachk.formats.running import SavedCall, check_running
 from schemachk.formats.simple_types import simple_type
 from schemachk.results.check import ModelFinding
 from schemachk.rules.models.findings import TAKE_SNAPSHOT

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 
 from schemachk.domain import features
+from schemachk.formats.constants import Reach
 from schemachk.formats.lite.check_types import (
     TYPE_FEATURES,
     check_attribute_types,
@@ -16,9 +17,8 @@ from schemachk.formats.lite.requirements import LiteCall, LiteFunction, LiteRequ
 from schemachk.formats.lite.stack import check_stack
 from schemachk.formats.lite.statement import Callee
 from schemachk.formats.lite.subjects import UpgradedCall, upgraded_calls
-from schemachk.formats.needs import has_feature
-from schemachk.formats.running import Reach, SavedCall, check_running, saved_call
-from schemachk.formats.saved_values import check_saved_values
+from schemachk.formats.needs import check_saved_values, has_feature
+from schemachk.formats.running import SavedCall, check_running, saved_call
 from schemachk.formats.upgraders import upgraded_operators
 from schemachk.results.check import ModelFinding
 from schemachk.rules.models.findings import SAVE_AGAIN, capped

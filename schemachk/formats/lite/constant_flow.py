@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
+from schemachk.formats.constants import Constant, Reach
 from schemachk.formats.lite.requirements import LiteCall, LiteFunction
-from schemachk.formats.running import Constant, Reach
 
 _MAX_ARGUMENTS = 64
 

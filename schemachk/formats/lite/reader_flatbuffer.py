@@ -11,11 +11,11 @@ from typing import BinaryIO
 from schemachk.containers import Damaged, require_within
 from schemachk.containers.flatbuffer import Buffer, Table, Tables
 from schemachk.domain.requirements import OperatorUse
+from schemachk.formats.constants import Constant, notable
 from schemachk.formats.lite import fields
 from schemachk.formats.lite.constant_flow import Attributes
 from schemachk.formats.lite.reader import MAX_FUNCTIONS, lite_requirements, operator_use
 from schemachk.formats.lite.requirements import LiteConstant, LiteFunction, LiteRequirements
-from schemachk.formats.running import Constant, notable
 from schemachk.formats.saved_values import SavedValues, dtype_name
 
 # In the order of torch's `OpCode`, which only ever grows at the end.

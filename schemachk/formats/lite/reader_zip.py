@@ -10,6 +10,7 @@ from typing import Any
 from schemachk.containers import Damaged, OverLimit, pickles, require_within
 from schemachk.containers.archive import Archive
 from schemachk.domain.features import LITE_DEBUG_STRING_TABLE
+from schemachk.formats.constants import Constant, notable
 from schemachk.formats.jit import STRING_TABLE, attribute_at, constant_type, read_operator_version
 from schemachk.formats.lite.constant_flow import Attributes
 from schemachk.formats.lite.reader import (
@@ -20,7 +21,6 @@ from schemachk.formats.lite.reader import (
     operator_use,
 )
 from schemachk.formats.lite.requirements import READABLE_BYTECODE, LiteConstant, LiteFunction, LiteRequirements
-from schemachk.formats.running import Constant, notable
 from schemachk.formats.saved_values import saved_values
 
 _MALFORMED = "`bytecode.pkl` does not hold a program"

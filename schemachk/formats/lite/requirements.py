@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from schemachk.domain.requirements import OperatorUse, Requirements
-from schemachk.formats.running import Constant, Reach
+from schemachk.formats.constants import Constant, Reach
 from schemachk.formats.saved_values import SavedValues
 
 READABLE_BYTECODE = range(4, 10)

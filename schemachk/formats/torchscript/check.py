@@ -10,9 +10,8 @@ from dataclasses import replace
 
 from schemachk.domain import features
 from schemachk.domain.requirements import OperatorUse
-from schemachk.formats.needs import check_feature
+from schemachk.formats.needs import check_feature, check_saved_values
 from schemachk.formats.running import SavedCall, check_running, saved_call
-from schemachk.formats.saved_values import check_saved_values
 from schemachk.formats.torchscript.overloads import Match, call_values, resolve
 from schemachk.formats.torchscript.requirements import UNKNOWN, ScriptRequirements, Step, derive, split
 from schemachk.formats.torchscript.subjects import CompiledCall, compiled_calls

@@ -6,8 +6,8 @@ from schemachk.containers import Damaged, OverLimit, pickles, require_within
 from schemachk.containers.archive import Archive
 from schemachk.domain.operators import Gap
 from schemachk.domain.requirements import ModelInput, OperatorUse, custom_classes, delegates_among, sorted_uses
+from schemachk.formats.constants import Constant, notable
 from schemachk.formats.jit import attributes_of, constant_type, read_operator_version, user_classes
-from schemachk.formats.running import Constant, notable
 from schemachk.formats.saved_values import saved_values
 from schemachk.formats.torchscript.reader_declarations import Declarations
 from schemachk.formats.torchscript.reader_duplicates import DistinctModules

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from schemachk.formats.running import Reach
+from schemachk.formats.constants import Reach
 
 # For each function, by qualified name: the steps and the functions that it calls, and when it does.
 CallGraph = Mapping[str, Mapping[int | str, Reach]]

@@ -7,7 +7,7 @@ from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
 
 from schemachk.containers import require_within
-from schemachk.formats.running import Constant, Reach, notable
+from schemachk.formats.constants import Constant, Reach, notable
 from schemachk.formats.torchscript.reader_declarations import Declarations, dotted, within_limit
 from schemachk.formats.torchscript.reader_syntax import KEYWORD_SUFFIX, Code
 from schemachk.formats.torchscript.requirements import UNKNOWN, Step, derive

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 
 from schemachk.domain.requirements import Requirements
 from schemachk.domain.runtime import Runtime
-from schemachk.formats.running import Constant, Reach
+from schemachk.formats.constants import Constant, Reach
 from schemachk.formats.saved_values import SavedValues
 
 UNKNOWN = "?"

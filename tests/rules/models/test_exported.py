@@ -1,3 +1,5 @@
+import io
+
 import pytest
 import torch
 
@@ -169,3 +171,30 @@ def test_tensors_on_a_device_that_the_build_lacks(added):
 def test_module_paths_of_nested_containers(nesting, verdict):
     loader = {**runtime("torch@2.5").runtime.export._asdict(), "module_path_nesting": nesting}
     assert judged(MODELS / "nested_2.5.pt2", edited("torch@2.5", export=loader)).verdict == verdict
+
+
+@pytest.mark.parametrize(("added", "stage"), [("float shift, *", "load"), ("*, float shift", "call")])
+def test_a_new_required_argument_fails_at_load_unless_it_is_keyword_only(scaled, added, stage):
+    new = f"export_demo::scale(Tensor x, float factor, {added}, bool clamp=False) -> Tensor"
+    with library(new, lambda x, *_, **__: x):
+        try:
+            torch.export.load(io.BytesIO(scaled))
+            really = "call"
+        except Exception:
+            really = "load"
+    assert [(finding.rule, finding.fails_at) for finding in judged(scaled, adding=[new]).findings] == [
+        ("no-default", stage)
+    ]
+    assert really == stage
+
+
+def test_a_refused_value_with_no_name_is_called_by_its_position(scaled):
+    def wrap_with_effects(program):
+        node = first_node(program)
+        operator = {"as_operator": node["target"]}
+        values = [node["inputs"][0]["arg"], operator, *(given["arg"] for given in node["inputs"][:2])]
+        node["target"] = "torch.ops.higher_order.with_effects"
+        node["inputs"] = [{"name": "", "arg": value, "kind": 1} for value in values]
+
+    result = judged(with_json(scaled, wrap_with_effects), adding=["export_demo::scale(Tensor x) -> Tensor"])
+    assert ["does not take `argument 2`" in finding.message for finding in result.findings] == [True]
