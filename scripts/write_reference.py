@@ -25,6 +25,7 @@ CHANGE = {
     **FINDING,
     **dict.fromkeys(("breaks", "silently", "may_break"), BREAKS),
     **dict.fromkeys(("witness", "effect", "old_schema", "new_schema"), TEXT),
+    "callers": [LOCATION],
 }
 MODEL = {**FINDING, "methods": [str], "fails_at": ({"load", "call"}, None), "symbols?": [str]}
 KERNEL = {**FINDING, **dict.fromkeys(("schema", "device", "call", "repro"), str)}
@@ -76,7 +77,7 @@ ALLOWED = {"allowed?": [{"finding": FINDING, "reason": str}]}
 REPORTS = {
     "parse": {"schemas": [SCHEMA]},
     "lint": {"findings": [LINT], "checked": int, "unresolved": GAPS, **ALLOWED},
-    "diff": {"findings": [CHANGE], "checked": int, "unresolved": GAPS, **ALLOWED},
+    "diff": {"findings": [(CHANGE, LINT)], "checked": int, "unresolved": GAPS, "unreached?": int, **ALLOWED},
     "hook": {"findings": [(CHANGE, LINT)], "checked": int, "unresolved": GAPS, **ALLOWED},
     "inspect": {"models": [INSPECTED], "skipped": [str]},
     "check": {"results": [RESULT], "skipped": [str], **ALLOWED},

@@ -26,10 +26,18 @@ from schemachk.overwrite_guard import guard_inputs, refuse_overwriting_inputs
 
 INTERRUPTED = 130
 
+# The help lists these first, and the other commands by name.
+_MAIN_COMMANDS = ("diff", "hook", "lint", "check", "inspect", "doctor", "conform", "record")
+
 _EPILOG = """\
+start with:
+  schemachk diff git:main... .   will my change break anyone?
+  schemachk check model.pt2      where does this model or wheel run?
+  schemachk doctor               why does this package not import?
+
 A SOURCE is C++, Python or YAML (ops.cpp, src/), the same in git (git:main,
-git:v1.0:src), a list of schemas (ops.txt), a snapshot (runtime.json), a bundled
-release (torch@2.13), torch@installed or torch@path/to/python.
+git:v1.0:src), a list of schemas (ops.txt), a snapshot (runtime.json),
+a bundled release (torch@2.13), torch@installed or torch@path/to/python.
 
 exit status: 0 clean, 1 findings, 2 the job could not be done, 3 unknown
 """
@@ -124,7 +132,8 @@ def build_parser(words: Sequence[str]) -> ArgumentParser:
     names = [file.removesuffix(".py") for file in files if file.endswith(".py") and not file.startswith("_")]
     if words and words[0] in names:
         names = [words[0]]
-    for name in names:
+    main_names = [name for name in _MAIN_COMMANDS if name in names]
+    for name in dict.fromkeys(main_names + names):
         command = import_module(f"{commands.__name__}.{name}")
         help = command.__doc__ or ""
         subparser = subparsers.add_parser(name, help=help.partition("\n")[0], description=help)

@@ -16,9 +16,9 @@ _MAX_CARETS = 60
 def error_lines(error: Error, severity: str = "error") -> Iterator[Line]:
     """One line. For a mistake in a schema, the schema follows with the mistake underlined."""
     if error.location is not None:
-        yield line(f"{error.location}: ", badge(severity), f": {error.message}", hang=None)
+        yield line(f"{error.location}: ", badge(severity), f": {error.message}", hang=2)
     else:
-        yield line(badge(severity), f": {error}", hang=None)
+        yield line(badge(severity), f": {error}", hang=2)
     if isinstance(error, SchemaError) and error.text:
         yield from _underlined(error)
         if error.help:
