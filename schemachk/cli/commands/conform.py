@@ -60,19 +60,19 @@ def configure(parser: ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="NAME",
-        help="require this device, and run no others but cpu and meta (repeatable; default: all present)",
+        help="check this device, besides cpu and meta, and fail if it is absent (repeatable; default: all present)",
     )
     add(
         "--calls", type=_count, metavar="N", help=f"valid calls for each operator and device (default: {DEFAULT_CALLS})"
     )
     add("--jobs", type=_count, metavar="N", help="worker processes (default: one for each core)")
-    add("--seed", type=int, default=0, metavar="N", help="another seed makes other calls (default: 0)")
+    add("--seed", type=int, default=0, metavar="N", help="seed for the generated calls (default: 0)")
     add(
         "--timeout",
         type=_seconds,
         default=DEFAULT_TIMEOUT,
         metavar="SECONDS",
-        help=f"a call that takes longer hangs (default: {DEFAULT_TIMEOUT:g})",
+        help=f"report a call that takes longer as a hang (default: {DEFAULT_TIMEOUT:g})",
     )
     add("--shard", type=_shard, default=(1, 1), metavar="I/N", help="check only part I of N, counting from 1")
     add_finding_options(parser)

@@ -29,10 +29,11 @@ def configure(parser: ArgumentParser) -> None:
     add("-o", "--output", metavar="FILE", required=True, help="the calls file to write")
     add("--python", metavar="EXE", help="the interpreter that has torch and the library (default: this one)")
     add_format_option(parser)
-    add("-m", dest="module", nargs=REMAINDER, help="MODULE [ARGS]...: run a module, as `python -m` does")
-    add("script", nargs=REMAINDER, metavar="SCRIPT [ARGS]", help="the Python file to run, and its arguments")
+    add("-m", dest="module", nargs=REMAINDER, help="run MODULE, as `python -m` does")
+    add("script", nargs=REMAINDER, metavar="SCRIPT", help="the Python file to run")
+    indent = " " * len(f"usage: {parser.prog} ")
     parser.usage = (
-        "%(prog)s [-h] [--python EXE] [--format {text,json}] -o FILE\n         (SCRIPT | -m MODULE) [ARGS]..."
+        f"%(prog)s [-h] [--python EXE] [--format {{text,json}}] -o FILE\n{indent}(SCRIPT | -m MODULE) [ARGS]..."
     )
 
 
