@@ -106,6 +106,13 @@ class Archive:
         with zip_errors(f"`{name}`"), self._zip.open(entry) as member:
             return member.read(entry.file_size + 1)
 
+    def head(self, name: str, size: int) -> bytes:
+        """The first bytes of a member of any size."""
+        entry = self.require(name)
+        require_plain(entry, name)
+        with zip_errors(f"`{name}`"), self._zip.open(entry) as member:
+            return member.read(size)
+
 
 def require_plain(entry: zipfile.ZipInfo, name: str) -> None:
     # With other compression methods, one read can unpack to any size.
