@@ -134,7 +134,7 @@ def test_says_what_a_file_is(data, complaint):
     ("file", "member", "content"),
     [
         (LITE / "attention.ptl", "bytecode.pkl", lambda: bytes(65 << 20)),
-        (MODELS / "net.pt", "conv.py", lambda: b"a : int\n" * 500_000),
+        (MODELS / "net.pt", "conv.py", lambda: b"a : int\n" * 800_000),
         (MODELS / "net.pt", "conv.py", lambda: b"def f():\n  return [" + b"1," * 1_100_000 + b"]"),
         (MODELS / "net_2.13.pt2", "model.json", lambda: b"[" * 100_000),
     ],
