@@ -41,6 +41,11 @@ class TriedPackage(NamedTuple):
     # True if torch itself fails, so that nothing could be tried.
     is_blocked: bool = False
 
+    @property
+    def other_build(self) -> str:
+        """The fix for a package that was built for another torch."""
+        return f"replace {PACKAGE} with a build for torch {self.build.version}"
+
     def by_cause(self, causes: Callable[[Attempt], Iterable[Cause]]) -> tuple[list[Cause], list[str]]:
         """The distinct causes among the failures, and the libraries that have one."""
         found = {name: list(causes(attempt)) for name, attempt in self.failures.items()}
@@ -63,6 +68,5 @@ class Trouble(NamedTuple):
 
 
 PACKAGE = "\0"
-OTHER_BUILD = f"install a build of {PACKAGE} for this torch"
 
 tried_packages = RuleSet[TriedPackage, Trouble]("doctor", "schemachk.environments.rules")

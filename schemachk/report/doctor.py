@@ -8,6 +8,7 @@ from schemachk.report.lines import STYLES, Line, detail, line
 from schemachk.results.doctor import Diagnosis, PackageResult
 
 _WORDS = {"compatible": "ok", "incompatible": "fails", "unknown": "unknown"}
+_WIDEST_HANG = 36
 
 
 def diagnosis_lines(diagnosis: Diagnosis, shows_environment: bool) -> Iterator[Line]:
@@ -36,4 +37,6 @@ def _package_line(package: PackageResult, word_width: int, title_width: int) -> 
         return line(verdict, package.title, indent=2)
     first = package.findings[0]
     cause = (f"note: {first.message}", "dim") if first.severity == "info" else first.message
-    return line(verdict, package.title.ljust(title_width), cause, indent=2, hang=word_width + 2)
+    return line(
+        verdict, package.title.ljust(title_width), cause, indent=2, hang=min(word_width + title_width, _WIDEST_HANG)
+    )

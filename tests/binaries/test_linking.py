@@ -151,7 +151,7 @@ def test_a_library_that_is_not_linked_to_torch():
 def test_the_cpp_api_is_counted_and_the_pinned_release_is_suggested():
     (finding,) = checked(extension(library(SHIM, MUL_SCALAR), metadata=Metadata(TorchRequirement("==2.12.0")))).findings
     assert finding.message.endswith("1 import is outside the stable C ABI: `at::_ops::mul_Scalar::call`")
-    assert "--built-with torch@2.12, which its metadata pins" in finding.fix
+    assert "use torch 2.12, which its metadata pins" in finding.fix
 
 
 @pytest.mark.parametrize(

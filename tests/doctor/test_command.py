@@ -30,7 +30,7 @@ def test_the_report_has_a_line_for_each_package(venv, cli):
         "  ok     mylib 1.0",
         "  fails  newer 1.0    built for torch 2.10 or newer; lacks torch_call_dispatcher",
         "  fails  vision 1.0   is a CUDA build, and this torch is CPU-only",
-        "fix: install a build of newer for this torch",
+        "fix: replace newer with a build for torch 2.9.1+cpu",
         "fix: install a CUDA build of torch, or the CPU build of vision",
         "releases: torch 2.10 or newer fits every package",
     ]

@@ -168,7 +168,7 @@ def test_another_copy_of_torchs_library_on_ld_library_path(venv, examine, monkey
 def test_an_optional_system_library_is_a_note_unless_torch_is_wrong_too(venv, examine):
     ffmpeg = venv.absent("libavutil.so.1", "av_log")
     venv.library("demo/video.so", [SHIM, "av_log"], ffmpeg)
-    assert examine() == ("compatible", {"optional-library": "a part of it needs FFmpeg"})
+    assert examine() == ("compatible", {"optional-library": "some features need FFmpeg"})
     venv.library("demo/video.so", [MUL_SCALAR_WITH_BOOL, "av_log"], ffmpeg)
     assert list(examine()[1]) == ["missing-symbol"]
 
@@ -185,7 +185,7 @@ def test_one_alternative_is_enough(venv, examine):
 def test_a_gpu_library_beside_one_that_loads_is_a_note(venv, examine):
     venv.library("demo/_ops_cpu.so")
     venv.library("demo/_ops_cuda.so", [SHIM], venv.absent("libc10_cuda.so"))
-    assert examine() == ("compatible", {"optional-library": "a part of it needs a CUDA build of torch"})
+    assert examine() == ("compatible", {"optional-library": "some features need a CUDA build of torch"})
     venv.package("demo", "spec = cuda_spec or cpu_spec")
     assert examine()[0] == "incompatible"
 

@@ -1,4 +1,4 @@
-"""Say which installed packages will not load beside an environment's torch.
+"""Say which installed packages will not load with the installed torch.
 
 It follows the dynamic linker through the files, and imports nothing. So it
 works when `import torch` crashes.

@@ -16,7 +16,7 @@ from schemachk.domain.outside_libraries import (
 from schemachk.domain.symbol_versions import newest_versions
 from schemachk.environments.gpu_builds import lacking_toolkit
 from schemachk.environments.process import Attempt
-from schemachk.environments.subjects import OTHER_BUILD, PACKAGE, TriedPackage, Trouble, tried_packages
+from schemachk.environments.subjects import PACKAGE, TriedPackage, Trouble, tried_packages
 from schemachk.formats.extension.rules import linking, other_libraries
 from schemachk.text import listing, some
 
@@ -47,7 +47,7 @@ def _needs_other_cuda(package: TriedPackage) -> Iterator[Trouble]:
         own = cuda_major_of_build(package.build.accelerator)
         fix = f"install a CUDA {majors[0]} build of torch, or a CUDA {own} build of {PACKAGE}"
         message = f"is built for CUDA {majors[0]}, and this torch for CUDA {own}{_other_release(package)}"
-        yield Trouble(message, OTHER_BUILD if package.built_for else fix, libraries)
+        yield Trouble(message, package.other_build if package.built_for else fix, libraries)
 
 
 def _other_cuda_majors(package: TriedPackage, attempt: Attempt) -> list[str]:
@@ -70,7 +70,7 @@ def library_not_found(package: TriedPackage) -> Iterator[Trouble]:
         return
     family = outside_library(names[0])
     if package.built_for:
-        fix = OTHER_BUILD
+        fix = package.other_build
     elif required := package.metadata.dependency_providing(names[0]):
         fix = f"install {required}, which {PACKAGE} requires"
     elif family is NVIDIA_DRIVER:
@@ -150,4 +150,4 @@ def optional_library(package: TriedPackage) -> Iterator[Trouble]:
     """
     if needs := sorted(set(filter(None, package.excused.values()))):
         libraries = [name for name, need in package.excused.items() if need]
-        yield Trouble(f"a part of it needs {listing(needs)}", f"to use that part, install {listing(needs)}", libraries)
+        yield Trouble(f"some features need {listing(needs)}", f"to use that part, install {listing(needs)}", libraries)

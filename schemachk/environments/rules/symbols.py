@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from schemachk.domain.symbols import is_shim
-from schemachk.environments.subjects import OTHER_BUILD, PACKAGE, TriedPackage, Trouble, tried_packages
+from schemachk.environments.subjects import PACKAGE, TriedPackage, Trouble, tried_packages
 from schemachk.formats.extension.rules import linking, wheels
 
 
@@ -29,7 +29,7 @@ def _built_for_other_torch(package: TriedPackage, symbols: list[str], libraries:
         cause, fix = "its libraries are from different builds", "reinstall torch"
     else:
         cause = f"built for torch {package.built_for}" if package.built_for else "built for another build of torch"
-        fix = OTHER_BUILD
+        fix = package.other_build
     yield Trouble(f"{cause}; {_lacks(package, symbols)}", package.fix_or_override(fix), libraries, symbols)
 
 
@@ -100,8 +100,7 @@ def python_differs(package: TriedPackage) -> Iterator[Trouble]:
 @tried_packages.also(wheels.no_build_for_release)
 def _has_no_build(package: TriedPackage) -> Iterator[Trouble]:
     if package.builds.lacks_build:
-        first, *_, last = package.builds.releases
-        yield Trouble(f"has builds for torch {first} to {last}, and none for this release", OTHER_BUILD)
+        yield Trouble(f"has builds for torch {package.builds.span}, and none for this release", package.other_build)
 
 
 @tried_packages.rule("requirement-not-met", "info")
@@ -117,4 +116,4 @@ def requirement_not_met(package: TriedPackage) -> Iterator[Trouble]:
     if requirement and not (
         package.failures or package.builds.lacks_build or requirement.admits(package.build.version)
     ):
-        yield Trouble(f"loads, but requires {requirement}", OTHER_BUILD)
+        yield Trouble(f"loads, but requires {requirement}", package.other_build)

@@ -25,6 +25,11 @@ class ReleaseBuilds(NamedTuple):
     has_build: bool = False
 
     @property
+    def span(self) -> str:
+        """The first and the last minor release, for a message."""
+        return " to ".join(dict.fromkeys(map(minor, (self.releases[0], self.releases[-1]))))
+
+    @property
     def lacks_build(self) -> bool:
         return bool(self.releases) and not self.has_build
 

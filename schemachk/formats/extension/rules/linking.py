@@ -52,7 +52,7 @@ def _shim_origin(exporting: Sequence[str], all_releases: Sequence[str]) -> tuple
     if not exporting:
         return "that no bundled torch has, so it is a library's own or newer", GIVE_LIBRARY
     if list(exporting) == list(all_releases[-len(exporting) :]):
-        return f"added in {exporting[0]}", _REBUILD
+        return f"added in {exporting[0]}", f"use torch {exporting[0]} or newer, or rebuild it against this runtime"
     return f"that is only in {ranges(all_releases, exporting)}", _REBUILD
 
 
@@ -72,9 +72,10 @@ def missing_symbol(library: LinkedLibrary) -> Iterator[LinkFailure]:
     for symbol, other_signatures in library.resolution.missing_functions:
         if symbol not in explained_by_abi:
             operator = library.code.history.operator_spelled(scheme.called_operator(symbol))
-            reason = "whose signature changed" if other_signatures else "which this runtime lacks"
-            symbols_by_cause[operator, reason].append(symbol)
-    for (operator, reason), symbols in symbols_by_cause.items():
+            symbols_by_cause[operator, bool(other_signatures)].append(symbol)
+    for (operator, has_changed), symbols in symbols_by_cause.items():
+        signatures = "signature" if operator or len(set(map(scheme.readable, symbols))) == 1 else "signatures"
+        reason = f"whose {signatures} changed" if has_changed else "which this runtime lacks"
         use = f"calls `{operator}`" if operator else f"uses {library.listed(symbols)}"
         yield LinkFailure(f"{library.name} {use}, {reason}", _REBUILD, symbols, operator)
 

@@ -59,7 +59,7 @@ def unstable_abi(code: CompiledCode[CompiledRequirements]) -> Iterator[Problem]:
     """A library links, and uses torch's C++ API.
 
     Enumerators and class layouts are compiled in, so on another release it can load and then misbehave. The verdict is
-    unknown, shown as "links", unless --built-with names the runtime's own minor release.
+    unknown, shown as "links", unless --built-with or its wheel's pin names the runtime's own minor release.
 
     Example:
         A library built against torch 2.5, on 2.7, where its CPU kernel is registered under another dispatch key
@@ -69,7 +69,7 @@ def unstable_abi(code: CompiledCode[CompiledRequirements]) -> Iterator[Problem]:
         how_many = count(len(unstable), "import is", "imports are")
         names = requirements.system.symbols.listed(unstable)
         pinned = requirements.pinned_torch
-        release = f"torch@{pinned}, which its metadata pins" if pinned else "its release"
-        fix = f"pass --built-with {release}; or port it to the stable ABI, to run on later releases too"
+        first_choice = f"use torch {pinned}, which its metadata pins" if pinned else "pass --built-with its release"
+        fix = f"{first_choice}; or port it to the stable ABI, to run on later releases too"
         message = f"its symbols resolve, but {how_many} outside the stable C ABI: {names}"
         yield Problem(message, fix, unknown_as="links")

@@ -25,7 +25,7 @@ def no_build_for_release(group: LinkedCode) -> Iterator[Problem]:
     """
     builds = group.code.release_builds
     if builds.lacks_build:
-        message = f"it has builds for torch {builds.releases[0]} to {builds.releases[-1]}, and none for this release"
+        message = f"it has builds for torch {builds.span}, and none for this release"
         yield Problem(message, "use a release that it has a build for", fails_at="load")
 
 
