@@ -35,9 +35,11 @@ STATED = """
     formats.executorch.reader:MAX_METHODS,MAX_DIMENSIONS
 
     formats.extension.reader:MAX_LIBRARIES containers.members:MAX_INFLATED_BYTES,MAX_INFLATION
-    containers.shared_library:MAX_SYMBOLS containers.elf:MAX_HEADERS,MAX_TABLE_BYTES
+    containers.shared_library:MAX_SYMBOLS,MAX_HEADERS,MAX_TABLE_BYTES
     formats.extension.reader_strings:MAX_SCHEMA_STRINGS,MAX_WORDS
     containers.macho_symbols:MAX_BIND_OPCODES containers.fatbin:MAX_GPU_ENTRIES runtimes.torch_files:MAX_TORCH_LIBRARIES
+    formats.extension.load_order:MAX_SEARCH_STEPS formats.extension.package_code:MAX_CODE_BYTES
+    formats.extension.wheel_metadata:MAX_REQUIREMENT_LENGTH environments.installed:MAX_FILES
 """
 PAST_4_GB = 5 << 30
 
