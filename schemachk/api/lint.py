@@ -70,7 +70,7 @@ def lint_scan(
         found = _findings_for(scan, target, sites, only, removed)
         if target.required_by:  # the user did not ask for this release, so say why it counts, and repeat nothing
             seen = {(each.rule, each.operator, each.location, each.detail) for each in findings}
-            why = f"; {target.required_by} admits {target.name}"
+            why = f"; {target.required_by} allows {target.name}"
             new = [each for each in found if (each.rule, each.operator, each.location, each.detail) not in seen]
             found = (replace(each, fix=each.fix + why) for each in new)
         findings |= dict.fromkeys(found)

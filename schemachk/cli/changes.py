@@ -38,7 +38,7 @@ def add_change_options(parser: ArgumentParser) -> None:
         "--for",
         dest="consumers",
         metavar="CONSUMER,...",
-        help=f"whose breaks are errors, of {', '.join(CONSUMERS)} (default: {', '.join(DEFAULT_CONSUMERS)})",
+        help=f"the consumers whose breaks are errors: {', '.join(CONSUMERS)} (default: {', '.join(DEFAULT_CONSUMERS)})",
     )
     parser.add_argument(
         "--accept", metavar="REASON", type=_reason, help="write an allow entry for each break to the configuration"

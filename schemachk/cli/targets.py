@@ -17,7 +17,7 @@ def add_target_option(parser: ArgumentParser) -> None:
         default=[],
         metavar="RELEASE",
         help="a release that must accept the code, such as torch@2.5 (repeatable; default: the newest and the "
-        "oldest that the project's requirements admit)",
+        "oldest that the project's requirements allow)",
     )
 
 

@@ -140,7 +140,7 @@ def test_used_by_reads_the_models_of_a_folder(cli, tmp_path, monkeypatch):
     result = cli("diff", "torch@1.13", "torch@2.13", "--used-by", ".", "--format", "json")
     assert (result.status, set(located(result))) == (1, {("operator-removed", "removed.pt:None")})
     text = cli("diff", "torch@1.13", "torch@2.13", "--used-by", "removed.pt").out
-    assert "removed.pt" in text and "other changes did not reach" in text
+    assert "removed.pt" in text and "other changes did not affect" in text
 
 
 def test_used_by_refuses_a_path_with_nothing_to_check(cli, tmp_path):

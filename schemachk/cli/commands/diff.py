@@ -29,7 +29,7 @@ def configure(parser: ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="PATH",
-        help="report only the changes that reach this Python source, saved model or folder of both (repeatable)",
+        help="report only the changes that affect this Python source, saved model or folder of both (repeatable)",
     )
     add_change_options(parser)
 
@@ -56,7 +56,7 @@ def _run_for_uses(old: Source, new: Source, arguments: Namespace) -> Outcome:
     comparison = compare_sources(old, new, direction, consumers or sorted(usage.consumers) or None, settings)
     used = restrict(comparison, usage)
     read = f"{count(usage.python_files, 'Python file')} and {count(usage.models, 'saved model')}"
-    rest = f"{count(used.unreached, 'other change')} did not reach the {count(len(usage.uses), 'use')} in {read}"
+    rest = f"{count(used.unreached, 'other change')} did not affect the {count(len(usage.uses), 'use')} in {read}"
     notes = [*_notes(comparison, old, new), line(rest)]
     gaps = [*comparison.new.operators.gaps, *used.gaps]
     outcome = change_outcome(used.comparison, (), gaps, notes, arguments, is_partial=True)

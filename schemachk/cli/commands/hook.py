@@ -1,4 +1,4 @@
-"""Check a commit: what it breaks, and the lint findings that it brings.
+"""Check a commit: what it breaks, and the lint findings that it introduces.
 
 It compares the index with HEAD. Under `pre-commit run --from-ref A --to-ref B`,
 and before a push, it compares B with the merge base.

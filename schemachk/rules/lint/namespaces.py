@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Container, Iterable, Sequence
 from functools import cached_property
-from pathlib import PurePath
 
 from schemachk.domain.declarations import Declaration
 from schemachk.schema.model import namespace_of
@@ -45,7 +44,7 @@ class Namespaces:
 
 def _shows_ownership(declaration: Declaration, namespace: str) -> bool:
     """A project can also import its own compiled extension, or be read from inside its own package."""
-    return declaration.language != "Python" or namespace in PurePath(os.path.abspath(declaration.location.file)).parts
+    return declaration.language != "Python" or namespace in os.path.abspath(declaration.location.file).split(os.sep)
 
 
 def _spellings(name: str) -> Iterable[str]:
