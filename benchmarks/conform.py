@@ -3,10 +3,12 @@
 usage: python benchmarks/conform.py [LIBRARY.py]
 
 opcheck gets a few inputs for each operator. Its start-up time is not counted, but that of `conform` is.
+Both are measured in CPU time, over all processes, so that a busy machine changes little.
 If LIBRARY.json lists the library's defects, `conform` is also timed on all of its operators that do not hang.
 """
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -29,24 +31,27 @@ for name in added:
         continue
     op = getattr(getattr(torch.ops, namespace), base).default
     if [str(argument.type) for argument in op._schema.arguments] == ["Tensor"]:
-        start = time.perf_counter()
+        start = time.process_time()
         try:
             for shape in shapes:
                 torch.library.opcheck(op, (torch.randn(shape),))
         except Exception:
             continue
         names.append(name)
-        seconds += time.perf_counter() - start
+        seconds += time.process_time() - start
 with open(sys.argv[2], "w") as file:
     json.dump([names, len(names) * len(shapes), seconds], file)
 """
 
 
 def conform(library, names, folder, *options):
-    """Run `conform`. Returns the seconds that it took and the number of valid calls that it made."""
+    """Run `conform`. Returns the CPU seconds that it took and the number of valid calls that it made."""
+    before = os.times()
     report = folder / "report.json"
-    cost = run_once([*SCHEMACHK, "conform", *names, "--import", library, f"--report=json={report}", *options])
-    return cost.seconds, sum(operator["calls"] for operator in json.loads(report.read_text())["operators"])
+    run_once([*SCHEMACHK, "conform", *names, "--import", library, f"--report=json={report}", *options])
+    after = os.times()
+    seconds = after.children_user + after.children_system - before.children_user - before.children_system
+    return seconds, sum(operator["calls"] for operator in json.loads(report.read_text())["operators"])
 
 
 def main(library, folder):
@@ -64,7 +69,7 @@ def main(library, folder):
     if labels.exists():
         names = [row["op"] for row in json.loads(labels.read_text()) if row["defect"] != "hang"]
         seconds, calls = conform(library, names, folder)
-        print(f"\nAll {len(names)} operators that do not hang, on every core: {calls:,} valid calls in {seconds:.0f} s")
+        print(f"\nAll {len(names)} operators that do not hang: {calls:,} valid calls in {seconds:.0f} s of CPU time")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ This file is the archive's `__main__.py`. `python -c` and `python -m` would put 
 a `struct.py` in a checked repository would run. Running an archive puts only the archive there.
 """
 
+import gc
 import os
 import signal
 import sys
@@ -19,6 +20,10 @@ def run_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if hasattr(os, "setpgid"):
         os.setpgid(0, 0)
+    # OpenMP threads that wait by spinning would take the cores of the other workers.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    # Importing torch makes many objects and little garbage.
+    gc.set_threshold(10_000)
     del sys.argv[1:]  # the user's modules may parse the command line
     # execnet sends its own source code as the first line.
     exec(eval(sys.stdin.readline()), globals())

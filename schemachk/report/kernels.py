@@ -46,6 +46,11 @@ def report_lines(results: Sequence[OperatorResult], findings: Sequence[KernelFin
 def defect_lines(findings: Sequence[KernelFinding]) -> Iterator[Line]:
     defects = [finding for finding in findings if finding.severity != "info"]
     for finding in defects:
+        if not finding.is_outside_contract:
+            yield from _defect(finding, has_script=len(defects) <= _MOST_SCRIPTS)
+    if malformed := [finding for finding in defects if finding.is_outside_contract]:
+        yield from (line(("Seen only on malformed input, which the kernel should refuse:", "bold")), BLANK)
+    for finding in malformed:
         yield from _defect(finding, has_script=len(defects) <= _MOST_SCRIPTS)
     if len(defects) > _MOST_SCRIPTS:
         yield from (line("For the script that shows a finding, name its operator or use `--format json`."), BLANK)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from schemachk.results.finding import Finding, reaches
+from schemachk.results.finding import NOT_IN_JSON, Finding, reaches
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,6 +17,8 @@ class KernelFinding(Finding):
     device: str
     call: str
     repro: str
+    # Whether the call is malformed. The report lists these findings apart.
+    is_outside_contract: bool = field(default=False, metadata=NOT_IN_JSON)
 
     @property
     def present_schema(self) -> str:
@@ -52,6 +54,7 @@ class OperatorResult(NamedTuple):
 
     @property
     def verdict(self) -> Literal["passed", "failed", "unknown"]:
-        if reaches(self.findings, "warning"):
+        # A warning does not fail a run by default, so it must not hide that the operator could not be checked.
+        if reaches(self.findings, "error" if self.unknown_reason else "warning"):
             return "failed"
         return "unknown" if self.unknown_reason else "passed"

@@ -37,6 +37,7 @@ def build(arguments):
         elements_shape=st.none(),
         strides=st.just(()),
         offset=st.just(0),
+        total=st.none(),
         storage=st.none(),
         same_as=st.none(),
     )
@@ -99,7 +100,9 @@ def test_refusals_that_differ_only_in_numbers_count_as_one():
     for call, size in zip(search.propose(3), (2, 3, 5), strict=True):
         search.refused(call, RaisedError("ValueError", f"size {size} is odd"), ())
     search.refused(call, RaisedError("AssertionError"), ["assert x.is_cuda"])
-    assert search.refusals == {"ValueError: size 2 is odd": 3, "AssertionError at `assert x.is_cuda`": 1}
+    assert (search.obstacles.total, search.obstacles.first()) == (4, "ValueError: size 2 is odd")
+    wordings = {search.obstacles.choose().wording for _ in range(50)}
+    assert wordings == {"ValueError: size 2 is odd", "AssertionError at `assert x.is_cuda`"}
 
 
 @pytest.mark.parametrize(("strides", "offset"), [((1, 2), 0), ((5, 1), 3), ((0, 1), 0), ((1, 1), 0), ((3, 1), 0)])

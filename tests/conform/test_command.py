@@ -15,7 +15,7 @@ PICKY = ("--import", KERNELS / "picky.py")
 def test_without_a_valid_call_the_verdict_is_unknown():
     result = conform(*PICKY, "--calls", 5)
     assert result.status == 3
-    assert "no valid call was found; its commonest refusal is RuntimeError: not in the packed format" in result.out
+    assert "no valid call was found; the search did not get past RuntimeError: not in the packed format" in result.out
     assert "unknown picky::weigh: no value can be made up for `Dict(str, float) weights`" in result.out
     assert "--examples" in result.out
     assert ["picky::unpack", "unknown", "0", "not", "run", "-", "not", "run"] in map(str.split, result.out.splitlines())

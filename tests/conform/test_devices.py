@@ -23,6 +23,7 @@ def report(device):
     ("name", "rules"),
     [
         ("rounds_otherwise", set()),
+        ("breaks_ties_otherwise", set()),
         ("drops_tail", {"device-mismatch"}),
         ("writes_input", {"undeclared-mutation"}),
         ("stays_on_host", {"meta-device"}),
@@ -41,6 +42,11 @@ def test_devices_are_those_that_ran(report, device):
     assert listed["pair::also_on_xpu"] == (["cpu", "meta"], ["xpu"])
 
 
+def test_a_call_on_the_cpu_does_not_count_for_the_device(report, device):
+    operator = report.operators["pair::always_raises"]
+    assert (operator["verdict"], operator["not_run"]) == ("unknown", [device])
+
+
 def test_a_device_side_assert_is_a_refusal_and_the_worker_is_replaced(report):
     # It is the first operator to run there, so every other verdict depends on the new worker.
     assert report.operators["pair::asserts"]["verdict"] == "passed"
@@ -56,7 +62,7 @@ def test_scripts_fail(report, device):
 def test_a_fault_on_the_device_is_a_crash_of_the_call_that_caused_it():
     report = Report("pair::faults_device", *LIBRARY, "--device", "spare", "--calls", 16)
     finding = report.finding("pair::faults_device", "crash")
-    assert "illegal memory access" in finding["message"] and finding["call"] == "faults_device(x=float32[])"
+    assert "illegal memory access" in finding["message"] and finding["call"].startswith("faults_device(x=float64[")
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a CUDA device")

@@ -49,15 +49,14 @@ def fatal(tmp_path_factory):
 )
 def test_a_death_is_a_finding_and_the_other_calls_go_on(fatal, name, rule, words):
     finding = fatal.finding(f"fatal::{name}", rule)
-    assert words in finding["message"] and finding["call"] == f"{name}(x=float32[1], fails=True)"
+    assert words in finding["message"] and finding["call"].endswith("fails=True)")
     assert fatal.operators[f"fatal::{name}"]["calls"] > 1
 
 
 def test_a_runaway_allocation_is_a_crash():
-    """Filling memory can take long enough on a busy machine to look like a hang, so the timeout is long."""
     report = Report("fatal::runaway", "--import", KERNELS / "fatal.py", "--timeout", 200, "--calls", 20)
     finding = report.finding("fatal::runaway", "crash")
-    assert "memory" in finding["message"] and finding["call"] == "runaway(x=float32[1], fails=True)"
+    assert "memory" in finding["message"] and finding["call"].endswith("fails=True)")
 
 
 def test_a_refused_allocation_is_no_defect(fatal):

@@ -41,5 +41,7 @@ def test_a_third_of_the_zoo():
     rows = [row for row in case_rows("kernels/zoo.json") if row["op"] in report.operators]
     assert len(rows) == 27
     assert [row["op"] for row in rows if row["defect"] and row["defect"] not in report.rules(row["op"])] == []
-    assert [row["op"] for row in rows if not row["defect"] and report.operators[row["op"]]["verdict"] != "passed"] == []
+    verdicts = {row["op"]: report.operators[row["op"]]["verdict"] for row in rows if not row["defect"]}
+    only_allocate = {"zoo::workspace", "zoo::placeholders"}
+    assert verdicts == {name: "unknown" if name in only_allocate else "passed" for name in verdicts}
     assert_scripts_fail([report.finding(row["op"], row["defect"]) for row in rows if row["defect"]])

@@ -17,8 +17,10 @@ FUNCTIONAL = {
 }
 # test_isolation.py has the defects for these.
 NEED_ISOLATION = {"crash", "hang"}
-# test_devices.py has the defect and the near miss for this.
-NEEDS_SECOND_DEVICE = {"device-mismatch"}
+# test_devices.py and test_cuda_stub.py have the defects and the near misses for these.
+NEEDS_SECOND_DEVICE = {"device-mismatch", "launch-unchecked"}
+# test_values.py has both for these.
+NEED_A_FILE = {"reference-mismatch", "behaviour-changed"}
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +49,7 @@ def test_each_defect_gets_its_rule(defects):
 
 
 def test_every_rule_has_a_near_miss(near_misses):
-    assert set(map(rule_in_name, near_misses.operators)) == RULES.keys() - NEEDS_SECOND_DEVICE
+    assert set(map(rule_in_name, near_misses.operators)) == RULES.keys() - NEEDS_SECOND_DEVICE - NEED_A_FILE
 
 
 def test_no_near_miss_is_reported(near_misses):
@@ -60,12 +62,12 @@ def test_no_near_miss_is_reported(near_misses):
 def test_every_rule_has_a_defect_and_is_reported_once_for_an_operator(defects):
     pairs = [(finding["operator"], finding["rule"]) for finding in defects.findings]
     assert len(pairs) == len(set(pairs))
-    assert {rule for _, rule in pairs} == RULES.keys() - NEED_ISOLATION - NEEDS_SECOND_DEVICE
+    assert {rule for _, rule in pairs} == RULES.keys() - NEED_ISOLATION - NEEDS_SECOND_DEVICE - NEED_A_FILE
     assert all(rule.documentation.reason and rule.documentation.example for rule in RULES.values())
 
 
 def test_the_script_of_every_rule_fails(defects):
-    assert_scripts_fail(list({f["rule"]: f for f in defects.findings}.values()))
+    assert_scripts_fail(list({(f["rule"], f["fix"], f["repro"][-40:]): f for f in defects.findings}.values()))
 
 
 def test_scripts_pass_once_the_defect_is_fixed(defects, write):
@@ -88,6 +90,21 @@ def test_scripts_pass_once_the_defect_is_fixed(defects, write):
         ("layout_dependent_second_argument", "layout-dependent"): (".as_strided(weight.shape, (1,))", ""),
         ("gradient_wrong_constant", "gradient-wrong"): (".cos(), None", ".cos() * ctx.rest[0], None"),
         ("aot_mismatch_when_traced", "aot-mismatch"): ("else 2", "else 1"),
+        ("out_of_bounds_store_in_result", "out-of-bounds"): ("pointer(result)[len(x)] = 0", "pass"),
+        ("out_of_bounds_load_before_start", "out-of-bounds"): ("pointer(x)[-1]", "pointer(x)[0]"),
+        ("out_of_bounds_unused_load", "out-of-bounds"): ("_ = pointer(x)[len(x)]", "pass"),
+        ("uninitialised_result_tail", "uninitialised-result"): ("[:done] = x[:done]", "[:] = x"),
+        ("out_not_written_last_block", "out-not-written"): ("target[:256] = x[:256]", "target[:] = x"),
+        ("thread_dependent_scan", "thread-dependent"): ("torch.get_num_threads()", "1"),
+        ("dtype_mismatch_half", "dtype-mismatch"): ("x + 1 if x.dtype", "x + x if x.dtype"),
+        ("overlap_dependent_clears_first", "overlap-dependent"): ("out.zero_().add_(x)", "out.copy_(x)"),
+        ("state_kept_result", "state-kept"): (".detach()", ".clone()"),
+        ("state_kept_packed_argument", "state-kept"): ('kept.get("source") is not x', "True"),
+        ("state_kept_incomplete_key", "state-kept"): ('("ramp", len(x))', '("ramp", len(x), falling)'),
+        ("missing_input_check_short_weight", "missing-input-check"): (
+            "    x, weight = vector(x), vector(weight)\n",
+            "    assert x.shape == weight.shape\n",
+        ),
     }
     source = (KERNELS / "defects.py").read_text()
     for old, new in fixes.values():
@@ -119,7 +136,7 @@ def test_a_missing_fake_did_not_run(defects):
 
 
 def test_correct_operators_pass_and_leave_nothing_behind(tmp_path):
-    patterns = ("sound::*", "aten::bernoulli", "aten::nonzero", "aten::empty_like")
+    patterns = ("sound::*", "aten::bernoulli", "aten::nonzero")
     report = Report(*patterns, "--import", KERNELS / "sound.py", "--jobs", 1, "--calls", 50, cwd=tmp_path)
     assert {name: report.rules(name) for name in report.operators if report.rules(name)} == {}
     assert {operator["verdict"] for operator in report.operators.values()} == {"passed"}

@@ -36,7 +36,7 @@ def with_fill(call: CallRecipe, fill: str) -> CallRecipe:
 
 def refilled(tensor: TensorRecipe, fill: str) -> TensorRecipe:
     cannot_hold_it = fill in NOT_FINITE and not tensor.is_inexact
-    return tensor if cannot_hold_it else tensor._replace(fill=fill, elements=None)
+    return tensor if cannot_hold_it else tensor._replace(fill=fill, elements=None, elements_shape=None)
 
 
 def with_shape(call: CallRecipe, new: Shape) -> CallRecipe:

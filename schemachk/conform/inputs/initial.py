@@ -76,6 +76,10 @@ def first_calls(operator: OperatorUnderTest, random: Random) -> Iterator[CallRec
     for absent, hinted in ((0, 1), (0, 0), (1, 1)):
         for shape in _FIRST_SHAPES:
             yield make_call(operator, CallStyle(TensorRecipe(shape), absent=absent, hinted=hinted), random)
+    # A gated activation reads two values for each that it writes, and a packed tensor holds two in an element.
+    call = make_call(operator, CallStyle(TensorRecipe((2, 4))), random)
+    for path, tensor in call.tensors().items():
+        yield from (call.with_tensor(path, tensor.shaped((2, width))) for width in (8, 2))
 
 
 def random_call(operator: OperatorUnderTest, random: Random) -> CallRecipe:

@@ -10,10 +10,10 @@ from random import Random
 from schemachk.domain.kernels.recipes import Shape, TensorRecipe
 
 _KINDS = {
-    "offsets": r"offsets?$|indptr|cu_seq|cum_seq|c(row|col)_ind|compressed_ind|start_loc",
+    "offsets": r"offsets?$|ptr$|splits$|cu_seq|cum_seq|c(row|col)_ind|compressed_ind|start_loc",
     "pivots": r"pivots|^info$",
     "index": r"ind(ex|ices)|(^|_)(inds?|idx|ids?|pos|perm|slots?|lens?)(_|$)|lengths|positions|block_table|labels"
-    r"|sorter|repeats|counts|sizes?$|strides$|2bag|seed",
+    r"|sorter|^(rows|cols|columns)$|page_table|repeats|counts|sizes?$|strides$|2bag|seed",
     "target": r"^targets?$",
     "mask": r"mask|^cond",
     "vector": r"bias|mean|var|std$|^vec|scale|^tau$|gamma|beta|zero_point|^b_|running_",

@@ -174,6 +174,7 @@ def _mutate_argument(call: CallRecipe, argument: Argument, random: Random) -> Ca
 
 def _mutate_tensor(tensor: TensorRecipe, other: TensorRecipe, random: Random) -> TensorRecipe:
     shape, theirs = tensor.shape, other.shape
+    related_sizes = [*theirs * 3, *(near for size in theirs for near in (2 * size, size // 2, size + 1))]
     match random.randrange(8):
         case 0:
             return edits.retyped(tensor, random.choice((other.dtype, "int64", *DTYPES)))
@@ -182,7 +183,7 @@ def _mutate_tensor(tensor: TensorRecipe, other: TensorRecipe, random: Random) ->
         case 2:
             return edits.refilled(tensor, random.choice((*FILLS, "unit", "ramp", "diagonal")))
         case 3 | 4 if shape:
-            return tensor.shaped(resized(shape, random.randrange(len(shape)), random.choice((*_SIZES, *theirs * 3))))
+            return tensor.shaped(resized(shape, random.randrange(len(shape)), random.choice((*_SIZES, *related_sizes))))
         case 5:
             return tensor.shaped(random.choice((shape[1:], shape[:-1], (1, *shape), (2, *shape), (*shape, 1), (0,))))
     related = (theirs, theirs[:1], theirs[-1:], theirs[1:2], theirs[1:], theirs[:-1], theirs[:2], theirs[::-1], ())

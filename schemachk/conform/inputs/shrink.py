@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from schemachk.conform.inputs import edits
+from schemachk.conform.inputs.dimensions import candidate_dimensions
 from schemachk.domain.kernels.operator import OperatorUnderTest
 from schemachk.domain.kernels.recipes import CONTIGUOUS, CallRecipe, TensorRecipe, walk
 
@@ -27,7 +28,7 @@ def _count_unusual_features(tensor: TensorRecipe) -> int:
     is_plainly_filled = tensor.fill in ("normal", "unit") or not tensor.is_inexact
     usual_dtype = "float32" if tensor.is_inexact else "int64"
     features = (is_degenerate, not is_plainly_filled, tensor.layout != CONTIGUOUS, not tensor.is_inexact)
-    return sum(features) + (tensor.dtype != usual_dtype)
+    return sum(features) + (tensor.dtype != usual_dtype) + (tensor.same_as is not None)
 
 
 def shrink(
@@ -55,6 +56,7 @@ def _simplifications(operator: OperatorUnderTest, call: CallRecipe) -> Iterator[
     tensors, usual = call.tensors(), edits.main_tensor(call)
     yield edits.with_all(call, layout=CONTIGUOUS)
     yield call._replace(out=CONTIGUOUS)
+    yield edits.with_all(call, same_as=None)
     yield from (edits.with_dtype(call, dtype, "float32") for dtype in sorted({t.dtype for t in tensors.values()}))
     yield edits.with_fill(call, "normal")
     yield from _fewer_arguments(operator, call)
@@ -69,6 +71,10 @@ def _simplifications(operator: OperatorUnderTest, call: CallRecipe) -> Iterator[
             edits.refilled(tensor, "normal"),
         )
         yield from (call.with_tensor(path, new) for new in (*plainer, tensor.shaped(tensor.shape[1:] or (1,))))
+    # Halving comes first, or a large size would be taken down one at a time.
+    for dimension in candidate_dimensions(call):
+        if dimension.unit > 8:
+            yield from (dimension.resized(call, unit) for unit in (1, 2, dimension.unit // 2 | dimension.unit % 2))
     for path, tensor in tensors.items():
         for axis, size in enumerate(tensor.shape):
             for smaller in sorted({1, 2, size // 2, size - 1} - {-1, 0}):

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import chain, permutations, zip_longest
+from itertools import chain, combinations, permutations, zip_longest
 from random import Random
 
 from schemachk.conform.inputs import edits
+from schemachk.conform.inputs.dimensions import candidate_dimensions
 from schemachk.conform.inputs.initial import DTYPES, CallStyle, can_make, choices, make_value
 from schemachk.domain.kernels.operator import OperatorUnderTest
 from schemachk.domain.kernels.recipes import LAYOUTS, CallRecipe, Recipe, Shape, TensorRecipe, resized
@@ -14,7 +15,7 @@ from schemachk.schema.model import Argument
 from schemachk.schema.types import ListType, NamedType, OptionalType, required
 
 FILLS = ("zeros", "nan", "unit", "normal", "large", "ones", "infinite")
-OUT_LAYOUTS = ("stepped", "empty", "transposed", "offset")
+OUT_LAYOUTS = ("stepped", "empty", "transposed", "input", "offset")
 SHAPES: tuple[Shape, ...] = (
     *((), (2, 0), (0,), (5,), (2, 3, 4, 5), (3, 4, 6), (7, 9), (1,), (0, 3), (1, 1), (1, 4, 2), (3, 6, 6)),
     *((2, 3, 2, 3, 4), (1, 3), (3, 1), (67,), (2, 0, 3), (3, 33, 34), (4, 4)),
@@ -30,6 +31,7 @@ def standard_variations(operator: OperatorUnderTest, call: CallRecipe, random: R
         _one_tensor_changed(call),
     )
     kinds = (
+        _doubled(call),
         _shuffled(presence, random),
         options,
         _dtypes(call),
@@ -39,10 +41,11 @@ def standard_variations(operator: OperatorUnderTest, call: CallRecipe, random: R
         _shuffled(_sizes(call), random),
         singles,
         _shuffled(_wrong_sizes(call), random),
-        (edits.with_fill(call, fill) for fill in FILLS),
+        _fills(call),
+        _same_tensor_twice(call),
         (call._replace(out=layout) for layout in OUT_LAYOUTS if operator.outs),
     )
-    return _in_turn(*kinds)
+    return in_turn(*kinds)
 
 
 def alternatives(argument: Argument, call: CallRecipe, random: Random) -> list[Recipe]:
@@ -63,6 +66,26 @@ def alternatives(argument: Argument, call: CallRecipe, random: Random) -> list[R
     index = random.randrange(len(values))
     changed: list[Recipe] = [[*values[:index], option, *values[index + 1 :]] for option in options]
     return [*changed, *drawn, *(edits.stretched(values, length) for length in (0, 1, len(values) + 1))]
+
+
+def _doubled(call: CallRecipe) -> Iterator[CallRecipe]:
+    """These also show which sizes go together."""
+    return (dimension.resized(call, 2 * dimension.unit) for dimension in candidate_dimensions(call))
+
+
+def _fills(call: CallRecipe) -> Iterator[CallRecipe]:
+    """The values of an example are replaced one tensor at a time too, as those of some may be special."""
+    given = [(path, tensor) for path, tensor in call.tensors().items() if tensor.elements and tensor.is_inexact]
+    one = (call.with_tensor(path, edits.refilled(old, fill)) for fill in ("normal", "unit") for path, old in given)
+    return in_turn(one, (edits.with_fill(call, fill) for fill in FILLS))
+
+
+def _same_tensor_twice(call: CallRecipe) -> Iterator[CallRecipe]:
+    """If two shapes differ, there may be sizes with which they agree, as in a product of square matrices."""
+    for start in (call, call.with_tensors(lambda _, tensor: tensor.shaped((4,) * len(tensor.shape)))):
+        for (first, tensor), (second, other) in combinations(start.tensors().items(), 2):
+            if (tensor.shape, tensor.dtype) == (other.shape, other.dtype) and tensor.same_as is None:
+                yield start.with_tensor(second, tensor._replace(same_as=first))
 
 
 def _optional_arguments(operator: OperatorUnderTest, call: CallRecipe, random: Random) -> Iterator[CallRecipe]:
@@ -89,7 +112,7 @@ def _options(operator: OperatorUnderTest, call: CallRecipe, random: Random) -> I
         values = alternatives(argument, call, random)
         return (call.with_argument(argument.name, value) for value in values if repr(value) != repr(present))
 
-    return _in_turn(*map(others, operator.inputs))
+    return in_turn(*map(others, operator.inputs))
 
 
 def _dtypes(call: CallRecipe) -> Iterator[CallRecipe]:
@@ -125,12 +148,12 @@ def _one_tensor_changed(call: CallRecipe) -> Iterator[CallRecipe]:
 
     def changes(tensor: TensorRecipe) -> Iterator[TensorRecipe]:
         yield tensor.shaped(tensor.shape[1:])
+        yield tensor.shaped((3, *tensor.shape))
         yield from (tensor._replace(layout=layout) for layout in LAYOUTS)
-        yield tensor.shaped((2, *tensor.shape))
         yield tensor.shaped(resized(tensor.shape, -1, 1) if tensor.shape else (1,))
 
     tensors = call.tensors()
-    return _in_turn(*(iter([call.with_tensor(path, new) for new in changes(old)]) for path, old in tensors.items()))
+    return in_turn(*(iter([call.with_tensor(path, new) for new in changes(old)]) for path, old in tensors.items()))
 
 
 def _wrong_sizes(call: CallRecipe) -> Iterator[CallRecipe]:
@@ -148,5 +171,5 @@ def _shuffled(calls: Iterator[CallRecipe], random: Random) -> Iterator[CallRecip
     return iter(every)
 
 
-def _in_turn(*kinds: Iterator[CallRecipe]) -> Iterator[CallRecipe]:
+def in_turn(*kinds: Iterator[CallRecipe]) -> Iterator[CallRecipe]:
     return filter(None, chain.from_iterable(zip_longest(*kinds)))

@@ -1,48 +1,51 @@
-"""Checks one operator on one device: first many plain calls, then gradients and AOT dispatch on a few of them."""
+"""Checks one operator on one device: first many plain calls, then the slower checks on a few of them."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from random import Random
 from typing import NamedTuple
 
-from schemachk.conform.inputs.edits import main_tensor, with_dtype
 from schemachk.conform.inputs.search import InputSearch
 from schemachk.conform.run import experiments
+from schemachk.conform.run.claims import ClaimTally
 from schemachk.conform.run.crash_triage import CrashTriage
 from schemachk.conform.run.device_worker import DeviceWorker
 from schemachk.conform.run.experiments import Experiment
-from schemachk.conform.run.failures import Failure, FailureLog, failures_in
+from schemachk.conform.run.failures import FailureLog, failures_in
+from schemachk.conform.run.slow_checks import SlowChecks
+from schemachk.domain.kernels.memory import count_elements
 from schemachk.domain.kernels.observations import (
     Death,
     DeviceAssert,
     DeviceFault,
-    FakeReturned,
+    Hung,
+    LaunchFailed,
     NotTried,
     Observation,
     OutOfMemory,
+    ProcessEnded,
     Refused,
     Returned,
 )
 from schemachk.domain.kernels.operator import OperatorUnderTest
-from schemachk.domain.kernels.recipes import CONTIGUOUS, CallRecipe, TensorRecipe, argument_of
+from schemachk.domain.kernels.recipes import CallRecipe, argument_of
 from schemachk.domain.kernels.trial import Trial
 from schemachk.domain.kernels.values import tensors_among
-from schemachk.rules.kernels.aot import RULES_THAT_BREAK_TRACING, aot_error, aot_unsupported
-from schemachk.rules.kernels.autograd import autograd_missing, gradient_wrong
-from schemachk.rules.kernels.defect import Cause
 from schemachk.rules.kernels.fakes import fake_kernel_ran
-from schemachk.rules.kernels.rule_sets import CLAIMS
+from schemachk.rules.kernels.memory import did_work, is_faulty
 
 _BATCH_SIZE = 12
 _TRIES_FOR_FIRST_CALL = 300
 _TRIES_PER_CALL = 5
 _SECONDS = 120
-_CALLS_TO_DISPROVE_CLAIM = 10
-_CALLS_PER_GRADIENT_CHECK = 25
-_CALLS_PER_TRACE = 60
-_LARGEST_PLAIN_TENSOR = 128
+# Once large calls have taken the kernel this much CPU time, they get smaller.
+_SECONDS_FOR_LARGE_CALLS = 0.3
+# After a call that gives this many elements or tensors, no call is larger.
+_LARGE_RESULT, _MANY_RESULTS = 1 << 18, 256
+_ALWAYS_SMALL = 512
 
 
 class Budget(NamedTuple):
@@ -60,29 +63,38 @@ class DeviceRun:
         self.device = worker.device
         self.search = InputSearch(operator, Random(f"{budget.seed}/{operator.name}"), budget.calls)
         self.triage = CrashTriage(worker, log, budget.timeout, budget.calls)
-        # The valid calls that had elements to work on.
+        self.search.is_avoided = self.triage.is_likely_fatal
+        # The valid calls that had elements to work on. Once the search is over, only those inside the contract.
         self.nonempty_trials: list[Trial[Returned]] = []
         self.has_run_fake = False
+        self.has_done_work = False
+        # Whether deaths ended the search before it had made half of its calls.
+        self.was_cut_short = False
         self._operator = operator
         self._worker = worker
         self._budget = budget
         self._log = log
-        self._shown_claims: set[Cause] = set()
-        self._unshown_claims: list[Failure] = []
+        self._evidence = log.contract.evidence
+        self._claims = ClaimTally(worker)
+        self._seconds_on_large_calls = 0.0
 
     def run(self, known_calls: Iterable[CallRecipe]) -> None:
         """`known_calls` are those that another device accepted. They are tried first."""
         self._worker.renew()
         self.search.begin_with(known_calls)
         self._make_calls()
-        self._log_false_claims()
-        # What follows is slow, so it gets only a few calls.
-        plain = _one_of_each_form(filter(_is_plain, self.nonempty_trials)) or self.nonempty_trials[:1]
-        self._check_gradients([trial.call for trial in plain if _is_differentiable(trial)])
-        self._check_tracing([t for t in plain if isinstance(t.seen.fake, FakeReturned) and t.seen.inputs])
+        self.was_cut_short = self.triage.has_too_many_deaths and 2 * len(self.search.valid) < self._budget.calls
+        self._log_claims()
+        self.nonempty_trials = [trial for trial in self.nonempty_trials if self._is_inside(trial)]
+        sound = [trial for trial in self.nonempty_trials if not is_faulty(trial)]
+        SlowChecks(self._operator, self._worker, self._run, self._log, self._budget.calls).run(
+            sound, self._budget.timeout
+        )
+        self.triage.investigate()
 
     def _make_calls(self) -> None:
-        wanted, search = self._budget.calls, self.search
+        search = self.search
+        wanted = max(self._budget.calls, len(search.examples))
         # A slow kernel gets fewer calls.
         deadline = time.monotonic() + max(_SECONDS, 4 * self._budget.timeout, wanted / 10)
         pending: list[CallRecipe] = []
@@ -92,12 +104,15 @@ class DeviceRun:
             if had_valid_call and len(search.valid) >= wanted:
                 return
             # Until a call is valid, batches are small, so that each refusal can guide the next call.
-            size = _BATCH_SIZE if had_valid_call else min(1 + search.refusals.total() // 4, _BATCH_SIZE)
+            size = _BATCH_SIZE if had_valid_call else min(1 + search.obstacles.total // 4, _BATCH_SIZE)
             pending = pending or search.propose(size)
             if not pending:
                 return
             trials = self._run(experiments.CALL, pending[: max(1, wanted - len(search.valid))])
-            del pending[: len(trials)]
+            pending = [
+                call for call in pending[len(trials) :] if call in search.examples or not search.is_avoided(call)
+            ]
+            pending[:0] = self.triage.calls_to_retry()
             for trial in trials:
                 self._learn_from(trial)
             if search.base is not None and not had_valid_call:
@@ -107,10 +122,10 @@ class DeviceRun:
 
     def _run(self, experiment: Experiment, calls: Sequence[CallRecipe]) -> list[Trial[Observation]]:
         """Run the calls, apply the rules, and log what they find."""
-        self._worker.prepare()
-        began = time.monotonic()
+        if self._operator.skipped_steps != self.triage.skipped_steps:
+            self._operator = replace(self._operator, skipped_steps=self.triage.skipped_steps)
         trials = self._worker.run(experiment, self._operator, calls, self.triage.next_timeout)
-        self.triage.review(experiment, trials, time.monotonic() - began)
+        self.triage.review(experiment, trials)
         for trial in trials:
             if not isinstance(trial.seen, Death):
                 for failure in failures_in(trial, experiment, self._worker):
@@ -119,48 +134,55 @@ class DeviceRun:
 
     def _learn_from(self, trial: Trial[Observation]) -> None:
         seen = trial.seen
+        if isinstance(seen, ProcessEnded) or (isinstance(seen, Returned) and is_faulty(trial.narrowed(seen))):
+            self.search.went_wrong(trial.call)
         if isinstance(seen, Returned):
-            self._learn_from_valid_call(trial.narrowed(seen))
+            self._learn_from_returned_call(trial.narrowed(seen))
         elif isinstance(seen, Refused):
             self.search.refused(trial.call, seen.error, seen.lines)
-        elif isinstance(seen, NotTried | DeviceAssert | DeviceFault | OutOfMemory):
+        elif isinstance(seen, NotTried | DeviceAssert | DeviceFault | OutOfMemory | LaunchFailed):
             self.search.refused(trial.call, seen.error, ())
+        elif isinstance(seen, Hung) and self.triage.may_be_only_slow(trial.call):
+            self.search.largest = trial.call.largest // 2
 
-    def _learn_from_valid_call(self, trial: Trial[Returned]) -> None:
+    def _learn_from_returned_call(self, trial: Trial[Returned]) -> None:
+        self.has_run_fake |= fake_kernel_ran(trial)
+        has_work, has_fault = did_work(trial), is_faulty(trial)
+        if has_fault:
+            self._evidence.note_faulty(trial.call)
+        if refusal := self._log.contract.refusal_by_fake(trial, self._worker):
+            self.search.refused(trial.call, refusal, ())
+            return
         has_elements = _has_elements(trial)
-        self.search.accepted(trial.call, has_elements)
+        if has_work and not has_fault:
+            self._evidence.note_sound(trial.call)
+        self.search.accepted(trial.call, has_elements, is_sound=has_work and not has_fault)
+        self._claims.add(trial, has_elements)
         if has_elements:
             self.nonempty_trials.append(trial)
-        if fake_kernel_ran(trial):
-            self.has_run_fake = True
-        for rule, claim in CLAIMS.apply(trial):
-            if claim.is_shown:
-                self._shown_claims.add(Cause(rule, claim.defect.kind))
-            elif has_elements:
-                self._unshown_claims.append(Failure(rule, claim.defect, trial, experiments.CLAIM, self._worker))
+            self.has_done_work |= has_work
+        if trial.call.largest > _ALWAYS_SMALL:
+            self._limit_size_after(trial)
 
-    def _log_false_claims(self) -> None:
-        if len(self.nonempty_trials) >= _CALLS_TO_DISPROVE_CLAIM:
-            for failure in self._unshown_claims:
-                if Cause(failure.rule, failure.defect.kind) not in self._shown_claims:
-                    self._log.add(failure)
+    def _limit_size_after(self, trial: Trial[Returned]) -> None:
+        self._seconds_on_large_calls += trial.seen.seconds
+        largest_result = max(map(count_elements, tensors_among(trial.seen.results).values()), default=0)
+        if self._seconds_on_large_calls > _SECONDS_FOR_LARGE_CALLS:
+            self.search.largest = min(self.search.largest, max(_ALWAYS_SMALL, trial.call.largest // 2))
+        elif largest_result > _LARGE_RESULT or len(trial.seen.results) > _MANY_RESULTS:
+            self.search.largest = min(self.search.largest, trial.call.largest)
 
-    def _check_gradients(self, calls: Sequence[CallRecipe]) -> None:
-        if self._operator.has_autograd_kernel:
-            takes_double = any(main_tensor(trial.call).dtype == "float64" for trial in self.nonempty_trials)
-            for call in calls[: 2 + self._budget.calls // _CALLS_PER_GRADIENT_CHECK]:
-                self._run(experiments.GRADIENTS, [with_dtype(call, "float32", "float64") if takes_double else call])
-        elif calls and not self._operator.is_decomposed:
-            self._run(experiments.AUTOGRAD_GRAPH, calls[:1])
+    def _log_claims(self) -> None:
+        # A kernel that never wrote anything may have refused every call by logging.
+        if self.has_done_work or self._operator.examples:
+            for failure in self._claims.false_claims():
+                self._log.add(failure)
+        for failure in self._claims.broken_habits():
+            self._evidence.note_faulty(failure.trial.call)
+            self._log.add(failure)
 
-    def _check_tracing(self, trials: Sequence[Trial[Returned]]) -> None:
-        """Dynamic shapes come first, because they ask more of a kernel."""
-        has_gradients = self._operator.has_autograd_kernel and not self._log.has(autograd_missing, gradient_wrong)
-        traces = [(trial, dynamic) for trial in trials for dynamic in (True, False)]
-        for trial, dynamic in traces[: 1 + self._budget.calls // _CALLS_PER_TRACE]:
-            if self._log.has(*RULES_THAT_BREAK_TRACING, aot_unsupported, aot_error):
-                return
-            self._run(experiments.tracing(dynamic, has_gradients and _is_differentiable(trial)), [trial.call])
+    def _is_inside(self, trial: Trial[Returned]) -> bool:
+        return self._evidence.oddity(trial.call, is_faulty(trial)) is None
 
 
 def _has_elements(trial: Trial[Returned]) -> bool:
@@ -169,28 +191,6 @@ def _has_elements(trial: Trial[Returned]) -> bool:
     sizes = [tensor.size for path, tensor in tensors if argument_of(path) not in trial.operator.declared_outs]
     if all(sizes):
         return True
-    return sizes[0] > 0 and any(not result.is_empty for result in tensors_among(trial.seen.results).values())
-
-
-def _is_plain(trial: Trial[Returned]) -> bool:
-    """Whether its tensors are small, and its floats are precise and ordinary enough for finite differences."""
-    for tensor in trial.call.tensors().values():
-        is_ordinary = tensor.dtype in ("float32", "float64") and tensor.fill in ("normal", "unit")
-        if not 0 < tensor.size <= _LARGEST_PLAIN_TENSOR or (tensor.is_inexact and not is_ordinary):
-            return False
-    return trial.call.out == CONTIGUOUS
-
-
-def _is_differentiable(trial: Trial[Returned]) -> bool:
-    takes_floats = any("float" in tensor.before.dtype for tensor in trial.seen.inputs.values())
-    gives_floats = any("float" in tensor.dtype for tensor in tensors_among(trial.seen.results).values())
-    return takes_floats and gives_floats and not trial.operator.declared_outs
-
-
-def _one_of_each_form(trials: Iterable[Trial[Returned]]) -> list[Trial[Returned]]:
-    """The first trial for each combination of shapes and other arguments."""
-    firsts: dict[str, Trial[Returned]] = {}
-    for trial in trials:
-        form = trial.call.with_tensors(lambda _, tensor: TensorRecipe(tensor.shape))
-        firsts.setdefault(repr(form.arguments), trial)
-    return list(firsts.values())
+    has_result = any(not result.is_empty for result in tensors_among(trial.seen.results).values())
+    has_written = any(tensor.is_written for tensor in trial.seen.inputs.values())
+    return (sizes[0] > 0 or trial.call in trial.operator.examples) and (has_result or has_written)

@@ -15,7 +15,8 @@ from schemachk.conform.inputs.outs import make_outs
 from schemachk.conform.run import replies
 from schemachk.conform.run.experiments import RESULTS_ONLY, Experiment
 from schemachk.conform.run.library import LibraryContents, LibraryUnderTest
-from schemachk.domain.kernels.observations import Hung, Observation, ProcessEnded, ResultsOnly
+from schemachk.conform.run.step_clock import StepClock, remove_locks
+from schemachk.domain.kernels.observations import FakeOnly, Hung, Observation, ProcessEnded, ResultsOnly, Returned
 from schemachk.domain.kernels.operator import OperatorUnderTest
 from schemachk.domain.kernels.recipe_source import source_items
 from schemachk.domain.kernels.recipes import ArgumentRecipes, CallRecipe
@@ -25,7 +26,10 @@ from schemachk.worker import Worker, WorkerLost, start_worker
 
 # These steps get a multiple of the timeout. They import and compile things, and the timeout is meant for the kernel.
 _TIMEOUT_FACTORS = {steps.AOT: 10, steps.AUTOGRAD: 3, steps.BACKWARD: 3, steps.INPUTS: 3}
+# Until a call of an operator has returned, it may be compiling its kernel.
+_FIRST_CALL_FACTOR = 6
 _NO_TIMEOUT = float("inf")
+_LOCKS = "locks"
 
 
 class Stopped(Exception):
@@ -52,6 +56,9 @@ class DeviceWorker:
         self._wants_new_fork = False
         self._timeout = _NO_TIMEOUT
         self._has_hung = False
+        self._clock: tuple[float, StepClock] | None = None
+        # For each operator: the wall time of its first call that returned, which a new process may need again.
+        self._start_up_seconds: dict[str, float] = {}
 
     def start(self) -> Worker:
         """Start the process and load the library, unless that is done."""
@@ -66,10 +73,12 @@ class DeviceWorker:
         """Get ready to run kernels, unless that is done. Returns the file in which the probe records its step."""
         folder = self.start().folder
         if self._step_file is None:
-            step_file, scratch = folder / "step", folder / "scratch"
+            step_file, scratch, locks = folder / "step", folder / "scratch", folder / _LOCKS
             step_file.write_bytes(bytes(steps.RECORD.size))
             scratch.mkdir()
-            self.forks = self._ask("host.prepare", device=self.device, folder=str(scratch), step_file=str(step_file))
+            locks.mkdir()
+            paths = {"folder": str(scratch), "step_file": str(step_file), "locks": str(locks)}
+            self.forks = self._ask("host.prepare", device=self.device, **paths)
             self._step_file = step_file
         return self._step_file
 
@@ -91,14 +100,22 @@ class DeviceWorker:
     ) -> list[Trial[Observation]]:
         """A trial for each call, up to the first that ends its process. Without forks, only the first call runs."""
         batch = [(call, _in_schema_order(operator, call)) for call in calls]
-        if operator.functional is not None and operator.outs:
+        if operator.functional is not None and operator.outs and experiment.absent_device:
+            batch = [(call, {**arguments, **make_outs(operator, call, {})}) for call, arguments in batch]
+        elif operator.functional is not None and operator.outs:
             trials = self._run_batch(RESULTS_ONLY, OperatorUnderTest(operator.functional), batch, timeout)
             batch = [(trial.call, _with_outs(operator, trial)) for trial in trials]
         return self._run_batch(experiment, operator, batch, timeout)
 
     def rerun(self, experiment: Experiment, trial: Trial[Observation], timeout: float) -> Trial[Observation]:
         """The same call with the same out arguments, so that the functional operator does not run first."""
-        return self._run_batch(experiment, trial.operator, [(trial.call, trial.arguments)], timeout)[0]
+        return self.rerun_all(experiment, [trial], timeout)[0]
+
+    def rerun_all(
+        self, experiment: Experiment, trials: Sequence[Trial[Observation]], timeout: float
+    ) -> list[Trial[Observation]]:
+        batch = [(trial.call, trial.arguments) for trial in trials]
+        return self._run_batch(experiment, trials[0].operator, batch, timeout) if trials else []
 
     def renew(self, even_without_forks: bool = False) -> None:
         """Make the next call in a process that has run no kernel. Without forks, that takes seconds."""
@@ -112,6 +129,8 @@ class DeviceWorker:
     def close(self) -> None:
         if self._worker is not None:
             self._worker.kill()
+        if self._step_file is not None:
+            remove_locks(self._step_file.with_name(_LOCKS))
         self._worker, self._step_file, self._has_run_kernels = None, None, False
         self._stack.close()
 
@@ -123,16 +142,23 @@ class DeviceWorker:
         timeout: float,
     ) -> list[Trial[Observation]]:
         self.prepare()
-        requests = []
+        requests, device = [], experiment.absent_device or self.device
         for call, arguments in batch if self.forks else batch[:1]:
             inputs = f"{{{', '.join(source_items(arguments, self.device))}}}"
             options = experiment.options(operator, arguments, self.device)
-            requests.append((experiment.observer, (operator.name, inputs, call.seed, self.device), options))
-        observed = zip(batch, self._observe(requests, timeout), strict=False)
+            requests.append((experiment.observer, (operator.name, inputs, call.seed, device), options))
+        start_up, began = self._start_up_seconds.get(operator.name), time.monotonic()
+        limit = timeout * _FIRST_CALL_FACTOR if start_up is None else timeout + start_up
+        observations = self._observe(requests, limit, timeout)
+        if start_up is None and any(isinstance(seen, Returned | ResultsOnly | FakeOnly) for seen in observations):
+            seconds = 0 if isinstance(observations[-1], Hung) else time.monotonic() - began
+            self._start_up_seconds[operator.name] = 2 * seconds
+        observed = zip(batch, observations, strict=False)
         return [Trial(operator, call, arguments, self.device, seen) for (call, arguments), seen in observed]
 
-    def _observe(self, requests: Sequence[object], timeout: float) -> list[Observation]:
-        self._timeout, self._has_hung, self._has_run_kernels = timeout, False, True
+    def _observe(self, requests: Sequence[object], limit: float, timeout: float) -> list[Observation]:
+        """A step that takes over `limit` is killed. It is reported as one that exceeded the user's `timeout`."""
+        self._timeout, self._has_hung, self._has_run_kernels = limit, False, True
         in_new_fork, self._wants_new_fork = self._wants_new_fork, False
         observations: list[Observation]
         try:
@@ -148,6 +174,8 @@ class DeviceWorker:
         self._timeout = _NO_TIMEOUT
         if is_unusable:
             self.close()
+        elif isinstance(observations[-1], ProcessEnded):
+            remove_locks(self.prepare().with_name(_LOCKS))
         return observations
 
     def _ask(self, function: str, **arguments: Any) -> Any:
@@ -161,9 +189,13 @@ class DeviceWorker:
         if self._timeout == _NO_TIMEOUT or self._has_hung:
             return
         process, began, step = steps.read(self.prepare().read_bytes())
-        # A deadlock uses no CPU time and may ignore signals. So this goes by the wall clock, and uses SIGKILL.
-        if step != steps.IDLE and time.monotonic() - began > self._timeout * _TIMEOUT_FACTORS.get(step, 1):
+        if step == steps.IDLE:
+            return
+        if self._clock is None or self._clock[0] != began:
+            self._clock = began, StepClock(process, self.prepare().with_name(_LOCKS))
+        elif self._clock[1].has_exceeded(self._timeout * _TIMEOUT_FACTORS.get(step, 1)):
             self._has_hung = True
+            # A deadlock may ignore other signals.
             with suppress(ProcessLookupError):
                 os.kill(process, getattr(signal, "SIGKILL", signal.SIGTERM))
 

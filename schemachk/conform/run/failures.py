@@ -1,28 +1,39 @@
-"""Keeps the simplest call that shows each defect. In the end it shrinks that call, replays it and makes a finding."""
+"""Keeps the calls that show each defect. In the end it picks the best of them, shrinks and replays it, and reports."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from schemachk.conform.inputs.shrink import complexity, shrink
+from schemachk.conform.run.contract import Contract
 from schemachk.conform.run.device_worker import DeviceWorker
 from schemachk.conform.run.experiments import Experiment
 from schemachk.conform.run.repro import write_repro
-from schemachk.domain.kernels.observations import Death, Hung, Observation, OutOfMemory
+from schemachk.domain.kernels.observations import Death, Hung, Observation, OutOfMemory, Returned
 from schemachk.domain.kernels.recipe_source import describe_arguments
 from schemachk.domain.kernels.recipes import CallRecipe
 from schemachk.domain.kernels.trial import Trial
 from schemachk.results.conform import KernelFinding
 from schemachk.rule import Rule
-from schemachk.rules.kernels.defect import Cause, Defect
+from schemachk.rules.kernels.defect import Cause, Defect, Objection
+from schemachk.rules.kernels.fakes import REFUSED_BY_FAKE
+from schemachk.rules.kernels.rule_sets import OUTSIDE_CONTRACT
 
 # For a defect that takes seconds to show: running out of memory, or a death that costs a whole worker.
 _SHRINK_TRIES_IF_SLOW = 3
+# A malformed call needs less shrinking, as the message says what is wrong with it.
+_SHRINK_TRIES_IF_OUTSIDE = 8
+# How many calls that showed a defect are replayed before it is dropped.
+_MOST_REPLAYS = 2
 
 
 class Failure(NamedTuple):
-    """A defect and the call that showed it, with what is needed to run that call again."""
+    """A defect and the call that showed it, with what is needed to run that call again.
+
+    `objection` is set once the call is known to be outside the contract.
+    """
 
     rule: Rule
     defect: Defect
@@ -30,35 +41,56 @@ class Failure(NamedTuple):
     experiment: Experiment
     worker: DeviceWorker
     is_confirmed: bool = False
+    objection: Objection | None = None
 
-    def confirmed(self, timeout: float, hang_timeout: float) -> Failure | None:
+    def judged(self, contract: Contract) -> Failure:
+        seen = self.trial.seen
+        is_faulty = self.defect.is_fault or (isinstance(seen, Returned) and seen.memory.is_out_of_bounds)
+        is_judged = self.experiment.follows_contract
+        return self._replace(objection=contract.objection(self.trial, self.worker, is_faulty) if is_judged else None)
+
+    def confirmed(self, contract: Contract, timeout: float, hang_timeout: float) -> Failure | None:
         """The smallest call that fails again in a new process, where no earlier call can have corrupted memory.
 
         Shrinking a hang waits only `hang_timeout` for each call. The replay waits for the full `timeout`.
         """
         if self.is_confirmed or self.rule.level == "info":
             return self
-        smallest = self._shrunk(hang_timeout if isinstance(self.trial.seen, Hung) else timeout)
+        is_example = contract.evidence.is_example(self.trial.call)
+        smallest = (
+            self
+            if is_example
+            else self._shrunk(contract, hang_timeout if isinstance(self.trial.seen, Hung) else timeout)
+        )
         candidates = [self] if smallest is self else [smallest, self]
         for candidate in candidates:
             self.worker.renew(even_without_forks=isinstance(self.trial.seen, Death))
-            if replayed := self._same_defect_in(self.worker.rerun(self.experiment, candidate.trial, timeout)):
+            if replayed := candidate._same_defect_in(self.worker.rerun(self.experiment, candidate.trial, timeout)):
                 return replayed._replace(is_confirmed=True)
         return None
 
-    def _shrunk(self, timeout: float) -> Failure:
+    def _shrunk(self, contract: Contract, timeout: float) -> Failure:
+        """It stays on its side of the contract."""
         operator, seen = self.trial.operator, self.trial.seen
         smallest = self
 
         def shows_defect(call: CallRecipe) -> bool:
             nonlocal smallest
+            if self.objection is None and contract.evidence.oddity(call, is_faulty=self.defect.is_fault):
+                return False
             (trial,) = self.worker.run(self.experiment, operator, [call], timeout)
             found = self._same_defect_in(trial)
-            smallest = found or smallest
-            return found is not None
+            found = found and found.judged(contract)
+            if found is None or (found.objection is None) != (self.objection is None):
+                return False
+            smallest = found
+            return True
 
-        is_slow = isinstance(seen, OutOfMemory) or (isinstance(seen, Death) and not self.worker.forks)
-        tries = _SHRINK_TRIES_IF_SLOW if is_slow else self.experiment.shrink_tries
+        tries = self.experiment.shrink_tries
+        if isinstance(seen, OutOfMemory) or (isinstance(seen, Death) and not self.worker.forks):
+            tries = min(tries, _SHRINK_TRIES_IF_SLOW)
+        elif self.objection:
+            tries = min(tries, _SHRINK_TRIES_IF_OUTSIDE)
         shrink(operator, self.trial.call, shows_defect, tries)
         return smallest
 
@@ -76,49 +108,106 @@ def failures_in(trial: Trial[Observation], experiment: Experiment, worker: Devic
 class FailureLog:
     """The failures of one operator, on all devices."""
 
-    def __init__(self) -> None:
-        self._simplest: dict[Cause, Failure] = {}
+    def __init__(self, contract: Contract) -> None:
+        self.contract = contract
+        self._failures: dict[Cause, list[Failure]] = {}
         self._confirmed: dict[Rule, list[Failure]] = {}
+        self._outside: list[Failure] = []
+        self._is_confirmed = False
 
     def add(self, failure: Failure) -> None:
-        key = Cause(failure.rule, failure.defect.kind)
-        known = self._simplest.get(key)
-        if known is None or complexity(failure.trial.call) < complexity(known.trial.call):
-            self._simplest[key] = failure
+        self._failures.setdefault(Cause(failure.rule, failure.defect.kind), []).append(failure)
 
     def has(self, *rules: Rule) -> bool:
-        """Whether any of these rules has found a defect."""
-        return any(logged.rule in rules for logged in self._simplest)
+        """Whether any of these rules has found a defect inside the contract."""
+        return self._has_any(map(Cause, rules))
+
+    def has_fault(self) -> bool:
+        """Whether some call crashed or went out of bounds, inside the contract or not."""
+        return any(failures[0].defect.is_fault for failures in self._failures.values())
 
     def confirm(self, timeout: float) -> None:
-        """For each rule, keep the first failure that happens again, and any that are combined with it."""
-        for rule, failures in self._by_rule().items():
+        """For each rule, keep the first failure that happens again, and any that are combined with it.
+
+        Of the failures outside the contract, one is kept for the whole operator.
+        """
+        for rule, groups in self._by_rule().items():
             kept: list[Failure] = []
-            for failure in failures:
-                is_wanted = not kept or (failure.defect.is_combined and kept[0].defect.is_combined)
-                if is_wanted and (confirmed := failure.confirmed(timeout, timeout)):
-                    kept.append(confirmed)
+            for group in groups:
+                if not kept or (group[0].defect.is_combined and kept[0].defect.is_combined):
+                    kept += self._first_confirmed(group, timeout)
             self._confirmed[rule] = kept
+        serious = (cause for cause in self._failures if cause.rule.level != "info")
+        outside = [failure for cause in serious for failure in islice(self._judged(cause, is_inside=False), 1)]
+        # If well-formed calls have the same defect, a broken relation is no cause of it.
+        outside = [each for each in outside if not self._is_also_inside(each)]
+        self._outside = self._first_confirmed(sorted(outside, key=_worst_first), timeout)
+        self._is_confirmed = True
 
     def findings(self) -> list[KernelFinding]:
         """One for each rule. After an interruption, a failure that was not yet confirmed is reported as it was seen."""
-        unconfirmed = {rule: failures[:1] for rule, failures in self._by_rule().items()}
-        return [_finding(failures) for failures in (unconfirmed | self._confirmed).values() if failures]
+        unconfirmed = {} if self._is_confirmed else self._seen_inside()
+        inside = [failures for failures in (unconfirmed | self._confirmed).values() if failures]
+        return [*map(_finding, inside), *(_finding([_as_missing_check(failure)]) for failure in self._outside)]
 
-    def _by_rule(self) -> dict[Rule, list[Failure]]:
-        grouped: dict[Rule, list[Failure]] = {}
-        for failure in sorted(self._simplest.values(), key=_most_useful_first):
-            if not self._has_any(failure.defect.explained_by):
-                grouped.setdefault(failure.rule, []).append(failure)
+    def _seen_inside(self) -> dict[Rule, list[Failure]]:
+        """Judging a death needs its worker, which has been stopped. So those keep the judgement that they came with."""
+        failures = (
+            each for group in self._failures.values() for each in sorted(group, key=self._most_useful_first)[:1]
+        )
+        judged = (each if each.is_confirmed else each.judged(self.contract) for each in failures)
+        return {each.rule: [each] for each in judged if each.objection is None}
+
+    def _is_also_inside(self, failure: Failure) -> bool:
+        is_from_fake = failure.objection is not None and failure.objection.is_from_fake
+        return not is_from_fake and bool(self._confirmed.get(failure.rule))
+
+    def _first_confirmed(self, failures: Iterable[Failure], timeout: float) -> list[Failure]:
+        confirmed = (failure.confirmed(self.contract, timeout, timeout) for failure in failures)
+        return list(islice(filter(None, confirmed), 1))
+
+    def _judged(self, cause: Cause, is_inside: bool) -> Iterator[Failure]:
+        """The failures on that side of the contract: examples first, then the simplest."""
+        judged = (
+            failure.judged(self.contract) for failure in sorted(self._failures[cause], key=self._most_useful_first)
+        )
+        return (failure for failure in judged if (failure.objection is None) == is_inside)
+
+    def _by_rule(self) -> dict[Rule, list[list[Failure]]]:
+        """For each kind of defect of each rule, its best few failures inside the contract."""
+        groups = filter(
+            None, (list(islice(self._judged(cause, is_inside=True), _MOST_REPLAYS)) for cause in self._failures)
+        )
+        grouped: dict[Rule, list[list[Failure]]] = {}
+        for group in sorted(groups, key=lambda group: self._most_useful_first(group[0])):
+            if not self._has_any(group[0].defect.explained_by):
+                grouped.setdefault(group[0].rule, []).append(group)
         return grouped
 
     def _has_any(self, causes: Iterable[Cause]) -> bool:
-        return any(self.has(cause.rule) if cause.kind is None else cause in self._simplest for cause in causes)
+        logged = (
+            each
+            for cause in causes
+            for each in self._failures
+            if each.rule is cause.rule and cause.kind in (None, each.kind)
+        )
+        return any(any(True for _ in self._judged(each, is_inside=True)) for each in logged)
+
+    def _most_useful_first(self, failure: Failure) -> tuple[bool, bool, tuple[int, ...]]:
+        has_lower_severity = failure.defect.severity is not None
+        call = failure.trial.call
+        return has_lower_severity, not self.contract.evidence.is_example(call), complexity(call)
 
 
-def _most_useful_first(failure: Failure) -> tuple[bool, tuple[int, ...]]:
-    has_lower_severity = failure.defect.severity is not None
-    return has_lower_severity, complexity(failure.trial.call)
+def _worst_first(failure: Failure) -> tuple[bool, bool, bool]:
+    is_death = isinstance(failure.trial.seen, Death)
+    return not is_death, not failure.defect.is_fault, failure.defect.kind == REFUSED_BY_FAKE
+
+
+def _as_missing_check(failure: Failure) -> Failure:
+    assert failure.objection is not None
+    ((rule, defect),) = OUTSIDE_CONTRACT.apply((failure.defect, failure.objection))
+    return failure._replace(rule=rule, defect=defect)
 
 
 def _finding(failures: list[Failure]) -> KernelFinding:
@@ -132,7 +221,8 @@ def _finding(failures: list[Failure]) -> KernelFinding:
         fix=first.defect.fix,
         location=operator.location,
         schema=str(operator.schema),
-        device=trial.device,
+        device=first.experiment.absent_device or trial.device,
         call=f"{operator.name.partition('::')[2]}({describe_arguments(trial.arguments)})",
         repro=write_repro(first.worker.library, trial, first.defect.script),
+        is_outside_contract=first.objection is not None,
     )

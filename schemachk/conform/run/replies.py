@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from schemachk.domain.kernels import observations as seen
+from schemachk.domain.kernels.memory import Coverage, Dependence, MemoryUse, Overrun
 from schemachk.domain.kernels.operator import OperatorUnderTest
 from schemachk.domain.kernels.recipes import CallRecipe
 from schemachk.domain.kernels.saved_calls import Compared, Encoded, ValueDifference
@@ -48,6 +49,14 @@ def read_observation(reply: Reply, current_step: Callable[[], str]) -> seen.Obse
             return Compared(difference and ValueDifference(**difference), reply.get("obstacle"))
         case "encoded":
             return Encoded(reply["json"])
+        case "fake-only":
+            return seen.FakeOnly(_fake_call(reply["fake"]))
+        case "updated":
+            return seen.Updated([seen.Difference(**difference) for difference in reply["differences"]])
+        case "checksums":
+            return seen.Checksums(reply["sums"])
+        case "launch-failed":
+            return seen.LaunchFailed(_error(reply))
         case "survived":
             return seen.Survived()
         case "autograd-graph":
@@ -78,15 +87,25 @@ def _returned(reply: Reply) -> seen.Returned:
         path: seen.InputTensor(_tensor(tensor["before"]), _tensor(tensor["after"]), tensor["is_written"])
         for path, tensor in reply["inputs"].items()
     }
-    references = {name: _reference_call(call) for name, call in reply["references"].items()}
-    return seen.Returned(inputs, _values(reply["results"]), _fake_call(reply["fake"]), references)
+    references = {name: _reference_call(call) for name, call in reply.get("references", {}).items()}
+    coverage = {path: Coverage(**counts) for path, counts in reply.get("coverage", {}).items()}
+    results, fake = _values(reply["results"]), _fake_call(reply["fake"])
+    return seen.Returned(inputs, results, fake, references, _memory_use(reply["memory"]), coverage, reply["seconds"])
+
+
+def _memory_use(reply: Reply) -> MemoryUse:
+    overruns = [Overrun(**overrun) for overrun in reply.get("overruns", ())]
+    dependences = [Dependence(**dependence) for dependence in reply.get("dependences", ())]
+    return MemoryUse(overruns, dependences, reply.get("kept", ()))
 
 
 def _fake_call(reply: Reply) -> seen.FakeReturned | seen.FakeRaised | seen.NotTried:
     if reply["kind"] == "returned":
         inputs = {path: _tensor(tensor) for path, tensor in reply["inputs"].items()}
         return seen.FakeReturned(inputs, _values(reply["results"]))
-    return seen.FakeRaised(_error(reply)) if reply["kind"] == "raised" else seen.NotTried(_error(reply))
+    if reply["kind"] == "raised":
+        return seen.FakeRaised(_error(reply), reply["is_deliberate"])
+    return seen.NotTried(_error(reply))
 
 
 def _reference_call(reply: Reply) -> seen.ReferenceCall:

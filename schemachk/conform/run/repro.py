@@ -12,7 +12,7 @@ from schemachk.domain.kernels.recipe_source import source_items
 from schemachk.domain.kernels.trial import Trial
 from schemachk.rules.kernels.scripts import is_python_name, operator_expression
 
-_MODULES = ("contextlib", "faulthandler", "os", "resource", "runpy", "sys")
+_MODULES = ("contextlib", "ctypes", "faulthandler", "mmap", "os", "resource", "runpy", "sys", "tempfile")
 _FROM_TORCH = {
     "aot_function": "from functorch.compile import aot_function, nop",
     "FakeTensorMode": "from torch._subclasses.fake_tensor import FakeTensorMode",
@@ -20,6 +20,11 @@ _FROM_TORCH = {
     "tree_leaves": "from torch.utils._pytree import tree_leaves",
     "tree_map_only": "from torch.utils._pytree import tree_map_only",
 }
+_FULL_PRECISION = (
+    'torch.set_float32_matmul_precision("highest")  # no TF32',
+    "torch.backends.cudnn.allow_tf32 = False",
+    'os.environ["TRITON_F32_DEFAULT"] = "ieee"',
+)
 _WIDTH = 76
 
 
@@ -31,12 +36,17 @@ def write_repro(library: LibraryUnderTest, trial: Trial[Observation], check: str
     if len(entries) > _WIDTH - len("return {}"):
         entries = "\n" + "".join(f"        {item},\n" for item in items) + "    "
     has_device = device != "cpu" or re.search(r"(?<!\")\bdevice\b", entries)
-    parameter = f'device="{device}"' if has_device else ""
+    parameters = [f'device="{device}"'] if has_device else []
+    seed = str(trial.call.seed)
+    if "inputs(seed=" in check:
+        parameters.append(f"seed={seed}")
+        seed = "seed"
     body = "\n".join(
         [
             *loading_lines(library, needs_examples="EXAMPLES" in entries),
+            *(_FULL_PRECISION if device == "cuda" else ()),
             f"op = {operator_expression(trial.operator.name)}\n",
-            f"def inputs({parameter}):\n    torch.manual_seed({trial.call.seed})\n    return {{{entries}}}\n",
+            f"def inputs({', '.join(parameters)}):\n    torch.manual_seed({seed})\n    return {{{entries}}}\n",
             check,
         ]
     )

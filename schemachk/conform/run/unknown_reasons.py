@@ -2,23 +2,31 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 
 from schemachk.conform.inputs.initial import unsupported_argument
 from schemachk.conform.inputs.search import InputSearch
 from schemachk.domain.kernels.operator import OperatorUnderTest
 from schemachk.results.conform import UnknownReason
-from schemachk.text import listing
+from schemachk.text import count, listing
 
-_GIVE_EXAMPLE = "give one valid call with `--examples FILE.py`, which holds `EXAMPLES = [(op, args, kwargs)]`"
+_GIVE_EXAMPLE = "give valid calls with `--examples FILE`; `schemachk record` makes that file from your tests"
 
 INTERRUPTED = UnknownReason("the run was interrupted", "run it again")
+NO_WORK = UnknownReason(
+    "no call wrote a result or an argument",
+    f"if the kernel refuses input without raising, {_GIVE_EXAMPLE}; if it only allocates, leave it out of the run",
+)
 
 
 def unrepeatable_crash(message: str) -> UnknownReason:
     reason = f"once, {message}, but no call does that again alone"
     return UnknownReason(reason, "look for a stray write with AddressSanitizer")
+
+
+def cut_short(device: str, calls: int) -> UnknownReason:
+    reason = f"crashes or device-side asserts ended its search on {device} after {count(calls, 'valid call')}"
+    return UnknownReason(reason, f"check the input on the host first, or {_GIVE_EXAMPLE}")
 
 
 def not_run(operator: OperatorUnderTest, searches: Sequence[InputSearch], devices: Sequence[str]) -> UnknownReason:
@@ -32,11 +40,11 @@ def not_run(operator: OperatorUnderTest, searches: Sequence[InputSearch], device
         return UnknownReason(f"no value can be made up for `{argument}`", _GIVE_EXAMPLE)
     if any(search.valid for search in searches):
         return UnknownReason("it accepted only empty tensors", _GIVE_EXAMPLE)
-    refusals = sum((search.refusals for search in searches), Counter[str]())
-    if not refusals:
+    obstacles = searches[0].obstacles
+    if not obstacles:
         return UnknownReason("no call returned", _GIVE_EXAMPLE)
     if operator.examples:
-        reason = f"it refused even the example: {next(iter(refusals))}"
-        return UnknownReason(reason, "correct the call in the `--examples` file")
-    ((commonest, _),) = refusals.most_common(1)
-    return UnknownReason(f"no valid call was found; its commonest refusal is {commonest}", _GIVE_EXAMPLE)
+        return UnknownReason(
+            f"it refused even the example: {obstacles.first()}", "correct the call in the `--examples` file"
+        )
+    return UnknownReason(f"no valid call was found; the search did not get past {obstacles.furthest()}", _GIVE_EXAMPLE)

@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
+from schemachk.domain.kernels.memory import Coverage, MemoryUse
+from schemachk.domain.kernels.recipes import ArgumentRecipes
 from schemachk.domain.kernels.saved_calls import Compared, Encoded
 from schemachk.domain.kernels.values import TensorInfo, ValueInfo
 
-# What the call is compared with: contiguous copies of its inputs, the functional operator, or the CPU kernel.
-Reference = Literal["contiguous", "functional", "cpu"]
+# What the call is compared with: contiguous copies of its inputs, a copy of a tensor that is passed twice, the
+# functional operator, the CPU kernel, the same call on several threads, or the same call in a wider dtype.
+Reference = Literal["contiguous", "separate", "functional", "cpu", "threads", "precision"]
 
 
 class RaisedError(NamedTuple):
@@ -53,7 +56,16 @@ class FakeReturned(NamedTuple):
 
 
 class FakeRaised(NamedTuple):
+    """`is_deliberate` means that it refused the call with a check, and did not fail by accident."""
+
     error: RaisedError
+    is_deliberate: bool = False
+
+
+class FakeOnly(NamedTuple):
+    """Only the fake kernel was run."""
+
+    fake: FakeReturned | FakeRaised | NotTried
 
 
 class Difference(NamedTuple):
@@ -100,10 +112,41 @@ class Returned(NamedTuple):
     results: Mapping[str, ValueInfo]
     fake: FakeReturned | FakeRaised | NotTried
     references: Mapping[Reference, ReferenceCall] = {}
+    memory: MemoryUse = MemoryUse()
+    # By the path of a written argument.
+    coverage: Mapping[str, Coverage] = {}
+    # The CPU time of the kernel.
+    seconds: float = 0.0
 
     def reference(self, name: Reference) -> ReferenceCall:
         """It is empty if that reference was not run, or raised."""
         return self.references.get(name, ReferenceCall())
+
+
+class Updated(NamedTuple):
+    """How a second call on arguments that were changed in place differs from a call on new copies of them."""
+
+    differences: Sequence[Difference]
+
+
+class Checksums(NamedTuple):
+    """For the path of each output: a weighted sum of its elements, and the sum of their sizes."""
+
+    sums: Mapping[str, Sequence[float]]
+
+
+class AfterOtherCall(NamedTuple):
+    """The output at `path` is not what it is in a new process, if the call with these arguments comes first."""
+
+    path: str
+    arguments: ArgumentRecipes
+    seed: int
+
+
+class LaunchFailed(NamedTuple):
+    """The kernel returned, and left the error of a failed launch for the next operator."""
+
+    error: RaisedError
 
 
 class ResultsOnly(NamedTuple):
@@ -209,4 +252,9 @@ Observation: TypeAlias = (
     | ProcessEnded
     | Compared
     | Encoded
+    | FakeOnly
+    | Updated
+    | Checksums
+    | AfterOtherCall
+    | LaunchFailed
 )

@@ -6,7 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from schemachk.domain.kernels.recipes import CONTIGUOUS, ArgumentRecipes, CallRecipe, argument_of, tensors_in
+from schemachk.domain.kernels.recipes import (
+    CONTIGUOUS,
+    ArgumentRecipes,
+    CallRecipe,
+    TensorRecipe,
+    argument_of,
+    tensors_in,
+)
 from schemachk.location import Location
 from schemachk.schema.model import Argument, Return, Schema
 from schemachk.schema.out_variants import out_arguments
@@ -29,6 +36,8 @@ class OperatorUnderTest:
     is_compiled: bool = False
     location: Location | None = None
     examples: Sequence[CallRecipe] = ()
+    # The steps of `probe/kernels/steps.py` that are left out, because they killed the process before.
+    skipped_steps: frozenset[str] = frozenset()
 
     @property
     def name(self) -> str:
@@ -97,7 +106,20 @@ class OperatorUnderTest:
         return "CompositeImplicitAutograd" in self.keys and not self.has_autograd_kernel
 
     def runs_on(self, device: str) -> bool:
-        return self.is_composite or device in self.devices
+        # An autograd kernel usually hands the call on to a device's kernel. If there is none, it does the work itself.
+        is_for_every_device = self.is_composite or ("Autograd" in self.keys and not self.devices)
+        return is_for_every_device or device in self.devices
+
+    @property
+    def is_random(self) -> bool:
+        return "nondeterministic_seeded" in self.tags
+
+    def without_outs(self, call: CallRecipe) -> CallRecipe:
+        return call._replace(arguments={name: value for name, value in call.arguments.items() if name not in self.outs})
+
+    def written_tensors(self, arguments: ArgumentRecipes) -> dict[str, TensorRecipe]:
+        """The tensors that the schema marks as written, by path."""
+        return {path: tensor for path, tensor in tensors_in(arguments).items() if self.argument_at(path).is_write}
 
     def strided_inputs(self, arguments: ArgumentRecipes) -> list[str]:
         """The paths of the inputs that are not contiguous, and for which a contiguous copy must do as well."""

@@ -127,9 +127,7 @@ def _fill(tensor: TensorRecipe, shape: Shape) -> str:
     if fill == "sentinel":
         return f"torch.full({sizes}, {SENTINEL}.0){cast}"
     if not tensor.is_inexact:
-        reach = 100 if fill == "large" else 4
-        is_narrow = fill == "unit" or tensor.dtype == "bool"
-        lowest, highest = tensor.span if is_narrow else (0 if tensor.dtype.startswith("u") else -reach, reach)
+        lowest, highest = tensor.drawn_from
         cast = "" if tensor.dtype == "int64" else cast
         return f"torch.randint({lowest}, {highest + 1}, {sizes}){cast}"
     if "complex" in tensor.dtype:
@@ -164,6 +162,7 @@ def describe_arguments(arguments: ArgumentRecipes) -> str:
 
 def _describe(tensor: TensorRecipe) -> str:
     fill = tensor.fill if tensor.fill in ("zeros", "ones", *NOT_FINITE) and not tensor.elements else ""
-    layouts = {CONTIGUOUS: "", STRIDED: f"strides {list(tensor.strides)}"}
+    strided = "" if tensor.has_plain_strides else f"strides {list(tensor.strides)}"
+    layouts = {CONTIGUOUS: "", STRIDED: strided or (f"at offset {tensor.offset}" if tensor.offset else "")}
     layout = layouts.get(tensor.actual_layout, tensor.actual_layout)
     return " ".join(filter(None, (f"{tensor.dtype}{list(tensor.shape)}", layout, fill)))

@@ -30,6 +30,8 @@ class TensorRecipe(NamedTuple):
     stays_on_cpu: bool = False
     # Whether it is a vector of integers that never decrease, as offsets are.
     is_sorted: bool = False
+    # The sum of `elements`, if they are integers.
+    total: int | None = None
     # The shape of `elements`, if the tensor was resized since. They are then repeated or cut to fit.
     elements_shape: Shape | None = None
     strides: Shape = ()
@@ -48,6 +50,19 @@ class TensorRecipe(NamedTuple):
         return "float" in self.dtype or "complex" in self.dtype
 
     @property
+    def is_ordinary(self) -> bool:
+        """Whether it holds integers, or floats that are varied, finite and of moderate size."""
+        return self.fill in ("normal", "unit", "sentinel") or not self.is_inexact
+
+    @property
+    def drawn_from(self) -> tuple[int, int]:
+        """The least and the greatest value of a random fill of integers."""
+        if self.fill == "unit" or self.dtype == "bool":
+            return self.span
+        reach = 100 if self.fill == "large" else 4
+        return 0 if self.dtype.startswith("u") else -reach, reach
+
+    @property
     def actual_layout(self) -> str:
         """The layout that it really gets: contiguous, if the shape does not allow the one in `layout`."""
         if self.layout == CONTIGUOUS:
@@ -64,7 +79,7 @@ class TensorRecipe(NamedTuple):
             "padded": any(size > 1 for size in self.shape[:-1]),
         }
         if self.layout == STRIDED and self.storage is None and not self.offset:
-            fits[STRIDED] = self.strides != tuple(prod(self.shape[axis + 1 :]) for axis in range(len(self.shape)))
+            fits[STRIDED] = not self.has_plain_strides
         return self.layout if self.size and fits.get(self.layout) else CONTIGUOUS
 
     def shaped(self, shape: Shape) -> TensorRecipe:
@@ -84,6 +99,10 @@ class TensorRecipe(NamedTuple):
 
     def with_strides(self, strides: Sequence[int], offset: int = 0) -> TensorRecipe:
         return self._replace(layout=STRIDED, strides=tuple(strides), offset=offset)
+
+    @property
+    def has_plain_strides(self) -> bool:
+        return self.strides == tuple(prod(self.shape[axis + 1 :]) for axis in range(len(self.shape)))
 
     @property
     def extent(self) -> int:
@@ -121,7 +140,7 @@ class CallRecipe(NamedTuple):
     """How to make the arguments of one call. An argument that is left out takes its default.
 
     If the operator has a functional operator, the out arguments are left out too, and are sized from its results.
-    `out` is their layout, or `empty`.
+    `out` is their layout, or `empty`, or `input` to pass an input again.
     """
 
     arguments: ArgumentRecipes
@@ -133,6 +152,27 @@ class CallRecipe(NamedTuple):
 
     def without_argument(self, name: str) -> CallRecipe:
         return self._replace(arguments={other: value for other, value in self.arguments.items() if other != name})
+
+    @property
+    def key(self) -> str:
+        """Equal for calls that differ at most in their seed."""
+        return repr((self.out, sorted(self.arguments.items())))
+
+    @property
+    def options(self) -> str:
+        """Equal for calls that differ only in their tensors."""
+        return self.with_tensors(lambda *_: TensorRecipe(())).key
+
+    @property
+    def largest(self) -> int:
+        """The number of elements of its largest tensor."""
+        return max((tensor.size for tensor in self.tensors().values()), default=0)
+
+    @property
+    def has_objects(self) -> bool:
+        """Whether it passes an object of the user's examples, which all calls share and any may change."""
+        parts = (part for name, value in self.arguments.items() for _, part in walk(value, name))
+        return any(isinstance(part, CodeRecipe) and part.text.startswith("EXAMPLES") for part in parts)
 
     def tensors(self) -> dict[str, TensorRecipe]:
         return tensors_in(self.arguments)
@@ -158,8 +198,13 @@ def walk(value: Recipe, path: str) -> Iterator[tuple[str, Recipe]]:
 
 
 def tensors_in(arguments: ArgumentRecipes) -> dict[str, TensorRecipe]:
-    parts = (part for name, value in arguments.items() for part in walk(value, name))
-    return {path: value for path, value in parts if isinstance(value, TensorRecipe)}
+    found = {}
+    for name, value in arguments.items():
+        if isinstance(value, TensorRecipe):
+            found[name] = value
+        elif isinstance(value, list):
+            found.update((path, part) for path, part in walk(value, name) if isinstance(part, TensorRecipe))
+    return found
 
 
 def result_paths(count: int) -> list[str]:

@@ -10,7 +10,7 @@ import torch
 
 from . import steps
 from .calls import Case
-from .devices import DeviceLost, synchronise
+from .devices import DeviceError, random_state, synchronise
 from .errors import describe_error
 from .values import is_plain, replaced, tensors_in, walk
 
@@ -41,7 +41,7 @@ def observe_gradients(case: Case, paths: list[str]) -> dict[str, Any]:
                 slopes[path] = slope
         except _BackwardError as error:
             errors[path] = describe_error(error.args[0])
-        except DeviceLost:
+        except DeviceError:
             raise
         except Exception:
             continue  # the kernel refuses gradients for this input
@@ -65,9 +65,9 @@ def _slope(case: Case, path: str) -> dict[str, Any] | None:
         return differentiable_parts(case.run(arguments, steps.AUTOGRAD))
 
     point = tensors_in(case.arguments())[path].clone().requires_grad_()
-    state = torch.default_generator.get_state()
+    state = random_state(case.device)
     outputs = outputs_at(point)
-    is_random = not torch.equal(state, torch.default_generator.get_state())
+    is_random = state != random_state(case.device)
     random = torch.Generator().manual_seed(case.seed)
     weights = {n: _like(output, random) for n, output in enumerate(outputs) if output.requires_grad and output.numel()}
     if not weights:
@@ -80,7 +80,7 @@ def _slope(case: Case, path: str) -> dict[str, Any] | None:
     except Exception as error:
         raise _BackwardError(error) from None
     finally:
-        synchronise(case.device)
+        synchronise()
     direction = _like(point, random)
     gradient = None if gradient is None else gradient.to_dense()
     if gradient is not None and _is_symmetric(gradient):

@@ -18,7 +18,8 @@ import torch
 from .. import Refusal
 from ..libraries import load
 from . import fakes, references, registry, steps, traces
-from .devices import device_of_key, is_present, use_full_precision
+from .builds import note_locks_in
+from .devices import device_of_key, is_present, use_device, use_full_precision
 from .examples import read as read_examples
 from .isolation import MEMORY_LIMIT, Fork, count_threads, ends_process, forbid_core_files, limit_memory
 from .observe import answer
@@ -51,11 +52,13 @@ def start(
     }
 
 
-def prepare(device: str, folder: str, step_file: str) -> bool:
+def prepare(device: str, folder: str, step_file: str, locks: str) -> bool:
     """Get ready to run kernels on that device, in an empty folder. Returns whether they run in forks."""
     global _may_fork
     torch.set_num_threads(1)
+    use_device(device)
     use_full_precision()
+    note_locks_in(locks)
     warnings.simplefilter("ignore")
     logging.disable(logging.CRITICAL)
     fakes.warm_up()

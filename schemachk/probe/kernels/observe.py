@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import linecache
+import time
 from traceback import walk_tb
 from typing import Any, Callable
 
 from . import steps
-from .calls import Case, FinishedCall
-from .comparisons import ReferenceComparison
-from .devices import DeviceLost
+from .calls import Case, FinishedCall, using_threads
+from .comparisons import PrecisionComparison, ReferenceComparison, ThreadComparison
+from .devices import DeviceError, synchronise
 from .errors import describe_error, means_out_of_memory
 from .fakes import observe_fake
 from .gradients import observe_autograd_graph, observe_gradients
-from .isolation import MEMORY_LIMIT, peak_memory
+from .isolation import MEMORY_LIMIT, ends_process, peak_memory
+from .memory import MemoryCheck, observe_coverage, observe_guarded, observe_padded
 from .references import observe_reference
 from .saved_results import observe_arguments, observe_change, observe_results
+from .state import observe_checksums, observe_update
 from .traces import observe_trace
 from .values import describe_value, walk
 
@@ -26,9 +29,15 @@ def answer(request: list[Any]) -> dict[str, Any]:
     steps.begin(steps.INPUTS)
     peak = peak_memory()
     try:
-        reply = _OBSERVERS[observer](Case(*case), **options)
-    except DeviceLost as error:
-        return {"kind": "device-lost", "error": error.description}
+        try:
+            reply = _OBSERVERS[observer](Case(*case), **options)
+        finally:
+            # So that no fault is left for the next request, whichever step caused it.
+            synchronise()
+    except DeviceError as error:
+        reply = {"kind": error.kind, "error": error.description}
+        if ends_process(reply):
+            return reply
     except (Exception, SystemExit) as error:
         reply = {"kind": "not-tried", "error": describe_error(error)}
     # One huge allocation that fails at once is only a refusal. The kernel must really have taken the memory.
@@ -38,17 +47,27 @@ def answer(request: list[Any]) -> dict[str, Any]:
     return reply
 
 
-def _call(case: Case, references: dict[str, dict[str, Any]]) -> dict[str, Any]:
+def _call(case: Case, references: dict[str, dict[str, Any]], outputs: list[str], runs_fake: bool) -> dict[str, Any]:
+    """`outputs` are the written arguments whose earlier contents can be changed without harm."""
+    memory = MemoryCheck(case)
     arguments = case.arguments()
+    began = time.process_time()
     try:
-        call = FinishedCall(case, arguments, steps.CALL)
-    except DeviceLost:
+        call = memory.harmless_call() or FinishedCall(case, arguments, steps.CALL)
+    except DeviceError:
         raise
     except (Exception, SystemExit) as error:
         return _refusal(error)
-    observation = call.observation()
-    compared = {name: ReferenceComparison(call, **options).observation() for name, options in references.items()}
-    return {"kind": "returned", **observation, "fake": observe_fake(case), "references": compared}
+    reply = {"kind": "returned", "seconds": time.process_time() - began, **call.observation()}
+    reply["memory"] = memory.observation(call)
+    # A kernel that strays out of bounds gives arbitrary values, and each further call could corrupt the heap.
+    if not memory.has_strayed:
+        reply["coverage"] = observe_coverage(call, outputs) if outputs else {}
+        reply["references"] = {
+            name: _COMPARISONS.get(name, ReferenceComparison)(call, **options).observation()
+            for name, options in references.items()
+        }
+    return {**reply, "fake": observe_fake(case) if runs_fake else {"kind": "not-tried", "error": ["Skipped"]}}
 
 
 def _refusal(error: BaseException) -> dict[str, Any]:
@@ -69,13 +88,13 @@ def _refusal(error: BaseException) -> dict[str, Any]:
     }
 
 
-def _repeat(case: Case, times: int) -> dict[str, Any]:
+def _repeat(case: Case, times: int, threads: int = 1) -> dict[str, Any]:
     """Run only the kernel, often enough that any memory which it corrupts is used again."""
     for _ in range(times):
         arguments = case.arguments()
         try:
-            case.run(arguments, steps.CALL)
-        except DeviceLost:
+            case.run(arguments, steps.CALL if threads == 1 else steps.THREADS, using_threads(threads))
+        except DeviceError:
             raise
         except (Exception, SystemExit) as error:
             if means_out_of_memory(describe_error(error)):
@@ -83,9 +102,8 @@ def _repeat(case: Case, times: int) -> dict[str, Any]:
     return {"kind": "survived"}
 
 
-def _fake(case: Case) -> dict[str, Any]:
-    observe_fake(case)
-    return {"kind": "survived"}
+def _fake(case: Case, on_cpu: list[str] | None = None) -> dict[str, Any]:
+    return {"kind": "fake-only", "fake": observe_fake(case, on_cpu)}
 
 
 def _results(case: Case) -> dict[str, Any]:
@@ -93,9 +111,14 @@ def _results(case: Case) -> dict[str, Any]:
     return {"kind": "results-only", "results": {path: describe_value(value) for path, value in walk(result)}}
 
 
+_COMPARISONS = {"threads": ThreadComparison, "precision": PrecisionComparison}
 _OBSERVERS: dict[str, Callable[..., dict[str, Any]]] = {
     "call": _call,
     "fake": _fake,
+    "padded": observe_padded,
+    "guarded": observe_guarded,
+    "update": observe_update,
+    "checksums": observe_checksums,
     "repeat": _repeat,
     "results": _results,
     "autograd-graph": observe_autograd_graph,

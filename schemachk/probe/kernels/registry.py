@@ -36,6 +36,12 @@ def find(name: str) -> Any:
     return getattr(packet, overload or "default")
 
 
+@lru_cache(maxsize=None)
+def written_arguments(name: str) -> list[str]:
+    arguments = find(name)._schema.arguments
+    return [argument.name for argument in arguments if argument.alias_info and argument.alias_info.is_write]
+
+
 def describe(name: str) -> dict[str, Any]:
     operator, dump = find(name), torch._C._dispatch_dump(name)
     keys = kernels(name) or []
@@ -46,7 +52,7 @@ def describe(name: str) -> dict[str, Any]:
         "schema": exact_text(operator._schema),
         "related_schemas": [exact_text(schema) for schema in torch._C._jit_get_schemas_for_operator(functional)],
         "keys": keys,
-        "devices": [device for key, device in device_of_key().items() if key in keys],
+        "devices": [device for key, device in device_of_key().items() if key in keys or f"Autograd{key}" in keys],
         "tags": [tag.name for tag in operator.tags],
         "is_compiled": bool(_COMPILED.search(dump)),
         "registrations": [(file, int(line)) for file, line in _REGISTRATION.findall(_fake_source(name) + dump)],
@@ -66,8 +72,9 @@ def is_defined_by_torch(name: str) -> bool:
 
 def devices_with_kernels(names: list[str], devices: list[str]) -> list[str]:
     """The devices, among those given, on which any of these operators can run."""
-    keys = {key for name in names for key in kernels(name) or ()}
-    if any(key.startswith("Composite") for key in keys):
+    tables = [set(kernels(name) or ()) for name in names]
+    keys = {key.replace("Autograd", "") for table in tables for key in table}
+    if any(key.startswith("Composite") for key in keys) or any(table - {"Meta"} == {"Autograd"} for table in tables):
         return devices
     return [device for key, device in device_of_key().items() if key in keys and device in devices]
 

@@ -9,7 +9,7 @@ import torch
 
 from . import steps
 from .calls import Case, filling_new_memory
-from .devices import synchronise
+from .devices import DeviceError, synchronise
 from .errors import describe_error
 from .gradients import differentiable_parts, is_differentiable
 from .values import contents, first_difference, replaced, tensors_in, tolerance, walk
@@ -33,8 +33,10 @@ def observe_trace(case: Case, dynamic: bool, backward: bool) -> dict[str, Any]:
     traced = aot_function(function, nop, dynamic=dynamic)
     try:
         actual = _outputs(case, traced, backward)
+    except DeviceError:
+        raise
     except Exception as error:
-        synchronise(case.device)
+        synchronise()
         return {"kind": "traced", "trace": mode, "error": describe_error(error)}
     allowed = tolerance(expected)
     difference = _difference(actual, expected, allowed)
@@ -55,7 +57,7 @@ def _outputs(case: Case, function: Callable[..., list[torch.Tensor]], backward: 
     if leaves:
         total = sum(output.sum() for output in differentiable_parts(outputs) if output.requires_grad)
         outputs = [*outputs, *torch.autograd.grad(total, leaves)]
-    synchronise(case.device)
+    synchronise()
     return [copy for copy in map(contents, outputs) if copy is not None]
 
 

@@ -31,7 +31,11 @@ def undeclared_mutation(trial: Trial[Returned]) -> Iterator[Defect]:
     """
     if _EXEMPT_TAG in trial.operator.tags:
         return
-    for path, (before, after, is_written) in trial.seen.inputs.items():
+    inputs = trial.seen.inputs
+    declared = {inputs[path].before.storage for path in inputs if trial.operator.argument_at(path).is_write} - {None}
+    for path, (before, after, is_written) in inputs.items():
+        if before.storage in declared:
+            continue
         is_reshaped = (before.shape, before.stride) != (after.shape, after.stride)
         if not (is_written or is_reshaped) or trial.operator.argument_at(path).is_write:
             continue
@@ -47,7 +51,7 @@ def undeclared_mutation(trial: Trial[Returned]) -> Iterator[Defect]:
             action = f"writes to `{path}`"
             check = f"torch.testing.assert_close({now}.cpu(), {fresh}.cpu(), rtol=0, atol=0, equal_nan=True)\n"
         fix = "work on a copy, or declare the write with `Tensor(a!)` or `mutates_args`"
-        yield Defect(f"the kernel {action}, which the schema does not mark with `!`", fix, CALL_KERNEL + check)
+        yield Defect(f"the kernel {action}, which is not declared as written", fix, CALL_KERNEL + check)
 
 
 _UNDECLARED_ALIAS_FIX = "return a copy, or declare the view with `Tensor(a)`"
@@ -66,13 +70,16 @@ def undeclared_alias(trial: Trial[Returned]) -> Iterator[Defect]:
     if _EXEMPT_TAG in trial.operator.tags:
         return
     for output in (real_output(trial), fake_output(trial)):
-        if output is None or not output.has_declared_types:
-            continue
-        for path, other in _undeclared_sharing(output):
-            subject = f"{describe_path(path)} of the {output.kernel}"
-            message = f"{subject} shares memory with {describe_path(other)}, which the schema does not declare"
-            check = f"assert not {_is_alias(output, path, other)}\n"
-            yield Defect(message, _UNDECLARED_ALIAS_FIX, output.script + check, kind=output.kernel)
+        if output is not None:
+            yield from undeclared_aliases(output)
+
+
+def undeclared_aliases(output: KernelOutput) -> Iterator[Defect]:
+    for path, other in _undeclared_sharing(output) if output.has_declared_types else ():
+        subject = f"{describe_path(path)} of the {output.kernel}"
+        message = f"{subject} shares memory with {describe_path(other)}, which the schema does not declare"
+        check = f"assert not {_is_alias(output, path, other)}\n"
+        yield Defect(message, _UNDECLARED_ALIAS_FIX, output.script + check, kind=output.kernel)
 
 
 @REFUSALS.also(undeclared_alias)
@@ -91,10 +98,10 @@ def _undeclared_sharing(output: KernelOutput) -> Iterator[tuple[str, str]]:
             continue
         if declared.alias is None:
             unannotated.append((path, result.storage))
-        for other, argument in output.inputs.items():
-            # If both have annotations that do not match, `false_alias` reports it.
-            if argument.storage == result.storage and not (declared.alias and output.operator.argument_at(other).alias):
-                yield path, other
+        others = [other for other, argument in output.inputs.items() if argument.storage == result.storage]
+        # If both have annotations that do not match, `false_alias` reports it.
+        if not (declared.alias and any(output.operator.argument_at(other).alias for other in others)):
+            yield from ((path, other) for other in others)
     for (earlier, earlier_storage), (later, later_storage) in combinations(unannotated, 2):
         if earlier_storage == later_storage:
             yield later, earlier
@@ -141,7 +148,7 @@ def _declared_aliases(trial: Trial[Returned], written: bool) -> Iterator[Claim]:
             message = f"{subject} is not {source}, which `{declared}` says that it is"
         else:
             message = f"{subject} never shares memory with {source}, though `{declared}` says it may"
-        fix = "return the argument or a view of it, or take the mark off the result"
+        fix = "return the argument or a view of it, or remove the alias annotation from the result"
         check = f"assert {' or '.join(_is_alias(output, path, other) for other in sources)}\n"
         yield Claim(Defect(message, fix, CALL_KERNEL + check, kind=str(alias)), result.storage in sources.values())
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from schemachk.domain.kernels.observations import Traced
 from schemachk.domain.kernels.recipes import argument_of, tensors_in
 from schemachk.domain.kernels.trial import Trial
-from schemachk.rules.kernels import aliasing, crashes, fakes, returns, torch_errors, variants
+from schemachk.rules.kernels import aliasing, crashes, fakes, memory, returns, state, torch_errors, variants
 from schemachk.rules.kernels.defect import Cause, Defect
 from schemachk.rules.kernels.rule_sets import TRACES
 
@@ -24,6 +24,8 @@ RULES_THAT_BREAK_TRACING = (
     aliasing.false_alias,
     variants.out_not_written,
     crashes.crash,
+    memory.out_of_bounds,
+    state.state_kept,
     crashes.hang,
 )
 _CAUSES = tuple(map(Cause, RULES_THAT_BREAK_TRACING))

@@ -63,7 +63,7 @@ def autograd_missing(trial: Trial[AutogradGraph]) -> Iterator[Defect]:
 def _for_one_argument(trial: Trial[Gradients]) -> Iterator[Defect]:
     for path, error in trial.seen.errors.items():
         if means_no_gradient_formula(error):
-            yield Defect(f"it has no gradient formula for `{path}`", _MISSING_FIX, _script(path, _BACKWARD))
+            yield Defect(f"there is no gradient formula for `{path}`", _MISSING_FIX, _script(path, _BACKWARD))
     for path, slope in trial.seen.slopes.items():
         if slope.from_backward is None and _is_wrong(slope, _tolerance(trial, path)):
             message = f"backward gives no gradient for `{path}`, on which the result depends"

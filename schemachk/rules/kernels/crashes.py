@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator
 from textwrap import indent
 
-from schemachk.domain.kernels.observations import Death, DeviceFault, Exited, Hung, Killed, OutOfMemory
+from schemachk.domain.kernels.observations import Death, DeviceFault, Exited, Hung, Killed, LaunchFailed, OutOfMemory
 from schemachk.domain.kernels.trial import Trial
 from schemachk.probe.kernels import steps
 from schemachk.rules.kernels.defect import Defect
-from schemachk.rules.kernels.rule_sets import DEATHS
-from schemachk.rules.kernels.scripts import CALL_FAKE
+from schemachk.rules.kernels.rule_sets import DEATHS, FAILED_LAUNCHES
+from schemachk.rules.kernels.scripts import CALL_FAKE, THREADS
 
 # How often a call is made to see whether it crashes.
 REPEATS = 20
+# The steps in which a death means that the kernel went out of bounds, or only that it needs aligned memory.
+_MEMORY_STEPS = (steps.PADDED, steps.GUARDED, steps.UNALIGNED)
 
 _CALL_ONCE = "with contextlib.suppress(Exception):\n    op(**inputs())\n"
 _CALL_REPEATEDLY = f"""\
@@ -37,6 +39,8 @@ _STEPS = {
     steps.FAKE: ("the fake kernel", CALL_FAKE),
     steps.AUTOGRAD: ("with gradients, the kernel", _CALL_BACKWARD),
     steps.BACKWARD: ("backward", _CALL_BACKWARD),
+    steps.THREADS: (f"on {THREADS} threads, the kernel", f"torch.set_num_threads({THREADS})\n{_CALL_REPEATEDLY}"),
+    steps.ON_HOST: ("given CPU tensors, the kernel", 'inputs()\nop(**inputs("cpu"))\n'),
     steps.AOT: ("AOT dispatch", _CALL_TRACED),
 }
 
@@ -50,6 +54,15 @@ def crash(trial: Trial[Death]) -> Iterator[Defect]:
     Example:
         The kernel reads bias->data_ptr(), and bias is None.
     """
+    step = trial.seen.step
+    is_killed_by_padding = step in _MEMORY_STEPS and isinstance(trial.seen, Killed | DeviceFault)
+    if is_killed_by_padding or (step == steps.FAKE and not trial.operator.has_fake):
+        return
+    for defect in _crashes(trial):
+        yield defect._replace(is_fault=True)
+
+
+def _crashes(trial: Trial[Death]) -> Iterator[Defect]:
     subject, script = _STEPS.get(trial.seen.step, (f"the {trial.device} kernel", _CALL_REPEATEDLY))
     fix = "check the arguments first, with `TORCH_CHECK` or an exception"
     match trial.seen:
@@ -70,7 +83,8 @@ def crash(trial: Trial[Death]) -> Iterator[Defect]:
 def hang(trial: Trial[Death]) -> Iterator[Defect]:
     """A call does not return within the time limit.
 
-    The limit is on the wall clock, so a deadlock counts. Each hang is replayed in a fresh process.
+    Time spent running or blocked counts, so a deadlock does. Time spent waiting for a core or for a compiler does not.
+    Each hang is replayed in a fresh process.
 
     Example:
         A loop that advances by hop, given hop=0
@@ -81,3 +95,17 @@ def hang(trial: Trial[Death]) -> Iterator[Defect]:
         fix = "refuse this input; if the kernel is only slow, raise `--timeout`"
         alarm = f"faulthandler.dump_traceback_later({seconds}, exit=True)\n"
         yield Defect(f"{subject} does not return in {seconds} seconds", fix, alarm + script)
+
+
+@FAILED_LAUNCHES.rule("launch-unchecked", "error")
+def launch_unchecked(trial: Trial[LaunchFailed]) -> Iterator[Defect]:
+    """A CUDA launch fails, and the kernel returns as if it had run.
+
+    The results are not written, and the error is raised by whichever operator runs next.
+
+    Example:
+        The kernel launches (numel + 255) / 256 blocks. For an empty tensor that is 0, which CUDA refuses.
+    """
+    fix = "return early if there is no work, and call `C10_CUDA_KERNEL_LAUNCH_CHECK()` after each launch"
+    script = f'{_CALL_ONCE}torch.ones(1, device="{trial.device}")\n'
+    yield Defect(f"the kernel leaves an error for the next operator: {trial.seen.error}", fix, script)

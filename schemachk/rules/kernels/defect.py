@@ -29,10 +29,24 @@ class Defect(NamedTuple):
     explained_by: tuple[Cause, ...] = ()
     # A finding normally shows one defect. Those with this flag are listed together, as both ends of a range are.
     is_combined: bool = False
+    # Whether malformed input commonly causes it in a correct kernel, as it does a crash.
+    is_fault: bool = False
 
 
 class Claim(NamedTuple):
-    """Something that the schema declares and that at least one call must show. `defect` is reported if none does."""
+    """Something that the schema declares and that at least one call must show. `defect` is reported if none does.
+
+    For a habit it is the other way round: `defect` is reported of a call that does not show what other calls do.
+    """
 
     defect: Defect
     is_shown: bool
+    # Whether it is a habit only if many of the calls show it. Otherwise one is enough.
+    must_be_usual: bool = False
+
+
+class Objection(NamedTuple):
+    """Why a call is outside the operator's contract. `text` completes "on a call ..."."""
+
+    text: str
+    is_from_fake: bool = False

@@ -16,7 +16,9 @@ def real_differences(trial: Trial[Returned], reference: Reference) -> list[Diffe
 
 
 def _is_real(trial: Trial[Returned], found: Difference) -> bool:
-    if found.noise:
+    if found.noise or (trial.operator.is_random and found.aspect == "value"):
+        return False
+    if any(dependence.path == found.path for dependence in trial.seen.memory.dependences):
         return False
     # With a NaN in the input, a maximum or a sort depends on the order in which the elements are visited.
     has_nan_input = any(tensor.fill in NOT_FINITE for tensor in trial.call.tensors().values())

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from schemachk.domain.kernels.observations import FakeRaised, FakeReturned, Returned
+from schemachk.domain.kernels.observations import Death, FakeRaised, FakeReturned, RaisedError, Returned
+from schemachk.domain.kernels.operator import OperatorUnderTest
 from schemachk.domain.kernels.trial import Trial
 from schemachk.domain.kernels.values import DynamicSize, ListInfo, ScalarInfo
+from schemachk.probe.kernels import steps
 from schemachk.rules.kernels import torch_errors
 from schemachk.rules.kernels.defect import Defect
 from schemachk.rules.kernels.outputs import TensorPair, ValuePair, strides_differ
-from schemachk.rules.kernels.rule_sets import CALLS, FAKE_TENSORS, FAKE_VALUES
+from schemachk.rules.kernels.rule_sets import CALLS, DEATHS, FAKE_TENSORS, FAKE_VALUES
 from schemachk.rules.kernels.scripts import (
     CALL_BOTH,
     CALL_FAKE,
@@ -21,7 +23,10 @@ from schemachk.rules.kernels.scripts import (
     expression,
 )
 
-_SHAPE_FIX = "work out the shape in the fake kernel as the real one does"
+# The kind of `meta_error` in which the fake kernel refuses the call on purpose.
+REFUSED_BY_FAKE = "refused"
+_SHAPE_FIX = "compute the shape in the fake kernel as the real one does"
+_MISSING_FIX = "register one with `torch.library.register_fake`"
 
 
 @FAKE_TENSORS.rule("meta-shape", "error")
@@ -102,11 +107,29 @@ def meta_missing(trial: Trial[Returned]) -> Iterator[Defect]:
         register_fake("mylib::shift") is there, and register_fake("mylib::shift.Tensor") is not.
     """
     fake = trial.seen.fake
-    if isinstance(fake, FakeRaised) and torch_errors.means_no_fake_kernel(fake.error):
-        is_indirect = torch_errors.names_another_operator(fake.error, trial.operator)
-        subject = "an operator that it calls" if is_indirect else "it"
-        fix = "register one with `torch.library.register_fake`"
-        yield Defect(f"{subject} has no fake or Meta kernel", fix, CALL_FAKE)
+    if isinstance(fake, FakeRaised) and is_missing(fake, trial.operator):
+        yield missing_fake(fake.error, trial.operator, CALL_FAKE)
+
+
+@DEATHS.also(meta_missing)
+def _kernel_dies_on_fake_tensors(trial: Trial[Death]) -> Iterator[Defect]:
+    if trial.seen.step == steps.FAKE and not trial.operator.has_fake:
+        yield Defect("it has no fake or Meta kernel, and its kernel dies on fake tensors", _MISSING_FIX, CALL_FAKE)
+
+
+def is_missing(fake: FakeRaised, operator: OperatorUnderTest) -> bool:
+    """With no fake kernel, torch runs a composite kernel on the fake tensors. If that fails, one is needed."""
+    if torch_errors.is_declared_by_tag(fake.error, operator):
+        return False
+    return torch_errors.means_no_fake_kernel(fake.error) or not operator.has_fake
+
+
+def missing_fake(error: RaisedError, operator: OperatorUnderTest, script: str) -> Defect:
+    if not torch_errors.means_no_fake_kernel(error):
+        message = f"it has no fake or Meta kernel, and on fake tensors its kernel raises {error}"
+        return Defect(message, _MISSING_FIX, script)
+    subject = "an operator that it calls" if torch_errors.names_another_operator(error, operator) else "it"
+    return Defect(f"{subject} has no fake or Meta kernel", _MISSING_FIX, script)
 
 
 _ERROR_FIX = (
@@ -128,7 +151,8 @@ def meta_error(trial: Trial[Returned]) -> Iterator[Defect]:
     fake = trial.seen.fake
     if isinstance(fake, FakeRaised) and fake_kernel_ran(trial):
         message = f"the fake kernel raises on an input that the real one accepts: {fake.error}"
-        yield Defect(message, _ERROR_FIX, CALL_BOTH, kind=fake.error.type)
+        kind = REFUSED_BY_FAKE if fake.is_deliberate else fake.error.type
+        yield Defect(message, _ERROR_FIX, CALL_BOTH, kind=kind)
 
 
 @FAKE_VALUES.also(meta_error)
@@ -157,8 +181,7 @@ def fake_kernel_ran(trial: Trial[Returned]) -> bool:
     """Whether a fake kernel exists and was called, even if it raised."""
     fake = trial.seen.fake
     if isinstance(fake, FakeRaised):
-        is_missing = torch_errors.means_no_fake_kernel(fake.error)
-        return not is_missing and not torch_errors.is_declared_by_tag(fake.error, trial.operator)
+        return not is_missing(fake, trial.operator) and not torch_errors.is_declared_by_tag(fake.error, trial.operator)
     return isinstance(fake, FakeReturned)
 
 

@@ -27,13 +27,13 @@ def return_type(trial: Trial[Returned]) -> Iterator[Defect]:
     Example:
         maybe_abs(Tensor x, bool skip) -> Tensor returns None when skip is true.
     """
-    yield from _wrong_types(real_output(trial))
+    yield from wrong_types(real_output(trial))
 
 
 @CALLS.also(return_type)
 def _of_fake_kernel(trial: Trial[Returned]) -> Iterator[Defect]:
     if fake := fake_output(trial):
-        yield from _wrong_types(fake)
+        yield from wrong_types(fake)
 
 
 @FAKE_VALUES.also(return_type)
@@ -54,7 +54,7 @@ def _rejected_by_dispatcher(trial: Trial[Refused]) -> Iterator[Defect]:
         yield Defect(message, _FIX, CALL_KERNEL, kind="unconvertible")
 
 
-def _wrong_types(output: KernelOutput) -> Iterator[Defect]:
+def wrong_types(output: KernelOutput) -> Iterator[Defect]:
     result = output.result_variable
     if not output.has_declared_count:
         declared = len(output.operator.schema.returns)

@@ -2,10 +2,21 @@
 
 from __future__ import annotations
 
-from schemachk.domain.kernels.observations import AutogradGraph, Death, Gradients, Refused, Returned, Traced
+from schemachk.domain.kernels.observations import (
+    AfterOtherCall,
+    AutogradGraph,
+    Death,
+    FakeOnly,
+    Gradients,
+    LaunchFailed,
+    Refused,
+    Returned,
+    Traced,
+    Updated,
+)
 from schemachk.domain.kernels.trial import Trial
 from schemachk.rule import RuleSet
-from schemachk.rules.kernels.defect import Claim, Defect
+from schemachk.rules.kernels.defect import Claim, Defect, Objection
 from schemachk.rules.kernels.outputs import TensorPair, ValuePair
 
 _PACKAGE = "schemachk.rules.kernels"
@@ -16,6 +27,8 @@ CALLS: RuleSet[Trial[Returned], Defect] = RuleSet("conform", _PACKAGE)
 ALL_CALLS: RuleSet[Trial[Returned], Defect] = RuleSet("conform", _PACKAGE)
 # The same calls, for what needs only one call to be true.
 CLAIMS: RuleSet[Trial[Returned], Claim] = RuleSet("conform", _PACKAGE)
+# The same calls, for what every call must do if some do.
+HABITS: RuleSet[Trial[Returned], Claim] = RuleSet("conform", _PACKAGE)
 # One part of a real result, with the same part of the fake result, where either is not a tensor.
 FAKE_VALUES: RuleSet[ValuePair, Defect] = RuleSet("conform", _PACKAGE)
 # The same, where both are tensors.
@@ -30,3 +43,11 @@ AUTOGRAD_GRAPHS: RuleSet[Trial[AutogradGraph], Defect] = RuleSet("conform", _PAC
 GRADIENTS: RuleSet[Trial[Gradients], Defect] = RuleSet("conform", _PACKAGE)
 # A call under AOT dispatch.
 TRACES: RuleSet[Trial[Traced], Defect] = RuleSet("conform", _PACKAGE)
+# A call of only the fake kernel, for a device that is absent.
+FAKE_CALLS: RuleSet[Trial[FakeOnly], Defect] = RuleSet("conform", _PACKAGE)
+# A call that came after another one.
+LATER_CALLS: RuleSet[Trial[Updated | AfterOtherCall], Defect] = RuleSet("conform", _PACKAGE)
+# A call that left an error on the device.
+FAILED_LAUNCHES: RuleSet[Trial[LaunchFailed], Defect] = RuleSet("conform", _PACKAGE)
+# A defect that was seen only on calls outside the operator's contract.
+OUTSIDE_CONTRACT: RuleSet[tuple[Defect, Objection], Defect] = RuleSet("conform", _PACKAGE)

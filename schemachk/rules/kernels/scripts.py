@@ -6,9 +6,13 @@ A rule writes only the end of the script. There `op` is the operator, and `input
 from __future__ import annotations
 
 import keyword
+from textwrap import indent
 
 from schemachk.domain.kernels.recipes import argument_of
 from schemachk.domain.kernels.values import Sizes
+
+# A prime, so that work rarely divides evenly, and more than the four that a kernel may take for granted.
+THREADS = 7
 
 CALL_KERNEL = "args = inputs()\nresult = op(**args)\n"
 CALL_FAKE = """\
@@ -58,3 +62,9 @@ def assert_equal(first: str, second: str) -> str:
 def assert_same_strides(first: str, second: str) -> str:
     loop = f"for size, a, b in zip({first}.shape, {first}.stride(), {second}.stride()):\n"
     return loop + "    assert size < 2 or a == b, (a, b)\n"
+
+
+def allowing_refusal(script: str) -> str:
+    """The same script, which now passes if the kernel raises."""
+    call = f"try:\n{indent(CALL_KERNEL, '    ')}except Exception:\n    sys.exit()  # a refusal is no defect\n"
+    return script.replace(CALL_KERNEL, call, 1)

@@ -11,6 +11,10 @@ _NO_FAKE = re.compile(r"no fake impl|no abstract impl|with arguments from the 'M
 _NO_FORMULA = re.compile(r"no autograd formula|not implemented|NotImplemented|not (be )?support|differentiable", re.I)
 _UNCONVERTIBLE = re.compile(r"Unable to cast|to return None but it returned|is not an instance of 'sequence'")
 _UNSUPPORTED_ALIAS = re.compile(r"alias annotations|functionaliz", re.I)
+_WRONG_PARAMETERS = re.compile(r"positional argument|unexpected keyword argument|keyword-only argument")
+_ABSENT_DEVICE = re.compile(
+    r"not compiled with|not linked with|NVIDIA driver|No CUDA GPUs|without ATen_|driver version", re.I
+)
 _UNSUPPORTED_OPERATOR = "UnsupportedOperatorException"
 # Each of these exceptions, with the tag by which an operator declares that it causes it.
 _DATA_DEPENDENT = {
@@ -59,3 +63,14 @@ def means_unsupported_alias(error: RaisedError) -> bool:
 
 def means_device_assert(error: RaisedError) -> bool:
     return "device-side assert" in error.message
+
+
+def means_wrong_fake(error: RaisedError) -> bool:
+    """Whether a fake kernel has other parameters than its schema, or reads data. No input is to blame for that."""
+    has_wrong_parameters = error.type == "TypeError" and _WRONG_PARAMETERS.search(error.message) is not None
+    return has_wrong_parameters or means_data_dependent(error) or error.type == "GuardOnDataDependentSymNode"
+
+
+def means_absent_device(error: RaisedError) -> bool:
+    """Whether a fake kernel needed the real device, for instance to ask for its properties."""
+    return _ABSENT_DEVICE.search(error.message) is not None

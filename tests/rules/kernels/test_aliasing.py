@@ -23,7 +23,7 @@ VIEW_OF_X = tensor(storage=int(str(X.storage)))
 def test_a_change_to_an_argument_must_be_declared(changed, action, check):
     seen = returned(inputs={"y": argument(tensor(storage=7)), "x": changed})
     schema = "lib::op(Tensor y, Tensor x) -> Tensor"
-    message = f"the kernel {action}, which the schema does not mark with `!`"
+    message = f"the kernel {action}, which is not declared as written"
     assert messages(seen, schema) == [("undeclared-mutation", message)]
     assert check in only_defect(seen, schema).script
     assert messages(seen, "lib::op(Tensor y, Tensor(a!) x) -> Tensor") == []

@@ -21,7 +21,7 @@ def test_an_operator_with_no_autograd_kernel(device, key):
 
 def test_backward_that_raises():
     missing, broken = RaisedError("NotImplementedError"), RaisedError("IndexError", "no")
-    assert messages(Gradients({}, {"x": missing})) == [("autograd-missing", "it has no gradient formula for `x`")]
+    assert messages(Gradients({}, {"x": missing})) == [("autograd-missing", "there is no gradient formula for `x`")]
     assert messages(Gradients({}, {"x": broken})) == [("gradient-wrong", "backward raises IndexError: no")]
 
 

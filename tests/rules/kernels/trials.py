@@ -47,6 +47,7 @@ def returned(results=None, *, fake=None, inputs=None, **references):
 
 def trial(seen, schema=UNARY, *, device="cpu", arguments=None, **operator):
     call = CallRecipe(arguments or {"x": TensorRecipe((2, 3))})
+    operator.setdefault("keys", ("Meta",))
     return Trial(OperatorUnderTest(parse_schema(schema), **operator), call, call.arguments, device, seen)
 
 

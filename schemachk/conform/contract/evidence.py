@@ -1,0 +1,95 @@
+"""What the calls of one operator have shown of its contract."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from schemachk.conform.contract.quantities import Quantities, quantities_of
+from schemachk.conform.contract.relations import Relation, broken_relations
+from schemachk.domain.kernels.recipes import CallRecipe
+
+# A read out of bounds is not always noticed. So one sound call refutes a relation only against this many faults.
+_FAULTS_PER_SOUND_CALL = 2
+_SMALL_SIZE = 24
+# These values hide a stray read, so such a call is no evidence of soundness.
+_HIDING_FILLS = ("zeros", "nan", "infinite")
+
+
+class ContractEvidence:
+    """The sound and the faulty calls of an operator. A fault is a crash, a stray access or an unwritten result.
+
+    The examples, or else the first sound calls, suggest relations. A relation is part of the contract if calls that
+    break it are faulty, and hardly any is sound.
+    """
+
+    def __init__(self, examples: Sequence[CallRecipe]) -> None:
+        self._examples = [quantities_of(example) for example in examples]
+        self._example_keys = {example.key for example in examples}
+        self._sound: dict[str, Quantities] = {}
+        # Most operators have no fault, so their sound calls are never looked at.
+        self._unread: list[CallRecipe] = []
+        self._faulty: dict[str, Quantities] = {}
+        # The first sound call for each combination of ranks.
+        self._first_of_form: dict[object, Quantities] = {}
+
+    def is_example(self, call: CallRecipe) -> bool:
+        return bool(self._example_keys) and call.key in self._example_keys
+
+    def note_sound(self, call: CallRecipe) -> None:
+        self._unread.append(call)
+
+    def note_faulty(self, call: CallRecipe) -> None:
+        self._read_sound_calls()
+        self._sound.pop(call.key, None)
+        self._faulty[call.key] = quantities_of(call)
+
+    def oddity(self, call: CallRecipe, is_faulty: bool) -> str | None:
+        """How the call breaks the contract, if it does."""
+        if self.is_example(call) or not (is_faulty or self._faulty):
+            return None
+        quantities = quantities_of(call)
+        relation = next(self._kept(quantities, faults=int(is_faulty and call.key not in self._faulty)), None)
+        return relation and relation.describe(quantities)
+
+    def relations_broken_by(self, call: CallRecipe) -> list[Relation]:
+        """The relations of the contract that a faulty call breaks."""
+        return [] if self.is_example(call) else list(self._kept(quantities_of(call), faults=0))
+
+    def _kept(self, call: Quantities, faults: int) -> Iterator[Relation]:
+        """`faults` counts the call itself, if it is faulty and was not noted."""
+        self._read_sound_calls()
+        tiers = [tier for tier in (self._examples, *([each] for each in self._first_of_form.values())) if tier]
+        if not tiers:
+            return
+        # A large call breaks many relations by chance, and may be faulty only because it is large.
+        limit = max(_SMALL_SIZE, 2 * max(map(_longest_axis, tiers[0])))
+        small_faults = [each for each in self._faulty.values() if _longest_axis(each) <= limit]
+        for relation in broken_relations(call, tiers):
+            if relation.is_about_rank:
+                faulty = faults + sum(map(relation.is_broken_by, self._faulty.values()))
+            else:
+                faulty = sum(map(relation.is_broken_by, small_faults)) + (faults if _longest_axis(call) <= limit else 0)
+            sound = sum(map(relation.is_broken_by, self._sound.values())) if faulty else 0
+            # A bad index may land anywhere, so for values it takes a majority.
+            if faulty and (sound <= faulty if relation.is_about_values else sound * _FAULTS_PER_SOUND_CALL < faulty):
+                yield relation
+
+    def _read_sound_calls(self) -> None:
+        for call in self._unread:
+            tensors = call.tensors()
+            if any(tensor.fill in _HIDING_FILLS and tensor.is_inexact for tensor in tensors.values()):
+                continue
+            self._sound[call.key] = quantities = quantities_of(call)
+            if all(tensor.size for tensor in tensors.values()):
+                form = tuple((path, len(tensor.shape)) for path, tensor in tensors.items())
+                self._first_of_form.setdefault(form, _without_negative_indices(quantities))
+        self._unread.clear()
+
+
+def _without_negative_indices(call: Quantities) -> Quantities:
+    """A generated call may be sound by luck, so it does not prove that negative integers are valid."""
+    return {quantity: max(0, value) if quantity.kind == "lowest" else value for quantity, value in call.items()}
+
+
+def _longest_axis(call: Quantities) -> float:
+    return max((value for quantity, value in call.items() if quantity.kind == "size"), default=0)

@@ -1,0 +1,131 @@
+"""Which faulty calls are malformed, given an operator's examples and its other calls."""
+
+from random import Random
+
+import pytest
+import torch
+
+from schemachk.conform.contract.evidence import ContractEvidence
+from schemachk.conform.inputs.dimensions import candidate_dimensions
+from schemachk.conform.inputs.obstacles import Obstacles
+from schemachk.domain.kernels.observations import RaisedError
+from schemachk.domain.kernels.recipes import CallRecipe, TensorRecipe
+from schemachk.probe.kernels.errors import is_deliberate
+
+
+def floats(*shape, **changes):
+    return TensorRecipe(shape, **changes)
+
+
+def integers(length, lowest, highest, **changes):
+    return TensorRecipe((length,), "int64", "unit", span=(lowest, highest), **changes)
+
+
+def gather(**changes):
+    """Weighted sums of the rows of `table` that `ids` names, one for each segment, `count` at a time."""
+    valid = {
+        "table": floats(10, 4),
+        "ids": integers(7, 0, 9),
+        "weights": floats(7),
+        "offsets": integers(3, 0, 7, is_sorted=True),
+        "count": 2,
+    }
+    return CallRecipe(valid | changes)
+
+
+@pytest.fixture
+def evidence():
+    evidence = ContractEvidence([gather()])
+    sound = [
+        gather(table=floats(20, 4), ids=integers(7, 0, 19)),
+        gather(table=floats(10, 8)),
+        gather(table=floats(10, 1), count=1),
+        gather(table=floats(10, 32), offsets=integers(9, 0, 7, is_sorted=True)),
+        gather(ids=integers(14, 0, 9), weights=floats(14), offsets=integers(3, 0, 14, is_sorted=True)),
+        gather(ids=integers(70, 0, 9), weights=floats(70), offsets=integers(3, 0, 70, is_sorted=True)),
+    ]
+    for call in sound:
+        evidence.note_sound(call)
+    return evidence
+
+
+@pytest.mark.parametrize(
+    ("changes", "oddity"),
+    [
+        ({"table": floats(40)}, "`table.dim()` is 1"),
+        ({"weights": floats(6)}, "`ids.size(0)` is 7 and `weights.size(0)` is 6"),
+        ({"ids": integers(7, -1, 9)}, "`ids` can hold -1"),
+        ({"ids": integers(7, 0, 10)}, "`ids` can hold 10 and `table.size(0)` is 10"),
+        ({"offsets": integers(3, 0, 7)}, "`offsets` is not in order"),
+        ({"offsets": integers(3, 0, 8, is_sorted=True)}, "`offsets` can hold 8 and `ids.size(0)` is 7"),
+        ({"count": 0}, "`count` is 0"),
+        ({"count": 11}, "`count` is 11 and `table.size(0)` is 10"),
+    ],
+)
+def test_a_fault_that_breaks_a_relation_is_outside(evidence, changes, oddity):
+    assert evidence.oddity(gather(**changes), is_faulty=True) == oddity
+    assert evidence.oddity(gather(**changes), is_faulty=False) is None
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"table": floats(10, 4097)},
+        {"table": floats(5000, 4)},
+        {"table": floats(10, 4, dtype="float16", layout="transposed")},
+        {"ids": integers(4097, 0, 9), "weights": floats(4097), "offsets": integers(3, 0, 4097, is_sorted=True)},
+    ],
+)
+def test_a_fault_that_is_only_larger_or_in_another_layout_is_inside(evidence, changes):
+    assert evidence.oddity(gather(**changes), is_faulty=True) is None
+
+
+def test_many_large_faults_do_not_make_a_relation(evidence):
+    for rows in range(100, 120):
+        evidence.note_faulty(gather(table=floats(10, rows)))
+    assert evidence.oddity(gather(table=floats(10, 100)), is_faulty=True) is None
+
+
+def test_a_sound_call_refutes_a_relation(evidence):
+    evidence.note_sound(gather(table=floats(10, 4, 2)))
+    assert evidence.oddity(gather(table=floats(10, 4, 2, dtype="float16")), is_faulty=True) is None
+
+
+def test_offsets_follow_the_dimension_that_they_divide():
+    grown = [dimension.resized(gather(), 14) for dimension in candidate_dimensions(gather())]
+    assert gather(ids=integers(14, 0, 9), weights=floats(14), offsets=integers(3, 0, 14, is_sorted=True)) in grown
+
+
+def test_the_furthest_refusal_is_not_the_commonest():
+    obstacles = Obstacles(Random(0))
+    for size in range(1, 11):
+        for dtype in ("float32", "int64", "bool"):
+            obstacles.add(CallRecipe({"x": floats(*[size] * (size % 3), dtype=dtype)}), RaisedError("dtype"), (), 0)
+        obstacles.add(CallRecipe({"x": floats(*[size] * (2 + size % 2), dtype="uint8")}), RaisedError("rank"), (), 0)
+        obstacles.add(CallRecipe({"x": floats(size, dtype="uint8")}), RaisedError("header"), (), 0)
+    assert obstacles.furthest() == "header"
+
+
+@pytest.mark.parametrize(
+    ("fake", "expected"),
+    [
+        ("torch._check(x.dim() == 2)", True),
+        ("torch._check_value(False)", True),
+        ("assert x.dim() == 2", True),
+        ("raise TypeError('x must be half')", True),
+        ("raise NotImplementedError", False),
+        ("x.shape[1]", False),
+        ("rows, columns = x.shape", False),
+        ("{torch.half: 2}[x.dtype]", False),
+        ("x.view(2, 2)", False),
+        ("x.new_empty(3, 2) @ x.new_empty(3, 2)", False),
+    ],
+)
+def test_only_a_check_is_a_deliberate_refusal(fake, expected):
+    try:
+        exec(fake, {"__name__": "library", "torch": torch, "x": torch.empty(3, device="meta")})
+    except Exception as error:
+        assert is_deliberate(error.with_traceback(error.__traceback__.tb_next)) == expected
+    else:
+        pytest.fail("it did not raise")
