@@ -36,11 +36,12 @@ _SCATTERED = (
 
 
 class Elements(NamedTuple):
-    """`source` is None for an empty tensor. Only integers have a `span`, from the lowest to the highest."""
+    """`source` is None for an empty tensor. Only integers have a `span`, from lowest to highest, and a `total`."""
 
     source: str | None
     span: Span | None = None
     is_sorted: bool = False
+    total: int | None = None
 
 
 def read_elements(tensor: Mapping[str, Any]) -> Elements:
@@ -70,7 +71,9 @@ def _listed(values: Sequence[Any], dtype: str, size: int) -> Elements:
 
 def _integers(flat: str, values: Sequence[Any], dtype: str, size: int) -> Elements:
     span = _span(values, dtype)
-    return Elements(_repeated(flat, len(values), size), span, len(values) == size and list(values) == sorted(values))
+    repeats, rest = divmod(size, len(values))
+    is_sorted = list(values) == sorted(values) and len(values) == size
+    return Elements(_repeated(flat, len(values), size), span, is_sorted, repeats * sum(values) + sum(values[:rest]))
 
 
 def _repeated(flat: str, length: int, size: int) -> str:

@@ -108,4 +108,9 @@ def _elements(tensor: torch.Tensor, source: str) -> dict[str, Any]:
         return found
     numbers = tensor.long().flatten()
     is_sorted = bool((numbers[1:] >= numbers[:-1]).all())
-    return {**found, "range": [int(numbers.min()), int(numbers.max())], "is_sorted": is_sorted}
+    return {
+        **found,
+        "range": [int(numbers.min()), int(numbers.max())],
+        "is_sorted": is_sorted,
+        "total": int(numbers.sum()),
+    }

@@ -10,7 +10,7 @@ import torch
 from ..recording.results import FILLS, by_path, generator_states, new_memory_holding, outputs_of
 from . import steps
 from .calls import Case
-from .devices import DeviceLost
+from .devices import DeviceError
 from .registry import find
 from .values import is_inexact, is_plain, replaced, tensors_in, tolerance
 
@@ -67,7 +67,7 @@ class RepeatedCall:
     def _attempt(self, arguments: dict[str, Any]) -> dict[str, Any] | None:
         try:
             return self._run(arguments, steps.REPEAT)
-        except DeviceLost:
+        except DeviceError:
             raise
         except Exception:
             return None

@@ -22,7 +22,7 @@ from ..recording.results import (
 )
 from . import steps
 from .calls import Case
-from .devices import DeviceLost
+from .devices import DeviceError
 from .errors import describe_error
 from .expected_values import RepeatedCall, distance, error_scale, first_real_difference
 from .registry import find
@@ -57,7 +57,7 @@ def observe_change(case: Case, saved: dict[str, list[Any]]) -> dict[str, Any]:
     case.arguments()  # that this torch cannot make them is not a refusal by the kernel
     try:
         call = RepeatedCall(case, nudges_round_numbers=False)
-    except DeviceLost:
+    except DeviceError:
         raise
     except (Exception, SystemExit) as error:
         refusal = ": ".join(filter(None, describe_error(error)))
