@@ -15,6 +15,8 @@ from tests.binaries.building import LINK_TORCH, compile_library
 from tests.support import FIXTURES, ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# Each tutorial makes its own files, and test_tutorials.py follows it.
+REFERENCE_PAGES = [page for page in PAGES if not page.name.startswith("tutorial-")]
 FILES = {
     "model.ptl": "lite/attention.ptl",
     "new.ptl": "lite/default_added.ptl",
@@ -63,7 +65,7 @@ def template(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if [*commands(page), *blocks(page, "python")]], ids=lambda p: p.name
+    "page", [page for page in REFERENCE_PAGES if [*commands(page), *blocks(page, "python")]], ids=lambda p: p.name
 )
 def test_examples(page, template, tmp_path, monkeypatch, cli):
     monkeypatch.chdir(shutil.copytree(template, tmp_path / "project"))
@@ -95,7 +97,7 @@ def test_examples(page, template, tmp_path, monkeypatch, cli):
 def test_configurations_open(page, write):
     for block in blocks(page, "toml"):
         settings = read_settings(str(write("pyproject.toml", block)))
-        assert any((settings.sources, settings.allow, settings.wrappers))
+        assert any((settings.sources, settings.allow, settings.wrappers, settings.extensions))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -106,6 +108,12 @@ def test_links_lead_somewhere(page):
             re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in re.findall(r"(?m)^#+ (.*)", text)
         }
         assert target[1] in ("", *headings), target
+
+
+def test_error_messages_lead_to_real_rules(cli):
+    last_cells = re.findall(r"(?m)^\|.*\| (`.*`) \|$", (ROOT / "docs/errors.md").read_text())
+    named = set(re.findall(r"`([\w-]+)`", " ".join(last_cells)))
+    assert named and named <= set(cli("explain").out.split())
 
 
 def test_generated_pages_are_current():

@@ -56,7 +56,10 @@ def follow(tmp_path, monkeypatch, cli):
             for command, shown in commands(language, block):
                 result = run(command)
                 assert result.status == int(command.partition("# exits")[2] or 0), (command, result)
-                assert re.match(".*?".join(map(re.escape, shown.split("..."))), result.out, re.DOTALL), (command, result)
+                assert re.match(".*?".join(map(re.escape, shown.split("..."))), result.out, re.DOTALL), (
+                    command,
+                    result,
+                )
 
     return follow_page
 
