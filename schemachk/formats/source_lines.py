@@ -82,7 +82,9 @@ class _SavedCode:
         namespace, _, name = operator.partition("::")
         spelled = f"torch.{name}(" if namespace == "aten" else f"ops.{namespace}.{name}("
         for member, text in self._texts.items():
-            yield from ((member, match.start()) for match in re.finditer(re.escape(spelled.encode()), text))
+            yield from (
+                (member, match.start()) for match in re.finditer(re.escape(spelled.encode(errors="replace")), text)
+            )
 
     def passes(self, call: Position, constant: str) -> bool:
         """Whether the call itself has this argument, and not only a call within it."""
@@ -126,7 +128,7 @@ class _SavedCode:
                 owner = match[1]
             else:
                 owner, function = owner if match[0].startswith(b" ") else b"", match[2]
-        module = member.removeprefix("code/").removesuffix(".py").replace("/", ".").encode()
+        module = member.removeprefix("code/").removesuffix(".py").replace("/", ".").encode(errors="replace")
         name = re.escape(b"%s.%s" % (module, owner or function))
         # A submodule is declared as an attribute, and a function is given a short name before it is called.
         naming = re.compile(rb'(?<!\w)(\w{1,1000})(?:"\] =| :| =) %s$' % name, re.MULTILINE)

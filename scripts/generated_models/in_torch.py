@@ -92,7 +92,14 @@ def save_export(recipe, folder):
 
 def save(job, report):
     for path, expected in {"jit": save_jit, "export": save_export}[job["kind"]](job["recipe"], job["folder"]):
-        report({"path": path, "expected": expected})
+        if not is_damaged_by_saving(path, job["recipe"]):
+            report({"path": path, "expected": expected})
+
+
+def is_damaged_by_saving(path, recipe):
+    """Some of torch's writers drop the conjugate flag of a tensor. Nothing in such a file shows that it is wrong."""
+    with open(path, "rb") as file:
+        return ".conj()" in recipe["source"] and b"conj" not in file.read()
 
 
 def run(job, report):

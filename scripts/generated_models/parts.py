@@ -277,7 +277,7 @@ STATEMENTS = [
         "x = x + self.packed.dequantize()",
         "self.packed = torch.quantize_per_tensor(torch.ones(4), 0.1, 0, torch.qint8)",
     ),
-    Part("x = x + self.conjugate.imag", "self.conjugate = torch.full([4], 2j).conj()"),
+    Part("x = x + self.phase.imag", "self.phase = torch.full([4], 2j).conj()"),
     Part("x = x + self.shaped.size(0)", 'self.shaped = torch.empty(4, device="meta")'),
     Part("x = x + torch.rand([4], generator=torch.Generator()) * 0"),
     Part(members="@torch.jit.export\ndef describe(self) -> List[str]:\n    return ['a']"),
@@ -293,7 +293,7 @@ DTYPES = """
 DTYPE_USES = [
     Part("x = x + torch.ones(4).to(DTYPE).float()"),
     Part("x = x + x.abs().add(1).to(dtype=DTYPE, copy=True).float() * 0"),
-    Part("x = x + torch.empty(4, dtype=DTYPE).size(0)"),
+    Part("x = x + torch.zeros(4, dtype=DTYPE).float()"),
     Part("if x.dtype == DTYPE:\n    x = x + 1"),
     Part("if x.dim() == 3:\n    x = x.to(DTYPE)"),
     Part("x = x + self.table.float()", 'self.register_buffer("table", torch.ones(4).to(DTYPE))'),

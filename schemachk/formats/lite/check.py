@@ -43,6 +43,8 @@ _FEATURES_OF_OPERATORS = {
         for key in ("str", "int", "bool", "float", "complex", "Tensor")
     },
 }
+# torch's attention layers take these shortcuts only under many conditions, and otherwise compute the same result.
+_FAST_PATHS = ("aten::_native_multi_head_attention", "aten::_transformer_encoder_layer_fwd")
 
 
 def check_lite(model: ModelOnRuntime[LiteRequirements]) -> list[ModelFinding]:
@@ -93,7 +95,8 @@ class _FunctionChecker:
     def _check_all(self) -> Iterator[ModelFinding]:
         yield from check_attribute_types(self._model.requirements, self._model.runtime)
         for function in self._model.requirements.functions:
-            yield from _adjust_for_state_methods(self._check_function(function), function)
+            findings = _adjust_for_fast_paths(self._check_function(function), function)
+            yield from _adjust_for_state_methods(findings, function)
 
     def _check_function(self, function: LiteFunction) -> Iterator[ModelFinding]:
         is_flatbuffer = self._model.requirements.format == "lite-flatbuffer"
@@ -156,6 +159,15 @@ def _saved_call(call: LiteCall, callee: Callee, method: str) -> SavedCall:
     return saved_call(schema, constants, call.reach, (method,))._replace(
         feature=_FEATURES_OF_OPERATORS.get(schema.name)
     )
+
+
+def _adjust_for_fast_paths(findings: Iterable[ModelFinding], function: LiteFunction) -> Iterator[ModelFinding]:
+    always_run = {function.operators[call.operator].name for call in function.calls if call.reach is Reach.ALWAYS}
+    for finding in findings:
+        if finding.fails_at == "call" and finding.operator in _FAST_PATHS and finding.operator not in always_run:
+            message = f"{finding.message}; the call is a fast path that may never run"
+            finding = replace(finding, severity="warning", fails_at=None, message=message)
+        yield finding
 
 
 def _adjust_for_state_methods(findings: Iterable[ModelFinding], function: LiteFunction) -> Iterator[ModelFinding]:
