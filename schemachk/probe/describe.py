@@ -17,6 +17,7 @@ from .libraries import load, operator_name
 from .loaders import measure_lite_types, measure_loaders, measure_script_types
 
 _KERNEL = re.compile(r"^(?!name:|schema:|debug:)(\w+)(?:\[alias\])?: ", re.MULTILINE)
+_REPEATED_DEFAULT = re.compile(r"\b(?P<argument>int\[(?P<size>\d+)\] \w+)=\[(?P<item>-?\d+)(, (?P=item))+\]")
 _CLASS = re.compile(r"__torch__\.torch\.classes\.\w+\.\w+")
 
 
@@ -53,7 +54,9 @@ def higher_order_operators() -> list[str]:
 def exact_text(schema: torch.FunctionSchema) -> str:
     """`str(schema)`, corrected where torch prints a default wrongly."""
     text = str(schema)
-    # Before 1.13, torch puts even a single result in parentheses. That would look like a change in every schema.
+    # Before 1.13, torch puts even a single result in parentheses, and spells out a repeated default. Those would look
+    # like changes.
+    text = _REPEATED_DEFAULT.sub(_shortened_default, text)
     call, _, result = text.rpartition(") -> (")
     if call and len(schema.returns) == 1 and not result.startswith("(") and not result.endswith("...)"):
         text = f"{call}) -> {result[:-1]}"
@@ -67,6 +70,10 @@ def exact_text(schema: torch.FunctionSchema) -> str:
             escaped = re.sub(r'[\x00-\x1f"\\]', lambda special: f"\\{ord(special[0]):03o}", default)
             text = _replace_default(text, argument.name, r'"(\\.|[^"\\])*"', f'"{escaped}"')
     return text
+
+
+def _shortened_default(match: re.Match[str]) -> str:
+    return f"{match['argument']}={match['item']}" if match[0].count(",") + 1 == int(match["size"]) else match[0]
 
 
 def _replace_default(text: str, argument: str, printed: str, exact: str) -> str:

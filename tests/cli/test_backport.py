@@ -149,3 +149,11 @@ def test_to_version_writes_nothing_that_the_runtime_cannot_run(cli, loading_up_t
 )
 def test_impossible_requests(cli, tmp_path, words, reason):
     assert reason in cli("backport", LITE / "control_flow_v7.ptl", *words, "-o", tmp_path / "out.ptl").refusal()
+
+
+@pytest.mark.parametrize(("source", "version"), [("torch@1.9", 5), ("torch@1.10", 7), ("torch@1.11", 7)])
+def test_for_the_releases_before_bytecode_8(cli, write, tmp_path, source, version):
+    model = write("new.ptl", as_lite(script("def forward(self, x):\n    return x.relu() + 1\n")))
+    assert suggests_backport(cli, model, source)
+    result = cli("backport", model, "--runtime", source, "-o", tmp_path / "old.ptl", "--format", "json")
+    assert (result.status, result.json["bytecode_version"]) == (0, version)

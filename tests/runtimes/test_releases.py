@@ -14,7 +14,10 @@ from tests.support import FIXTURES
 
 
 def test_every_minor_is_bundled_with_its_build():
-    assert releases.minors("torch")[:18] == ["1.13", *(f"2.{minor}" for minor in range(17))]
+    assert releases.minors("torch")[:22] == [
+        *(f"1.{minor}" for minor in range(9, 14)),
+        *(f"2.{minor}" for minor in range(17)),
+    ]
     assert {f"1.{minor}" for minor in range(7)} <= set(releases.minors("executorch"))
     for package in ("torch", "executorch"):
         for release in releases.tables(package).releases:

@@ -15,6 +15,7 @@ from schemachk.formats.export.reader_values import source_line
 from schemachk.formats.export.requirements import ExportCall, ExportInput, ExportRequirements
 from schemachk.formats.export.subjects import EXPORT_AGAIN, NESTED_PATHS, ProgramOnLoader, programs, programs_on_loaders
 from schemachk.formats.needs import check_feature
+from schemachk.formats.release_advice import naming_releases
 from schemachk.formats.running import SavedCall, check_running
 from schemachk.formats.simple_types import simple_type
 from schemachk.results.check import ModelFinding
@@ -57,7 +58,7 @@ def check_export(model: ModelOnRuntime[ExportRequirements]) -> Iterator[ModelFin
     if runtime.build is not None:
         for device in program.devices:
             yield from tensor_devices.check(NeededDevice(device, runtime.build))
-    yield from _check_calls(model)
+    yield from naming_releases(_check_calls(model), runtime)
 
 
 def _is_parsed(model: ModelOnRuntime[ExportRequirements]) -> bool:

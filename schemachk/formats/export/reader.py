@@ -12,11 +12,14 @@ from schemachk.containers.documents import JsonReader
 from schemachk.domain.operators import Gap
 from schemachk.domain.requirements import OperatorUse, sorted_uses
 from schemachk.formats.export.reader_graph import ProgramReader
+from schemachk.formats.export.reader_samples import classes_in_sample_inputs
 from schemachk.formats.export.requirements import READABLE_SCHEMAS, ExportRequirements
 
 MAX_PROGRAM_BYTES = 384 << 20
 MAX_DECODED_PROGRAM_BYTES = 1400 << 20
 MAX_PROGRAMS = 1000
+
+_FLAT_SAMPLE_INPUTS = "serialized_example_inputs.pt"
 
 # These fields are half of a program, and no verdict needs them. To save memory, they are removed from a large one
 # before it is decoded. Then its findings have no source line, and its inputs no static shape.
@@ -38,7 +41,8 @@ def read_flat_export(archive: Archive, program: str) -> ExportRequirements:
     if not any(f"serialized_state_dict.{extension}" in archive for extension in ("pt", "json")):
         raise Damaged("it has no `serialized_state_dict.pt`")
     requirements = _read(archive, [program], "export-flat", {"schema": _number(archive, "version")})
-    return replace(requirements, has_sample_inputs="serialized_example_inputs.pt" in archive)
+    requirements = _with_sample_inputs(requirements, archive, _FLAT_SAMPLE_INPUTS)
+    return replace(requirements, has_sample_inputs=_FLAT_SAMPLE_INPUTS in archive)
 
 
 def read_export(archive: Archive) -> ExportRequirements:
@@ -56,6 +60,7 @@ def read_export(archive: Archive) -> ExportRequirements:
         return requirements
     for name in names:
         archive.require(f"data/sample_inputs/{name}.pt")
+        requirements = _with_sample_inputs(requirements, archive, f"data/sample_inputs/{name}.pt")
         if f"data/weights/{name}.pt" not in archive:
             weights = archive.read(f"data/weights/{name}_weights_config.json")
             for path in re.finditer(rb'"path_name":\s*"(\w+)"', weights):
@@ -65,6 +70,12 @@ def read_export(archive: Archive) -> ExportRequirements:
                     requirements, python_types=(*requirements.python_types, "the tensor subclass of its weights")
                 )
     return requirements
+
+
+def _with_sample_inputs(requirements: ExportRequirements, archive: Archive, member: str) -> ExportRequirements:
+    if requirements.python_types:  # the verdict is unknown already, and these would be the same types by other names
+        return requirements
+    return replace(requirements, python_types=tuple(sorted(classes_in_sample_inputs(archive, member))))
 
 
 def _require_no_foreign_entries(archive: Archive) -> None:

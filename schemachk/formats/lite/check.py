@@ -18,6 +18,7 @@ from schemachk.formats.lite.stack import check_stack
 from schemachk.formats.lite.statement import Callee
 from schemachk.formats.lite.subjects import UpgradedCall, upgraded_calls
 from schemachk.formats.needs import check_saved_values, has_feature
+from schemachk.formats.release_advice import naming_releases
 from schemachk.formats.running import SavedCall, check_running, saved_call
 from schemachk.formats.upgraders import upgraded_operators
 from schemachk.results.check import ModelFinding
@@ -54,7 +55,7 @@ def check_lite(model: ModelOnRuntime[LiteRequirements]) -> list[ModelFinding]:
     checker = _FunctionChecker(model)
     findings, calls = requirements.remembered(checker.cache_key(), checker.run)
     return [
-        *findings,
+        *naming_releases(findings, runtime),
         *check_saved_values(requirements.values, runtime),
         *check_running(calls, runtime),
     ]

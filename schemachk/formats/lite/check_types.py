@@ -11,7 +11,7 @@ from schemachk.formats.lite.requirements import LiteFunction, LiteRequirements
 from schemachk.formats.lite.subjects import UserType, user_types
 from schemachk.formats.needs import check_feature, has_feature
 from schemachk.results.check import ModelFinding
-from schemachk.rules.models.subjects import NeededType, needed_types
+from schemachk.rules.models.subjects import NeededType, NotChecked, needed_types, undecided_calls
 from schemachk.schema.types import CLASS_PREFIX
 
 # One word of a type. A NamedTuple is defined as `__torch__.m.Stats[NamedTuple, [[low, Tensor],[high, Tensor]]]`.
@@ -44,13 +44,26 @@ def check_function_types(function: LiteFunction, runtime: Runtime, is_flatbuffer
     defined: set[str] = set()
     for spelling in dict.fromkeys(function.types):
         yield from _check_type(spelling, defined, runtime, function.name)
-    # Each type of the signature is read on its own. A bare class name there needs no definition, and a parser that has
-    # no Union types stops at the start of one.
+    findings = list(_check_signature(function, runtime))
+    if not is_flatbuffer:
+        yield from findings
+        return
+    # This loader drops a signature that it cannot read, unless it crashes.
     for spelling in dict.fromkeys(function.signature):
-        if is_flatbuffer:  # its loader drops a signature that it cannot read, unless it crashes
-            if spelling.partition("Union[")[0].endswith("List["):
-                yield from _check_union(spelling, runtime, function.name)
-        elif spelling.startswith("Union[") and not has_feature(runtime, features.LITE_NESTED_UNION):
+        if spelling.partition("Union[")[0].endswith("List["):
+            yield from _check_union(spelling, runtime, function.name)
+    if findings and function.is_public and len(function.argument_names) > 2:  # `self`, an input, and maybe a default
+        reason = "the lite loader cannot read this method's signature, so a call that relies on a default crashes"
+        yield from undecided_calls.check(NotChecked(reason, "pass every argument", method=function.name))
+
+
+def _check_signature(function: LiteFunction, runtime: Runtime) -> Iterator[ModelFinding]:
+    """Each type is read on its own.
+
+    A bare class name needs no definition, and a parser that has no Union types stops at the start of one.
+    """
+    for spelling in dict.fromkeys(function.signature):
+        if spelling.startswith("Union[") and not has_feature(runtime, features.LITE_NESTED_UNION):
             yield from check_feature(runtime, features.LITE_UNION, spelling, function.name)
         elif not spelling.startswith(_USER_PREFIX):
             yield from _check_type(spelling, set(), runtime, function.name)

@@ -58,9 +58,9 @@ def read_lite_zip(archive: Archive) -> LiteRequirements:
 
 
 def _has_debug_string_table(archive: Archive) -> bool:
-    """torch writes all debug records of a file in one form, so the smallest one is enough."""
-    smallest = min((name for name in archive if name.endswith(".debug_pkl")), key=archive.size, default=None)
-    return smallest is not None and STRING_TABLE.encode() in archive.read(smallest)[:64]
+    """torch writes all debug records of a file in one form, so the first one is enough."""
+    first = next((name for name in archive if name.endswith(".debug_pkl")), None)
+    return first is not None and STRING_TABLE.encode() in archive.head(first, 64)
 
 
 def _attributes(module: object) -> Attributes:

@@ -11,6 +11,7 @@ from dataclasses import replace
 from schemachk.domain import features
 from schemachk.domain.requirements import OperatorUse
 from schemachk.formats.needs import check_feature, check_saved_values
+from schemachk.formats.release_advice import naming_releases
 from schemachk.formats.running import SavedCall, check_running, saved_call
 from schemachk.formats.torchscript.overloads import Match, call_values, resolve
 from schemachk.formats.torchscript.requirements import UNKNOWN, ScriptRequirements, Step, derive, split
@@ -59,7 +60,7 @@ def check_torchscript(model: ModelOnRuntime[ScriptRequirements]) -> Iterator[Mod
     if OperatorUse(_MKLDNN_CONSTANT, None) in requirements.operators:
         yield from check_feature(runtime, features.MKLDNN_CONSTANT)
         findings = [finding for finding in findings if not call_undecided.made(finding)]  # those that take its value
-    yield from findings
+    yield from naming_releases(findings, runtime, any_overload=True)
     yield from check_running(calls, runtime)
 
 

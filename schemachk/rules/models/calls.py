@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from schemachk.results.check import Stage
-from schemachk.rules.models.findings import SAVE_AGAIN, Problem
+from schemachk.rules.models.findings import SAVE_AGAIN, Problem, history_hint
 from schemachk.rules.models.subjects import (
     ChangedCall,
     NamedCall,
@@ -42,7 +42,7 @@ def too_many_args(call: PositionalCall) -> Iterator[Problem]:
     if call.fills_defaults:
         message = f"{_passes(call)}, and this runtime takes at most {arity}: {call.schema}"
         fix = "leave the newer arguments at their defaults and save again, or use a runtime that has them"
-        yield Problem(message, fix, call.schema.name, call.method, "call")
+        yield Problem(message, fix + history_hint(call.schema.name), call.schema.name, call.method, "call")
     else:
         yield _wrong_exact_count(call)
 
@@ -178,7 +178,7 @@ def argument_type(value: WrongValue) -> Iterator[Problem]:
     argument, given = value.argument, value.given
     message = f"the model passes `{given}` for `{argument.name}`, and this runtime takes `{argument.type}`"
     fix = f"pass `{without_aliases(argument.type)}` and save again, or use a runtime that takes `{given}`"
-    yield Problem(message, fix, value.operator, value.method, "call")
+    yield Problem(message, fix + history_hint(value.operator), value.operator, value.method, "call")
 
 
 @wrong_boxed_values.also(argument_type)

@@ -58,6 +58,11 @@ class CheckRules(RuleSet[Subject, Problem]):
             )
 
 
+def history_hint(operator: str) -> str:
+    """The end of a fix, for one of torch's own operators."""
+    return f" (see `schemachk history {operator}`)" if operator.startswith("aten::") else ""
+
+
 def shortened(text: str) -> str:
     """Cuts text that comes from the model, which can be of any length and can appear in many findings."""
     return text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}..."

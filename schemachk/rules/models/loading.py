@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from schemachk.domain.release_numbers import minor
 from schemachk.domain.requirements import Requirements
 from schemachk.rules.models.findings import TRY_IT, Problem, shortened
 from schemachk.rules.models.subjects import (
@@ -81,7 +82,9 @@ def version_problems(model: ModelOnRuntime[Requirements], kind: str) -> Iterator
     """A problem if the runtime does not load the model's version of this kind."""
     if loaded := model.refusing_range(kind):
         version = model.requirements.versions[kind]
-        fix = "save the model with the runtime's own release"
+        build = model.runtime.build
+        release = f"{build.package} {minor(build.version)}" if build else "the runtime's own release"
+        fix = f"save the model with {release}"
         if loaded.highest is not None and version > loaded.highest:
             fix += ", or use a newer runtime"
         yield Problem(f"the model has {kind} version {version}, and this runtime loads {loaded}", fix, fails_at="load")

@@ -65,7 +65,7 @@ def _describe_missing(name: str, operators: OperatorSet) -> tuple[str, str]:
     """The message and the fix, which say whether the library, the operator or only this overload is missing."""
     namespace = namespace_of(name)
     if namespace not in operators.namespaces:
-        message = f"{namespace} is not loaded: this runtime has no operator of that namespace"
+        message = f"{namespace} is not loaded: this runtime has no `{namespace}::` operators"
         return message, library_advice(namespace, _PROVIDERS.get(namespace))
     if others := [other.name for other in operators.overloads(name)]:
         shown = quoted(others) if len(others) <= 3 else f"{len(others)} others"
@@ -77,7 +77,7 @@ def _describe_missing(name: str, operators: OperatorSet) -> tuple[str, str]:
 def library_advice(namespace: str, provider: str | None) -> str:
     if provider:
         return f"it comes with {provider}; check against a snapshot that has it, or name its schemas with --with"
-    return f"load the library that defines `{namespace}::` before the model, and name its schemas with --with"
+    return f"if your app loads the library that defines `{namespace}::`, pass that library or its source with --with"
 
 
 def _may_be_unread(name: str, operators: OperatorSet) -> bool:

@@ -198,3 +198,10 @@ def test_the_probe_measures_every_feature_as_it_is_bundled():
     assert keys == {*bundled.features, features.EXPORT_WHILE_LOOP.key}
     for source in releases.bundled_sources("torch"):
         assert runtime(source).runtime.dtype_count and set(runtime(source).runtime.features) == set(bundled.features)
+
+
+def test_a_flatbuffer_loader_drops_a_signature_that_it_cannot_read():
+    returning = as_lite(script("def forward(self, x):\n    return x, ()\n"), 9)
+    assert (judged(returning).verdict, really_runs(returning)) == ("compatible", True)
+    with_default = as_lite(script("def forward(self, x, n: int = 1):\n    return x, ()\n"), 9)
+    assert causes(judged(with_default)) == [("call-undecided", None)]

@@ -10,7 +10,7 @@ from torch.utils import _pytree
 
 from schemachk import ModelCompatibilityInfo
 from tests.editing import NET, first_node, with_json
-from tests.saving import Calling, X, as_export, causes, judged, library, run_export
+from tests.saving import Calling, X, as_export, causes, judged, library, rezipped, run_export
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -100,3 +100,10 @@ def test_saved_argument_against_the_type_that_the_runtime_declares(declared):
             except RuntimeError:
                 expected = [("argument-type", "lab::step")]
         assert causes(judged(with_json(NET, call_step), adding=[schema])) == expected, value
+
+
+def test_a_class_that_only_the_example_inputs_name():
+    buffer = io.BytesIO()
+    torch.save((({Mode.FAST: X},), {}), buffer)
+    model = rezipped(NET, "sample_inputs/model.pt", lambda _: buffer.getvalue())
+    assert causes(judged(model)) == [("python-type-unknown", None)]

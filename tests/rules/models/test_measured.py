@@ -101,3 +101,14 @@ def test_live_runtimes_agree_with_the_bundled_ones():
     assert live.executorch.primitives == bundled.executorch.primitives
     assert (live.executorch.torch, live.executorch.checks_argument_counts) == ("2.13", True)
     assert live.executorch.backends["XnnpackBackend"]
+
+
+@pytest.mark.parametrize(
+    ("file", "source", "fix"),
+    [
+        (LITE / "attention.ptl", "torch@1.13", "use torch 2.0 or newer"),
+        (MODELS / "removed.pt", "torch@2.13", "use torch 1.13 or older"),
+    ],
+)
+def test_a_missing_operator_names_the_releases_that_have_it(file, source, fix):
+    assert [finding.fix.partition(",")[0] for finding in judged(file, source).findings] == [fix]

@@ -28,7 +28,7 @@ def upgrader_arity(call: UpgradedCall) -> Iterator[Problem]:
     """
     arity = len(call.schema.arguments)
     if call.passed != arity:
-        upgrader = f"the upgrader that its operator version calls for takes exactly {arity}"
+        upgrader = f"torch runs this old call through an upgrader that takes exactly {arity}"
         message = f"the model passes {count(call.passed, 'argument')}, and {upgrader}"
         yield Problem(message, SAVE_AGAIN, call.schema.name, call.method, "call")
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from schemachk.formats.torchscript.subjects import CompiledCall, compiled_calls
-from schemachk.rules.models.findings import SAVE_AGAIN, Problem
+from schemachk.rules.models.findings import SAVE_AGAIN, Problem, history_hint
 from schemachk.text import count
 
 
@@ -19,6 +19,7 @@ def no_overload_fits(call: CompiledCall) -> Iterator[Problem]:
         torch.squeeze(x, [0, 1]) saved by torch 2.1, on torch 1.13, which takes one dimension
     """
     if call.chosen is None:
-        available = call.overloads[0].text if len(call.overloads) == 1 else count(len(call.overloads), "other")
+        available = call.overloads[0].text if len(call.overloads) == 1 else count(len(call.overloads), "overload")
         message = f"no overload takes `({call.arguments})`; this runtime has {available}"
-        yield Problem(message, f"{SAVE_AGAIN}, or use a runtime that takes it", call.operator, fails_at="load")
+        fix = f"{SAVE_AGAIN}, or use a runtime that takes it{history_hint(call.operator)}"
+        yield Problem(message, fix, call.operator, fails_at="load")
