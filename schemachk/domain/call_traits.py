@@ -26,13 +26,18 @@ _PADDING_NAMES = frozenset({"pad", "padding"})
 class CallTraits(NamedTuple):
     """`dtypes` has the dtype number of each tensor argument, or `-` for None: `6,6,-,6`.
 
-    `layout` is the highest rank. If any tensor is not contiguous, the dim order of each follows: `4/0231/c/-/0231`.
+    `layout` is the highest rank. If any tensor is not contiguous, the dim order of each follows: `4/l4/c/-/l4`.
     `options` has a short word for each argument that is likely to matter, such as a flag or the way it broadcasts.
     """
 
     dtypes: str
     layout: str
     options: tuple[str, ...]
+
+    @property
+    def rank(self) -> str:
+        """It is also the layout that the call would have with contiguous tensors."""
+        return self.layout.partition("/")[0]
 
     @property
     def is_contiguous(self) -> bool:
@@ -51,7 +56,8 @@ def describe_call(schema: Schema, values: Sequence[Value]) -> CallTraits:
     rank = max((len(tensor.sizes) for tensor in tensors), default=0)
     layout = str(rank)
     if not all(tensor.form.is_contiguous for tensor in tensors):
-        layout += "".join(f"/{_distinct([_dim_order(tensor) for tensor in group])}" for group in groups)
+        unusual: dict[tuple[int, ...], str] = {}
+        layout += "".join(f"/{_distinct([_dim_order(tensor, unusual) for tensor in group])}" for group in groups)
     results = [tensor for argument, value in pairs if argument.is_write for tensor in tensors_in(value)]
     options = [_option(argument, value, rank, results[:1]) for argument, value in pairs if not argument.is_out]
     dtypes = ",".join(_distinct([str(tensor.form.dtype) for tensor in group]) for group in groups)
@@ -62,8 +68,14 @@ def _distinct(words: list[str]) -> str:
     return "+".join(sorted(set(words))) or "-"
 
 
-def _dim_order(tensor: Tensor) -> str:
-    return "c" if tensor.form.is_contiguous else "".join(map(str, tensor.form.dim_order))
+def _dim_order(tensor: Tensor, unusual: dict[tuple[int, ...], str]) -> str:
+    """Kernels know two dim orders. Of the others, it matters only which are equal, and `unusual` numbers those."""
+    form = tensor.form
+    if form.is_contiguous:
+        return "c"
+    return (
+        f"l{len(form.dim_order)}" if form.is_channels_last else unusual.setdefault(form.dim_order, f"x{len(unusual)}")
+    )
 
 
 def _option(argument: Argument, value: Value, rank: int, result: list[Tensor]) -> str:
@@ -115,5 +127,5 @@ def _number_option(name: str, constant: Constant, rank: int) -> str:
         dims = sorted(number % max(rank, 1) for number in integers)
         return "".join("z" if dim == rank - 1 else str(dim) for dim in dims)
     if name in _PADDING_NAMES:
-        return MODE + "neg" if min(integers, default=0) < 0 else ""
+        return MODE + ("neg" if min(integers, default=0) < 0 else "")
     return "many" if name == "groups" and integers != [1] else ""

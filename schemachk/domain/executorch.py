@@ -3,7 +3,11 @@
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
+from schemachk.schema.dtypes import DTYPE_NUMBERS
+
 READABLE_PROGRAM = 12
+# The key in `Runtime.loaders` for `.ptd` files.
+DATA_LOADER = "executorch-data"
 
 # In the order of c10's `ScalarType`, by the names that kernel YAML uses.
 _DTYPES = """
@@ -14,6 +18,11 @@ _DTYPES = """
 DTYPES = tuple(_DTYPES.split())
 
 
+def dtype_name(number: int) -> str:
+    """As Python spells it, such as `float32`."""
+    return next((name for name, known in DTYPE_NUMBERS.items() if known == number), f"dtype {number}")
+
+
 class TensorForm(NamedTuple):
     dtype: int
     dim_order: tuple[int, ...]
@@ -21,6 +30,10 @@ class TensorForm(NamedTuple):
     @property
     def is_contiguous(self) -> bool:
         return self.dim_order == tuple(range(len(self.dim_order)))
+
+    @property
+    def is_channels_last(self) -> bool:
+        return len(self.dim_order) in (4, 5) and self.dim_order == (0, *range(2, len(self.dim_order)), 1)
 
 
 def kernel_key(forms: Iterable[TensorForm]) -> str:
@@ -32,6 +45,11 @@ class Tensor(NamedTuple):
 
     form: TensorForm
     sizes: tuple[int, ...]
+
+    @property
+    def is_stored_like_contiguous(self) -> bool:
+        dims = [dim for dim in self.form.dim_order if self.sizes[dim : dim + 1] != (1,)]
+        return dims == sorted(dims)
 
 
 class TensorList(NamedTuple):

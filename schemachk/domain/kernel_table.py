@@ -12,12 +12,14 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from enum import Enum
+from functools import lru_cache
 from itertools import combinations
 
 from schemachk.domain.call_traits import MODE, CallTraits, is_contiguous_layout
 
 Options = tuple[str, ...]
 _NO_TRIAL = "."
+_MAX_ANSWERS = 1024
 
 
 class Outcome(Enum):
@@ -64,10 +66,25 @@ class KernelTable:
     def __init__(self, rows: Iterable[str]) -> None:
         self._texts = {layout: rest for layout, _, rest in (row.partition(";") for row in rows)}
         self._rows: dict[str, _Row] = {}
+        self.outcome = lru_cache(_MAX_ANSWERS)(self._outcome)
 
-    def outcome(self, call: CallTraits) -> Outcome | None:
+    def _outcome(self, call: CallTraits) -> Outcome | None:
         """None if nothing like the call was measured."""
         return self._measured(call) or self._inferred(call)
+
+    def options_to_change(self, call: CallTraits) -> list[int]:
+        """The positions of the options in which the call differs from the most similar trial that ran."""
+        differences = (
+            [
+                position
+                for position, (ours, tried) in enumerate(zip(call.options, options, strict=False))
+                if ours != tried
+            ]
+            for options, outcome in self._row(call.layout).trials(call.dtypes).items()
+            if outcome is Outcome.RUNS
+        )
+        nearest = min(differences, key=len, default=[])
+        return [position for position in nearest if call.options[position].startswith(MODE)] or nearest
 
     def refuses_dtypes(self, call: CallTraits) -> bool:
         """Whether every trial with the call's dtypes failed, where other dtypes did not."""
@@ -127,11 +144,11 @@ def _outcome_for(options: Options, trials: Trials) -> Outcome | None:
     if options in trials:
         return trials[options]
     trials = {tried: outcome for tried, outcome in trials.items() if len(tried) == len(options)}
-    for position, option in enumerate(options):
-        if option.startswith(MODE) and all(tried[position] != option for tried in trials):
-            return None
-    if not trials:
+    modes = [position for position, option in enumerate(options) if option.startswith(MODE)]
+    if not trials or any(all(tried[position] != options[position] for tried in trials) for position in modes):
         return None
+    in_same_modes = [tried for tried in trials if all(tried[position] == options[position] for position in modes)]
+    trials = {tried: trials[tried] for tried in in_same_modes} or trials
     varied = [position for position in range(len(options)) if len({tried[position] for tried in trials}) > 1]
     for count in range(4):
         # Each set of `count` options that is enough to tell the outcome of every trial gives one answer.

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Sequence
+from functools import partial
 from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any
@@ -11,8 +13,8 @@ from typing import Any
 import torch
 
 from .describe import describe_build, registered_schemas
-from .edge_bindings import import_bindings
-from .edge_programs import sine_program
+from .edge_bindings import import_bindings, import_native_bindings
+from .edge_programs import external_weight_program, sine_program
 from .libraries import load
 from .trials import silenced, succeeds, version_range
 
@@ -33,20 +35,18 @@ def executorch_runtime(imports: Sequence[str] = (), libraries: Sequence[str] = (
             name for name in names if name.startswith("executorch_prim::") or "!" not in schemas.get(name, "!")
         ]
 
-        def run(program: bytes) -> None:
-            bindings._load_for_executorch_from_buffer(program).forward([torch.ones(1)])
-
+        run = partial(_run, bindings)
         versions = version_range(lambda version: run(sine_program(version)))
         return {
             "build": {
                 **describe_build(imports, libraries),
                 "package": "executorch",
-                "version": _version(),
+                "version": version(),
                 "accelerator": None,
             },
             "schemas": [schemas.get(name, f"{name}(...) -> ...") for name in names if name not in primitives],
             # A build without a kernel for `sin` runs no version of the trial program, so its loader is unknown.
-            "loaders": {"executorch": {"program_version": versions}} if versions else {},
+            "loaders": {"executorch": {"program_version": versions}, **data_loader()} if versions else {},
             "executorch": {
                 "primitives": primitives,
                 "backends": _backends(bindings),
@@ -57,11 +57,45 @@ def executorch_runtime(imports: Sequence[str] = (), libraries: Sequence[str] = (
         }
 
 
+def data_loader() -> dict[str, Any]:
+    """The entry of `loaders` for `.ptd` files. A runtime that runs a program without its file ignores such files."""
+    bindings = import_native_bindings()
+    if _runs_in_child(bindings, external_weight_program()):
+        return {"executorch-data": None}
+    schema = Path(bindings.__file__).parents[1] / "flat_tensor" / "serialize" / "flat_tensor.fbs"
+    if not schema.exists():
+        return {}
+    # Both layouts have the same identifier and version number in the file.
+    layout = 1 if "TensorMetadata" in schema.read_text() else 2
+    return {"executorch-data": {"layout_version": {"lowest": layout, "highest": layout}}}
+
+
+def _run(bindings: Any, program: bytes) -> None:
+    bindings._load_for_executorch_from_buffer(program).forward([torch.ones(1)])
+
+
+def _runs_in_child(bindings: Any, program: bytes) -> bool:
+    """For a program that crashes some releases. None of those has a wheel for Windows, which cannot fork."""
+    if not hasattr(os, "fork"):
+        return succeeds(_run, bindings, program)
+    child = os.fork()
+    if child == 0:
+        try:
+            import resource
+
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            _run(bindings, program)
+            os._exit(0)
+        finally:
+            os._exit(1)
+    return os.waitpid(child, 0)[1] == 0
+
+
 def installed_torch() -> str:
     return str(torch.__version__)
 
 
-def _version() -> str:
+def version() -> str:
     return metadata.version("executorch")
 
 

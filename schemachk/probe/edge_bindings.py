@@ -1,5 +1,6 @@
 """Finds the Python bindings of the ExecuTorch runtime."""
 
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
@@ -19,7 +20,7 @@ def import_native_bindings() -> Any:
     """Only the compiled module, if it can be imported alone. The exporter that comes with the rest slows each fork."""
     import torch  # noqa: F401  (it loads the libraries that the module needs)
 
-    try:
-        return import_module("executorch.extension.pybindings._portable_lib")
-    except ImportError:
-        return import_bindings()
+    for name in ("_C", "_portable_lib"):  # it was renamed in 1.5
+        with suppress(ImportError):
+            return import_module(f"executorch.extension.pybindings.{name}")
+    return import_bindings()

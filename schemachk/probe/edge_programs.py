@@ -10,6 +10,9 @@ _EMPTY = Vector("i", [])
 
 # Members of ExecuTorch's enumerations and unions.
 _FLOAT, _TENSOR, _KERNEL_CALL = 6, Scalar("B", 5), Scalar("B", 1)
+_EXTERNAL = Scalar("b", 1)
+
+_TENSOR_FIELDS = "scalar_type storage_offset sizes dim_order requires_grad data_buffer_idx allocation_info"
 
 
 def sine_program(version: int = 12, surplus_arguments: int = 0) -> bytes:
@@ -19,6 +22,23 @@ def sine_program(version: int = 12, surplus_arguments: int = 0) -> bytes:
     values = [Table("val_type val", val_type=_TENSOR, val=tensor) for tensor in tensors]
     arguments = [0, 1, 1] + [1] * surplus_arguments
     return one_call_program("aten::sin.out", values, arguments, output=1, memory_size=32, version=version)
+
+
+def external_weight_program() -> bytes:
+    """A program whose `forward` has a weight that is in a `.ptd` file."""
+    stored = Table(
+        "mutable_data_segments_idx fully_qualified_name location", fully_qualified_name="w", location=_EXTERNAL
+    )
+    weight = Table(
+        f"{_TENSOR_FIELDS} layout shape_dynamism extra_tensor_info",
+        scalar_type=Scalar("b", _FLOAT),
+        sizes=Vector("i", [1]),
+        dim_order=Vector("B", [0]),
+        extra_tensor_info=stored,
+    )
+    values = [Table("val_type val", val_type=_TENSOR, val=val) for val in (planned_tensor(_FLOAT, [1], [0], 0), weight)]
+    # The call does not use the weight: a runtime that knows external weights looks for them when it loads.
+    return one_call_program("aten::sin.out", values, [0, 0, 0], output=0, memory_size=16)
 
 
 def one_call_program(
@@ -55,7 +75,7 @@ def planned_tensor(dtype: int, sizes: Sequence[int], dim_order: Sequence[int], o
     """A tensor at `offset` in the method's memory."""
     memory = Table("memory_id memory_offset_low", memory_id=Scalar("I", 1), memory_offset_low=Scalar("I", offset))
     return Table(
-        "scalar_type storage_offset sizes dim_order requires_grad data_buffer_idx allocation_info",
+        _TENSOR_FIELDS,
         scalar_type=Scalar("b", dtype),
         sizes=Vector("i", sizes),
         dim_order=Vector("B", dim_order),

@@ -5,12 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from schemachk.domain.runtime import KernelRegistry, Runtime
+from schemachk.formats.executorch.call_groups import CallGroup, group_calls
+from schemachk.formats.executorch.measurements import measurement_of
 from schemachk.formats.executorch.requirements import ExecuTorchRequirements
 from schemachk.formats.executorch.subjects import (
     DIM_ORDER_OPS,
     EXPORT_AGAIN,
+    NeededData,
     NeededDelegate,
     NeededKernel,
+    needed_data,
     needed_delegates,
     needed_kernels,
     programs,
@@ -46,15 +50,33 @@ _PROVIDERS = {
 def check_program(model: ModelOnRuntime[ExecuTorchRequirements]) -> Iterator[ModelFinding]:
     yield from programs.check(model)
     registry = model.runtime.executorch or KernelRegistry((), None, None, None)
-    for method in model.requirements.methods:
+    methods = model.requirements.methods
+    grouped = model.requirements.remembered("call groups", lambda: [group_calls(method) for method in methods])
+    for method, call_groups in zip(methods, grouped, strict=True):
         for name in method.delegates:
             yield from needed_delegates.check(NeededDelegate(name, method, registry))
-        calls = [call for call in method.calls if not _is_primitive(call.operator, model.runtime)]
-        for operator, num_args in dict.fromkeys((call.operator, call.num_args) for call in calls):
-            yield from _check_operator(model, operator, num_args - 1, method.name, registry)
-        for call in calls:
-            if model.definition(call.operator):
-                yield from needed_kernels.check(NeededKernel(call, method.name, registry))
+        if method.external_data:
+            yield from needed_data.check(NeededData(method, model.requirements.data_files, model.runtime))
+        groups = [group for group in call_groups if not _is_primitive(group.operator, model.runtime)]
+        for group in groups:
+            yield from _check_operator(model, group.operator, group.num_args - 1, method.name, registry)
+        for group in groups:
+            yield from _check_kernels(model, group, method.name, registry)
+
+
+def _check_kernels(
+    model: ModelOnRuntime[ExecuTorchRequirements], group: CallGroup, method: str, registry: KernelRegistry
+) -> Iterator[ModelFinding]:
+    operator = model.definition(group.operator)
+    if operator is None:
+        return
+    # A kernel that is registered for certain dtypes and dim orders is the user's own.
+    has_keys = group.operator in (registry.kernel_keys or {})
+    for call, traits in group.distinct_calls(operator):
+        if traits is None and not operator.schema.is_vararg:
+            continue  # it has the wrong number of arguments, which is reported already
+        measurement = None if traits is None or has_keys else measurement_of(operator.schema, traits, model.runtime)
+        yield from needed_kernels.check(NeededKernel(call, method, registry, measurement))
 
 
 def _is_primitive(operator: str, runtime: Runtime) -> bool:

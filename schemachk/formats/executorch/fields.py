@@ -9,11 +9,14 @@ class Program:
     constant_buffer = 2
     backend_delegate_data = 3
     segments = 4
+    named_data = 7
 
 
 class ExecutionPlan:
     name = 0
     values = 2
+    inputs = 3
+    outputs = 4
     chains = 5
     operators = 6
     delegates = 7
@@ -63,6 +66,12 @@ class KernelCall:
 
 class DelegateCall:
     delegate_index = 0
+    args = 1
+
+
+class MoveCall:
+    move_from = 0
+    move_to = 1
 
 
 class EValue:
@@ -72,11 +81,29 @@ class EValue:
 
 class Tensor:
     scalar_type = 0
+    sizes = 2
     dim_order = 3
+    allocation_info = 6
+    shape_dynamism = 8
+    extra_tensor_info = 9
 
 
-class TensorList:
-    items = 0
+class AllocationDetails:
+    memory_id = 0
+    memory_offset_low = 1
+    memory_offset_high = 2
+
+
+class ExtraTensorInfo:
+    fully_qualified_name = 1
+    location = 2
+    device_type = 3
+
+
+class NamedData:
+    key = 0
+    segment_index = 1
+    tensor_layout = 2  # only in a .ptd file
 
 
 # The members of two unions. The last of each is the newest that schemachk knows.
@@ -85,11 +112,20 @@ class TensorList:
 class InstructionArguments:
     KernelCall = 1
     DelegateCall = 2
+    MoveCall = 3
     FreeCall = 5
 
 
 class KernelTypes:
+    Null = 1
+    Int = 2
+    Bool = 3
+    Double = 4
     Tensor = 5
+    String = 6
+    IntList = 7
+    DoubleList = 8
+    BoolList = 9
     TensorList = 10
     OptionalTensorList = 11
 
@@ -99,7 +135,26 @@ class KernelTypes:
 
 class XNNGraph:
     xnodes = 1
+    constant_data = 8
 
 
 class XNode:
     xnode_union_type = 0
+
+
+class ConstantDataOffset:
+    named_key = 2
+
+
+# From `extension/flat_tensor/serialize/flat_tensor.fbs`, the schema of .ptd files.
+
+
+class FlatTensor:
+    segments = 1
+    named_data = 2
+
+
+class TensorLayout:
+    scalar_type = 0
+    sizes = 1
+    dim_order = 2

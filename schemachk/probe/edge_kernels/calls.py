@@ -37,26 +37,36 @@ class Family(NamedTuple):
     """The samples of one operator. `samples` is given a shape of each rank in `ranks`.
 
     `result_group` is set if the caller chooses the dtype of the result. The values are not compared if `is_random`.
+    With `rounds`, an integer result may differ by one.
     """
 
     samples: Callable[[Shape], Iterable[Sample]]
     ranks: Sequence[int]
     result_group: str | None
     is_random: bool
+    rounds: bool
 
 
 FAMILIES: dict[str, Family] = {}
 ALL_RANKS = range(7)
+# Operators such as pixel_shuffle are decomposed into copies of this many dimensions.
+HIGH_RANKS = range(9)
 
 
 def samples_of(
-    names: str, ranks: Sequence[int] = ALL_RANKS, result_group: str | None = None, is_random: bool = False
+    names: str,
+    ranks: Sequence[int] = ALL_RANKS,
+    result_group: str | None = None,
+    is_random: bool = False,
+    rounds: bool = False,
 ) -> Callable[[Callable[[Shape], Iterable[Sample]]], None]:
     """Register the samples of these operators. A name without a namespace is in `aten`."""
 
     def register(samples: Callable[[Shape], Iterable[Sample]]) -> None:
         for name in names.split():
-            FAMILIES[name if "::" in name else f"aten::{name}"] = Family(samples, ranks, result_group, is_random)
+            FAMILIES[name if "::" in name else f"aten::{name}"] = Family(
+                samples, ranks, result_group, is_random, rounds
+            )
 
     return register
 

@@ -9,7 +9,6 @@ import torch
 from .calls import Sample
 
 _DIM_ORDER_COPY = "(Tensor self, *, bool non_blocking=False, int[]? dim_order=None, Tensor(a!) out) -> Tensor(a!)"
-_DEVICE_COPY = "(Tensor self, *, Tensor(a!) out) -> Tensor(a!)"
 # ExecuTorch's own operators: the rest of the schema, and the ATen operator that gives the same values.
 _OWN_OPERATORS = {
     "dim_order_ops::_to_dim_order_copy.out": (_DIM_ORDER_COPY, "_to_copy.default"),
@@ -18,8 +17,6 @@ _OWN_OPERATORS = {
         "(int[] size, *, int[]? dim_order=None, Tensor(a!) out) -> Tensor(a!)",
         "empty.memory_format",
     ),
-    "et_copy::_d2h_copy.out": (_DEVICE_COPY, "clone.default"),
-    "et_copy::_h2d_copy.out": (_DEVICE_COPY, "clone.default"),
 }
 # Arguments that say how the result is stored, and do not change its values.
 _STORAGE_ARGUMENTS = ("dim_order", "memory_format", "non_blocking", "layout", "device", "pin_memory")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import pickle
 import signal
@@ -11,9 +12,11 @@ import torch
 
 from .. import Refusal
 from ..edge_bindings import import_native_bindings
+from ..libraries import load
 from .tensors import are_close, bytes_of
 
-_CPU_SECONDS_PER_TRIAL = 5
+_SECONDS_PER_TRIAL = 30
+_ABORTS_PER_CHILD = 100
 
 
 class Expected(NamedTuple):
@@ -22,6 +25,7 @@ class Expected(NamedTuple):
     offset: int
     dtype: str
     data: bytes
+    tolerance: tuple[float, float]
     is_main: bool
 
 
@@ -31,7 +35,13 @@ class Trial(NamedTuple):
     program: bytes
     memory: bytes
     expected: Sequence[tuple[Any, ...]]
-    is_half_precision: bool
+
+
+def prepare(imports: list[str], libraries: list[str]) -> list[str]:
+    """Load the runtime, and the user's own kernels. Returns the names of all its operators."""
+    bindings = import_native_bindings()
+    load(imports, libraries)
+    return list(bindings._get_operator_names())
 
 
 def run_trials(path: str) -> str:
@@ -44,48 +54,81 @@ def run_trials(path: str) -> str:
         trials = [Trial(*fields) for fields in pickle.load(file)]
     outcomes = ""
     while len(outcomes) < len(trials):
-        finished, status = _run_in_child(bindings, trials[len(outcomes) :])
-        outcomes += finished
-        # A deliberate abort belongs to the trial that was running. An earlier one may have caused any other crash.
-        was_deliberate = os.WIFSIGNALED(status) and os.WTERMSIG(status) == signal.SIGABRT
-        if len(outcomes) < len(trials) and (was_deliberate or not finished):
-            outcomes += "a"
+        # An earlier trial may have caused a crash or a hang, so it counts only for the first trial of a child.
+        outcomes += _run_in_child(bindings, trials[len(outcomes) :]) or "a"
     return outcomes
 
 
-def _run_in_child(bindings: Any, trials: Sequence[Trial]) -> tuple[str, int]:
-    """The outcomes of the trials that the child finished, and its status."""
+def _run_in_child(bindings: Any, trials: Sequence[Trial]) -> str:
+    """The outcomes of the trials that the child finished."""
     reader, writer = os.pipe()
     child = os.fork()
     if child == 0:
         _serve(bindings, trials, writer)
     os.close(writer)
     with open(reader, encoding="ascii") as pipe:
-        return pipe.read(), os.waitpid(child, 0)[1]
+        outcomes = pipe.read()
+    os.waitpid(child, 0)
+    return outcomes
 
 
 def _serve(bindings: Any, trials: Sequence[Trial], writer: int) -> NoReturn:
+    """Old releases abort in thousands of trials, and a fork takes a hundred times as long as a trial.
+
+    So the handler of the abort signal does not return: it runs the next trial, on top of the failed one's stack.
+    """
+    remaining = iter(trials)
+    aborts_left = iter(range(_ABORTS_PER_CHILD))
+
+    def run_remaining() -> NoReturn:
+        try:
+            for trial in remaining:
+                signal.alarm(_SECONDS_PER_TRIAL)
+                os.write(writer, _outcome(bindings, trial).encode())
+        finally:
+            os._exit(0)
+
+    def on_abort(_: int) -> NoReturn:
+        os.write(writer, b"a")
+        if next(aborts_left, None) is None:
+            os._exit(0)
+        run_remaining()
+
     try:
         import resource
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         for stream in (1, 2):
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
-        for trial in trials:
-            signal.setitimer(signal.ITIMER_VIRTUAL, _CPU_SECONDS_PER_TRIAL)
-            os.write(writer, _outcome(bindings, trial).encode())
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        # Python's own handlers run only after the C handler has returned, and then `abort` ends the process.
+        handler = ctypes.CFUNCTYPE(None, ctypes.c_int)(on_abort)
+        ctypes.CDLL(None).signal(signal.SIGABRT, handler)
+        run_remaining()
     finally:
         os._exit(0)
 
 
 def _outcome(bindings: Any, trial: Trial) -> str:
-    before = torch.frombuffer(bytearray(trial.memory), dtype=torch.uint8)
+    expected = [Expected(*fields) for fields in trial.expected]
+    memory = bytearray(trial.memory)
+    outcome = _run(bindings, trial.program, memory, expected)
+    if outcome in "ws":
+        # A kernel that does not clear its result is right or wrong by what the memory held before.
+        for result in expected:
+            memory[result.offset : result.offset + len(result.data)] = bytes(len(result.data))
+        if _run(bindings, trial.program, memory, expected) == "r":
+            return "?"
+    return outcome
+
+
+def _run(bindings: Any, program: bytes, memory: bytearray, expected: Sequence[Expected]) -> str:
     try:
-        module = bindings._load_for_executorch_from_buffer(trial.program)
-        memory = bytes_of(module.forward([before])[0])
+        module = bindings._load_for_executorch_from_buffer(program)
+        after = bytes_of(module.forward([torch.frombuffer(memory, dtype=torch.uint8)])[0])
     except RuntimeError:
         return "f"
-    for offset, dtype, data, is_main in trial.expected:
-        if not are_close(memory[offset : offset + len(data)], data, dtype, trial.is_half_precision):
+    for offset, dtype, data, tolerance, is_main in expected:
+        if not are_close(after[offset : offset + len(data)], data, dtype, *tolerance):
             return "w" if is_main else "s"
     return "r"

@@ -153,14 +153,18 @@ def _upsample_nearest(shape: Shape) -> Iterator[Sample]:
     return (Sample(Like(shape), *resizing) for resizing in _RESIZINGS)
 
 
-@samples_of("upsample_bilinear2d.vec_out", [4])
+@samples_of("upsample_bilinear2d.vec_out", [4], rounds=True)
 def _upsample_bilinear(shape: Shape) -> Iterator[Sample]:
-    return (Sample(Like(shape), size, aligned, scales) for size, scales in _RESIZINGS for aligned in (False, True))
+    return (
+        Sample(Like(shape, "distinct"), size, aligned, scales)
+        for size, scales in _RESIZINGS
+        for aligned in (False, True)
+    )
 
 
-@samples_of("_upsample_bilinear2d_aa.out _upsample_bicubic2d_aa.out", [4])
+@samples_of("_upsample_bilinear2d_aa.out _upsample_bicubic2d_aa.out", [4], rounds=True)
 def _resize_with_antialiasing(shape: Shape) -> Iterator[Sample]:
-    image = Like(_image(shape))
+    image = Like(_image(shape), "distinct")
     yield from (Sample(image, size, aligned) for size in ([2, 3], [8, 12]) for aligned in (False, True))
     yield Sample(image, [2, 3], False, 0.5, 0.5)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Iterator
 
-from .calls import Like, Sample, Shape, mask, other, resized, samples_of
+from .calls import HIGH_RANKS, Like, Sample, Shape, mask, other, resized, samples_of
 
 _SCALARS = (2, 1.5, True)
 
@@ -30,7 +30,7 @@ def _pairs(shape: Shape, values: str = "positive") -> Iterator[tuple[Like, Like]
 @samples_of("""
     abs.out alias_copy.out asinh.out atan.out bitwise_not.out ceil.out cos.out cosh.out detach_copy.out erf.out exp.out
     expm1.out floor.out lift_fresh_copy.out neg.out relu.out round.out sigmoid.out sign.out sin.out sinh.out tanh.out
-    trunc.out _conj_physical.out et_copy::_d2h_copy.out et_copy::_h2d_copy.out
+    trunc.out _conj_physical.out
 """)
 def _unary(shape: Shape) -> Iterator[Sample]:
     yield Sample(Like(shape, "signed"))
@@ -169,7 +169,7 @@ def _copy(shape: Shape) -> Iterator[Sample]:
     yield Sample(Like(shape), other(shape), True)
 
 
-@samples_of("clone.out")
+@samples_of("clone.out", HIGH_RANKS)
 def _clone(shape: Shape) -> Iterator[Sample]:
     return (Sample(Like(shape), memory_format=format) for format in (None, 0, 1))
 
@@ -185,8 +185,8 @@ def _dim_order_copies(shape: Shape) -> Iterator[Sample]:
     yield Sample(Like(shape), non_blocking=True, dim_order="of result")
 
 
-samples_of("dim_order_ops::_to_dim_order_copy.out", result_group="other")(_dim_order_copies)
-samples_of("dim_order_ops::_clone_dim_order.out")(_dim_order_copies)
+samples_of("dim_order_ops::_to_dim_order_copy.out", HIGH_RANKS, result_group="other")(_dim_order_copies)
+samples_of("dim_order_ops::_clone_dim_order.out", HIGH_RANKS)(_dim_order_copies)
 
 
 @samples_of("native_dropout.out")

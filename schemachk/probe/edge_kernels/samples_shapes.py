@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any, Iterator
 
-from .calls import DTypeOf, Like, Sample, Shape, dims_to_try, indices, mask, other, resized, samples_of
+from .calls import HIGH_RANKS, DTypeOf, Like, Sample, Shape, dims_to_try, indices, mask, other, resized, samples_of
 
 _FROM_1, _FROM_2 = range(1, 7), range(2, 7)
 
@@ -142,10 +142,12 @@ def _squeeze_dims(shape: Shape) -> Iterator[Sample]:
     yield Sample(Like((*shape[:-2], 1, 1)), [-1, -2])
 
 
-@samples_of("view_copy.out")
+@samples_of("view_copy.out", HIGH_RANKS)
 def _view(shape: Shape) -> Iterator[Sample]:
     yield from (Sample(Like(shape), size) for size in ((-1,), shape[::-1]))
     yield Sample(Like((math.prod(shape),)), shape)
+    if len(shape) in (5, 6):
+        yield Sample(Like((*shape[:3], math.prod(shape[3:]))), shape)
 
 
 @samples_of("view_as_real_copy.out", range(6))
@@ -163,7 +165,7 @@ def _transpose(shape: Shape) -> Iterator[Sample]:
     return (Sample(Like(shape), dim, -1) for dim in dims_to_try(shape))
 
 
-@samples_of("permute_copy.out", range(9))
+@samples_of("permute_copy.out", HIGH_RANKS)
 def _permute(shape: Shape) -> Iterator[Sample]:
     dims = list(range(len(shape)))
     orders = (dims, dims[::-1], dims[:1] + dims[2:] + dims[1:2], dims[:-2] + dims[-2:][::-1], dims[1::-1] + dims[2:])
@@ -217,7 +219,7 @@ def _as_strided(shape: Shape) -> Iterator[Sample]:
 @samples_of("constant_pad_nd.out", _FROM_1)
 def _pad(shape: Shape) -> Iterator[Sample]:
     yield from (Sample(Like(shape), [1, 2], value) for value in (0, 0.0, -math.inf))
-    yield from (Sample(Like(shape), pad, 0.0) for pad in ([1, 0, 0, 1], [-1, 1]))
+    yield from (Sample(Like(shape), pad, 0.0) for pad in ([1, 0, 0, 1], [-1, 2]))
 
 
 def _along_each_dim(names: str, *rest: Any) -> None:

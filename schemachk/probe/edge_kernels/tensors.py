@@ -90,14 +90,18 @@ def bytes_of(tensor: torch.Tensor, dim_order: Sequence[int] = ()) -> bytes:
     return ctypes.string_at(stored.data_ptr(), stored.numel() * stored.element_size()) if stored.numel() else b""
 
 
-def are_close(actual: bytes, expected: bytes, dtype: str, is_half_precision: bool) -> bool:
-    """The tolerance is wide. It must accept another order of summation, and still see elements in the wrong place."""
-    if actual == expected:
-        return True
+def tolerance(result: torch.Tensor, inputs: Sequence[torch.Tensor], rounds: bool) -> tuple[float, float]:
+    """Relative and absolute. It must accept another order of summation, and still see elements in the wrong place."""
+    if not (result.is_floating_point() or result.is_complex()):
+        return (0, 1) if rounds else (0, 0)
+    is_half_precision = any(tensor.dtype in (torch.float16, torch.bfloat16) for tensor in (result, *inputs))
+    return (0.08, 0.04) if is_half_precision else (0.002, 0.002)
+
+
+def are_close(actual: bytes, expected: bytes, dtype: str, relative: float, absolute: float) -> bool:
+    if actual == expected or not absolute:
+        return actual == expected
     torch_dtype = getattr(torch, dtype)
-    if not (torch_dtype.is_floating_point or torch_dtype.is_complex):
-        return False
     wide = torch.complex128 if torch_dtype.is_complex else torch.float64
     first, second = (torch.frombuffer(bytearray(data), dtype=torch_dtype).to(wide) for data in (actual, expected))
-    relative, absolute = (0.08, 0.04) if is_half_precision else (0.002, 0.002)
     return bool(torch.allclose(first, second, relative, absolute, equal_nan=True))

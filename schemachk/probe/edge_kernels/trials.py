@@ -6,6 +6,7 @@ with two dtypes, and each mix of dtypes at one rank.
 
 from __future__ import annotations
 
+import copy
 import pickle
 import warnings
 from itertools import product
@@ -13,16 +14,15 @@ from typing import Any, Callable, Iterator, Sequence
 
 import torch
 
-from . import samples_layers, samples_pointwise, samples_shapes  # noqa: F401  (they fill FAMILIES)
+from . import dim_orders, samples_layers, samples_pointwise, samples_shapes  # noqa: F401  (they fill FAMILIES)
 from .calls import FAMILIES, DTypeOf, Family, Like, Sample
 from .programs import Placed, write_program
 from .reference import Reference
 from .runner import Expected, Trial
-from .tensors import ALL_DTYPES, DTYPE_NUMBERS, USUAL_DTYPES, bytes_of, dtype_name, filled
+from .tensors import ALL_DTYPES, DTYPE_NUMBERS, USUAL_DTYPES, bytes_of, dtype_name, filled, tolerance
 
 # By rank. No size is 1, since a dim order then makes less difference.
 _SHAPES = ((), (9,), (3, 5), (2, 3, 5), (2, 3, 4, 5), (2, 3, 2, 3, 4), (2, 2, 3, 2, 2, 3), (2,) * 7, (2,) * 8)
-_CHANNELS_LAST = {4: (0, 2, 3, 1), 5: (0, 2, 3, 4, 1)}
 _LEADING_DTYPES = ("float32", "int64", "complex64")
 _USUAL_GROUPS = {"mask": "bool", "index": "int64"}
 _OTHER_GROUPS = {"mask": "uint8", "index": "int32"}
@@ -49,8 +49,8 @@ def write_trials(operator: str, path: str) -> list[list[Any]]:
     return [arguments for arguments, _ in described]
 
 
-def _plan(reference: Reference, family: Family) -> Iterator[tuple[_Call, Sequence[bool]]]:
-    """Each call that ATen accepts, with each choice of the tensors that are channels last."""
+def _plan(reference: Reference, family: Family) -> Iterator[tuple[_Call, str]]:
+    """Each call that ATen accepts, with each choice of dim orders."""
     samples = {rank: list(family.samples(_SHAPES[rank])) for rank in family.ranks}
     low_rank = min(samples, key=lambda rank: abs(rank - 2))
 
@@ -63,13 +63,17 @@ def _plan(reference: Reference, family: Family) -> Iterator[tuple[_Call, Sequenc
     for dtype in accepted:
         ranks = sorted({low_rank, 4}) if dtype in USUAL_DTYPES else [low_rank]
         for call in calls(family.ranks if dtype in leading else ranks, main=dtype, other=dtype):
-            yield from ((call, choice) for choice in call.dim_order_choices(mixed=dtype in leading))
+            choices = dim_orders.all_mixes(call.ranks) if dtype in leading else dim_orders.uniform(call.ranks)
+            if dtype in leading[:1]:
+                choices += dim_orders.unusual(call.ranks)
+            yield from ((call, choice) for choice in choices)
     tried = set()
     for dtypes in _mixed_dtypes(_groups(samples[low_rank], family)):
         for call in calls([low_rank], **dtypes):
             if call.has_mixed_groups and call.likeness not in tried:
                 tried.add(call.likeness)
-                yield call, call.dim_order_choices(mixed=False)[0]
+                variants = filter(None, (call, call.with_results_of_one_dtype()))
+                yield from ((variant, dim_orders.uniform(call.ranks)[0]) for variant in variants)
 
 
 def _groups(samples: Sequence[Sample], family: Family) -> set[str | None]:
@@ -130,39 +134,42 @@ class _Call:
         tensors = [(tensor.dtype, tensor.dim() == 0) for tensor in (*self._tensors, *(self.results or ()))]
         return repr((tensors, [_mapped(value, Like, lambda _: "") for value in self._bound.values()]))
 
-    def dim_order_choices(self, mixed: bool) -> list[tuple[bool, ...]]:
-        """Whether each input is channels last, and then whether the results are. All contiguous comes first."""
-        is_free = [tensor.dim() in _CHANNELS_LAST for tensor in self._tensors]
-        has_free_result = any(result.dim() in _CHANNELS_LAST for result in self.results or ())
-        has_free_result &= bool(self._reference.outs)
-        if mixed:
-            return list(product(*((False, True) if free else (False,) for free in (*is_free, has_free_result))))
-        choices = ((*[False] * len(is_free), False), (*is_free, has_free_result), (*is_free, False))
-        return list(dict.fromkeys(choices))
+    @property
+    def ranks(self) -> list[int]:
+        """The rank of each input, and then the highest of the `out` tensors."""
+        outs = self.results if self._reference.outs else None
+        return [*(tensor.dim() for tensor in self._tensors), max((out.dim() for out in outs or ()), default=0)]
 
-    def trial(self, operator: str, is_channels_last: Sequence[bool]) -> tuple[list[Any], Trial]:
+    def with_results_of_one_dtype(self) -> _Call | None:
+        """Export gives a norm's statistics the dtype of its input, where eager torch may give that of its weights."""
+        results = self.results or []
+        if len({result.dtype for result in results}) < 2 or not all(result.is_floating_point() for result in results):
+            return None
+        changed = copy.copy(self)
+        changed.results = [result.to(results[0].dtype) for result in results]
+        return changed
+
+    def trial(self, operator: str, orders: str) -> tuple[list[Any], Trial]:
         """The call's arguments as JSON values, and what is needed to run it."""
         assert self.results is not None
-        memory, choices = _Memory(), iter(is_channels_last)
+        memory, choices = _Memory(), iter(orders)
         inputs = [
             _mapped(value, torch.Tensor, lambda tensor: memory.place(tensor, next(choices)))
             for value in self._values.values()
         ]
         outs = self._reference.outs
-        placed = [memory.reserve(result, is_channels_last[-1]) for result in self.results] if outs else inputs[:1]
+        placed = [memory.reserve(result, orders[-1]) for result in self.results] if outs else inputs[:1]
         values = [_as_saved(value, placed[0]) for value in inputs]
         if outs:
             values += [placed] if outs[0].type.kind() == "ListType" else placed
         types = [str(argument.type) for argument in self._reference.schema.arguments]
         program = write_program(operator, list(zip(types, values)), len(outs), len(memory.content))
-        expected = [
-            tuple(Expected(place.offset, place.dtype, bytes_of(result, place.dim_order), len(outs) < 2 or index == 0))
-            for index, (place, result) in enumerate(zip(placed, self.results))
-        ]
-        is_half_precision = any(
-            tensor.dtype in (torch.float16, torch.bfloat16) for tensor in self._tensors + self.results
-        )
-        trial = Trial(program, bytes(memory.content), [] if self._family.is_random else expected, is_half_precision)
+        expected = []
+        for place, result in zip(placed, [] if self._family.is_random else self.results):
+            data, is_main = bytes_of(result, place.dim_order), len(outs) < 2 or not expected
+            allowed = tolerance(result, self._tensors, self._family.rounds)
+            expected.append(tuple(Expected(place.offset, place.dtype, data, allowed, is_main)))
+        trial = Trial(program, bytes(memory.content), expected)
         return [_mapped(value, Placed, _described) for value in values], trial
 
 
@@ -182,15 +189,13 @@ class _Memory:
     def __init__(self) -> None:
         self.content = bytearray()
 
-    def place(self, tensor: torch.Tensor, is_channels_last: bool) -> Placed:
-        placed = self.reserve(tensor, is_channels_last)
+    def place(self, tensor: torch.Tensor, order: str) -> Placed:
+        placed = self.reserve(tensor, order)
         data = bytes_of(tensor, placed.dim_order)
         self.content[placed.offset : placed.offset + len(data)] = data
         return placed
 
-    def reserve(self, tensor: torch.Tensor, is_channels_last: bool) -> Placed:
-        contiguous = tuple(range(tensor.dim()))
-        dim_order = _CHANNELS_LAST.get(tensor.dim(), contiguous) if is_channels_last else contiguous
+    def reserve(self, tensor: torch.Tensor, order: str) -> Placed:
         offset, size = len(self.content), tensor.numel() * tensor.element_size()
         self.content += _UNWRITTEN * (size + _ALIGNMENT - size % _ALIGNMENT)
-        return Placed(dtype_name(tensor), tuple(tensor.shape), dim_order, offset)
+        return Placed(dtype_name(tensor), tuple(tensor.shape), dim_orders.dim_order(order, tensor.dim()), offset)

@@ -15,7 +15,7 @@ def test_defaults_are_never_filled_in():
     # add.out(self, other, alpha, out) and the result, without alpha
     model = replaced(ADD, struct.pack("<6i", 5, 0, 0, 2, 1, 1), struct.pack("<6i", 4, 0, 0, 1, 1, 1))
     assert (executorch_runs(ADD), executorch_runs(model)) == (True, False)
-    (finding, _) = judged(model, EXECUTORCH).findings
+    (finding,) = judged(model, EXECUTORCH).findings
     assert (finding.rule, finding.fails_at, finding.methods) == ("too-few-args", "call", ("forward",))
     assert "may crash" in judged(model, "executorch@0.7").findings[0].message
 
@@ -39,15 +39,16 @@ def test_delegates():
     assert causes(judged(model, PORTABLE)) == [("delegate-unknown", None)]
 
 
-@pytest.mark.parametrize(("file", "rule"), [("uint16.pte", "unusual-dtype"), ("mixed_orders.pte", "mixed-dim-order")])
-def test_calls_that_no_registry_can_judge(file, rule):
+@pytest.mark.parametrize("file", ["uint16.pte", "mixed_orders.pte"])
+def test_calls_that_no_registry_can_judge(file):
     result = judged(MODELS / file, EXECUTORCH)
     assert not executorch_runs((MODELS / file).read_bytes())
-    assert result.verdict == "unknown" and (rule, "aten::mul.out") in causes(result)
+    assert result.verdict == "incompatible" and ("kernel-refuses-input", "aten::mul.out") in causes(result)
 
 
-def test_says_that_dtypes_were_not_checked():
-    result = judged(ADD, EXECUTORCH)
+def test_says_when_the_build_itself_was_not_measured():
+    assert judged(ADD, EXECUTORCH).findings == ()
+    result = judged(ADD, PORTABLE)
     assert result and [(finding.rule, finding.severity) for finding in result.findings] == [
         ("kernel-inputs-unchecked", "info")
     ]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from schemachk.domain.executorch import DTYPES
-from schemachk.formats.executorch.subjects import DIM_ORDER_OPS, RUN_ONCE, NeededKernel, needed_kernels
+from schemachk.formats.executorch.subjects import MEASURE, RUN_ONCE, NeededKernel, needed_kernels
 from schemachk.rules.models.findings import TRY_IT, Problem
 from schemachk.schema.model import namespace_of
 from schemachk.text import quoted
@@ -26,7 +26,7 @@ def missing_kernel(kernel: NeededKernel) -> Iterator[Problem]:
     Example:
         add.out on floats, where functions.yaml has a kernel for Double only
     """
-    call, method, registry = kernel
+    call, method, registry, _ = kernel
     registered = (registry.kernel_keys or {}).get(call.operator)
     selected = (registry.selected_keys or {}).get(call.operator)
     if registered is not None:
@@ -47,28 +47,32 @@ def missing_kernel(kernel: NeededKernel) -> Iterator[Problem]:
 
 @needed_kernels.rule("kernel-inputs-unchecked", "info")
 def kernel_inputs_unchecked(kernel: NeededKernel) -> Iterator[Problem]:
-    """The dtypes and dim orders that ExecuTorch's fallback kernels accept were not checked.
+    """The dtypes and dim orders that an ExecuTorch kernel accepts were not checked on the runtime's own build.
 
-    No registry lists them. This is a note, and does not change the verdict.
+    No registry lists them. The kernel of a custom operator cannot be measured, and for other kernels a similar build
+    was. This is a note, and does not change the verdict.
 
     Example:
-        Any program that calls a portable kernel
+        A program that calls a custom operator, or any program checked with --runtime functions.yaml
     """
-    if kernel.uses_fallback:
-        message = "no registry says which dtypes and dim orders a fallback kernel accepts, so that was not checked"
+    if kernel.accepts_unknown_inputs:
+        namespace = namespace_of(kernel.call.operator)
+        message = f"nothing says which dtypes and dim orders the `{namespace}` kernels accept, so that was not checked"
         yield Problem(message, RUN_ONCE)
+    elif kernel.measurement and kernel.measurement.borrowed_from:
+        yield Problem(f"the kernels are taken to behave like those of {kernel.measurement.borrowed_from}", MEASURE)
 
 
 @needed_kernels.rule("unusual-dtype", "warning")
 def unusual_dtype(kernel: NeededKernel) -> Iterator[Problem]:
-    """An ExecuTorch call has a tensor of a dtype that many kernels refuse.
+    """A call of a custom ExecuTorch kernel has a tensor of a dtype that many kernels refuse.
 
     No registry says which dtypes a fallback kernel accepts. If it refuses, the method loads and then fails with 0x12.
 
     Example:
-        x * x on uint16
+        A custom operator on uint16
     """
-    if not kernel.uses_fallback:
+    if not kernel.accepts_unknown_inputs:
         return
     for dtype in sorted({form.dtype for form in kernel.call.forms} - _USUAL_DTYPES):
         name = DTYPES[dtype].lower() if dtype < len(DTYPES) else f"dtype {dtype}"
@@ -78,14 +82,14 @@ def unusual_dtype(kernel: NeededKernel) -> Iterator[Problem]:
 
 @needed_kernels.rule("mixed-dim-order", "warning")
 def mixed_dim_order(kernel: NeededKernel) -> Iterator[Problem]:
-    """An ExecuTorch call mixes tensors of different dim orders.
+    """A call of a custom ExecuTorch kernel mixes tensors of different dim orders.
 
     Most kernels refuse that: the method loads, and then fails with 0x12. A constant becomes a contiguous tensor too.
 
     Example:
-        x.to(memory_format=torch.channels_last) * 2
+        A custom operator on one channels-last and one contiguous tensor
     """
-    if not kernel.uses_fallback or namespace_of(kernel.call.operator) == DIM_ORDER_OPS:
+    if not kernel.accepts_unknown_inputs:
         return
     # Contiguous tensors count as one order, whatever their rank.
     orders = {"contiguous" if form.is_contiguous else form.dim_order for form in kernel.call.forms}

@@ -12,6 +12,7 @@ from schemachk.rules.models.subjects import ModelOnRuntime
 from schemachk.text import listing
 
 _USE_REAL_RUNTIME = "check against the real runtime: `--runtime executorch@path/to/python`"
+_NAME_THE_RELEASE = "name its release with --runtime, and its library, AAR or APK with --only"
 
 
 @programs.rule("program-version", "error")
@@ -69,7 +70,7 @@ def delegate_unknown(delegate: NeededDelegate) -> Iterator[Problem]:
         message = f"this runtime does not say whether it has the backend {name}"
         yield Problem(message, _USE_REAL_RUNTIME, method=method.name)
     elif name == XNNPACK and registry.backends.get(name) and registry.xnnpack_nodes is None:
-        yield Problem("this runtime does not say which XNNPACK nodes it knows", _USE_REAL_RUNTIME, method=method.name)
+        yield Problem("this runtime does not say which XNNPACK nodes it knows", _NAME_THE_RELEASE, method=method.name)
 
 
 @needed_delegates.rule("delegate-unchecked", "info")
