@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
+from typing import Literal
 
 from schemachk.api.sources import SourceText, load_runtime
-from schemachk.domain.requirements import OperatorUse, Requirements
+from schemachk.domain.requirements import ModelInput, OperatorUse, Requirements
 from schemachk.domain.runtime import Build, Runtime
 from schemachk.errors import InputError
 from schemachk.formats.base import check_model
 from schemachk.formats.recognise import Model, model_name, read_model
+from schemachk.loading.builds import load_selection
+from schemachk.loading.parse import parse_source
 from schemachk.results.check import ModelFinding, Verdict, verdict_of
-from schemachk.runtimes import snapshot
+from schemachk.runtimes import releases, snapshot
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +52,21 @@ class RuntimeCompatibilityInfo:
 
         return RuntimeCompatibilityInfo(reduce(with_operators, (info.runtime for info in libraries), self.runtime))
 
-    def to_json(self) -> str:
-        return snapshot.dumps(self.runtime)
+    def only(self, selection: SourceText) -> RuntimeCompatibilityInfo:
+        """This runtime with only the operators that a selective build keeps, as `--only` takes them."""
+        from schemachk.runtimes.selections import restricted
+
+        return RuntimeCompatibilityInfo(restricted(self.runtime, load_selection(parse_source(selection))))
+
+    def with_loader(self, loader: Literal["lite", "full"]) -> RuntimeCompatibilityInfo:
+        """This runtime in an app that has only the lite interpreter, or has every loader, as `--loader` says."""
+        if loader not in ("lite", "full"):
+            raise InputError(f"the loader is `lite` or `full`, not {loader!r}")
+        return RuntimeCompatibilityInfo(replace(self.runtime, has_only_lite_interpreter=loader == "lite"))
+
+    def to_json(self, symbols: bool = True) -> str:
+        """Without `symbols` it is much smaller. They are needed only to check compiled libraries and packages."""
+        return snapshot.dumps(self.runtime if symbols else replace(self.runtime, exports=None))
 
     @property
     def build(self) -> Build | None:
@@ -108,6 +124,19 @@ class ModelCompatibilityInfo:
         """One entry for each operator and distinct argument count."""
         return self.requirements.operators
 
+    @property
+    def inputs(self) -> tuple[ModelInput, ...]:
+        """The inputs of each method, as far as the file describes them."""
+        return self.requirements.inputs
+
+    @property
+    def dtypes(self) -> tuple[str, ...]:
+        return self.requirements.dtypes
+
+    @property
+    def devices(self) -> tuple[str, ...]:
+        return self.requirements.devices
+
 
 @dataclass(frozen=True)
 class CompatibilityResult:
@@ -142,3 +171,17 @@ def is_compatible(
 
         findings = with_gpu_findings(findings, model.requirements, runtime.runtime, gpus)
     return CompatibilityResult(verdict_of(findings), findings)
+
+
+def compatible_releases(model: ModelCompatibilityInfo, *libraries: RuntimeCompatibilityInfo) -> tuple[str, ...]:
+    """The bundled releases that run the model, oldest first, each as a SOURCE such as `torch@2.5`.
+
+    A release whose verdict is `unknown` is left out. The operators of `libraries` are added to each release.
+    """
+    if not isinstance(model, ModelCompatibilityInfo):
+        raise TypeError("compatible_releases takes a description; make one with ModelCompatibilityInfo.get(path)")
+    return tuple(
+        source
+        for source in releases.bundled_sources(model.requirements.package)
+        if is_compatible(RuntimeCompatibilityInfo.get(source).adding(*libraries), model)
+    )

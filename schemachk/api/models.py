@@ -13,6 +13,9 @@ from schemachk.errors import Error, InputError
 from schemachk.files import errors_naming
 from schemachk.formats.base import format_of, has_model_suffix
 from schemachk.formats.recognise import ModelElsewhere, NoOperators, NotAModel
+from schemachk.loading.builds import load_selection
+from schemachk.loading.parse import parse_source
+from schemachk.loading.runtime_sets import RuntimeSet, runtime_set
 from schemachk.location import Location
 from schemachk.overwrite_guard import forget_read
 from schemachk.results.check import CheckResult, ModelFinding, verdict_of
@@ -88,12 +91,33 @@ def default_sources(models: Models) -> list[str]:
     return [source for package in packages for source in bundled_sources(package)]
 
 
+def expand_sources(texts: Sequence[str]) -> RuntimeSet | None:
+    """One source for each runtime, if any of the texts is a range or a folder of snapshots."""
+    sets = [runtime_set(text) for text in texts]
+    if not any(sets):
+        return None
+    sources = [source for text, each in zip(texts, sets, strict=True) for source in (each.sources if each else [text])]
+    return RuntimeSet(sources, {path: why for each in sets if each for path, why in each.skipped.items()})
+
+
 def load_runtimes(
-    sources: Sequence[str], additions: Sequence[str], settings: Settings, with_export: bool = False
+    sources: Sequence[str],
+    additions: Sequence[str],
+    settings: Settings,
+    with_export: bool = False,
+    only: str | None = None,
 ) -> dict[str, RuntimeCompatibilityInfo]:
-    """The runtime of each source, with the operators of all `additions` added to it."""
+    """The runtime of each source, with the operators of all `additions` added to it.
+
+    `only` names a selective build. The additions are made after it.
+    """
     extras = [RuntimeCompatibilityInfo(load_addition(source, settings)) for source in additions]
     runtimes = {source: load_runtime(source, settings=settings, with_export=with_export) for source in sources}
+    if only is not None:
+        from schemachk.runtimes.selections import restricted
+
+        selection = load_selection(parse_source(only))
+        runtimes = {source: restricted(runtime, selection) for source, runtime in runtimes.items()}
     return {source: RuntimeCompatibilityInfo(runtime).adding(*extras) for source, runtime in runtimes.items()}
 
 

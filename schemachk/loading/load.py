@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -88,21 +86,6 @@ def load_live(
     if source.package == "executorch":
         return live.probe_executorch(source.python, imports, libraries)
     return live.probe_torch(source.python, imports, libraries, with_export)
-
-
-def load_executorch_build(source: Source) -> Runtime | None:
-    """The ExecuTorch runtime that `source` describes, if it is one of ExecuTorch's YAML files."""
-    path = source.label
-    if not (isinstance(source, CodeOnDisk) and path.endswith(YAML) and os.path.isfile(path)):
-        return None
-    text = read_text(path)
-    has_known_name = os.path.basename(path).lower() in ("functions.yaml", "custom_ops.yaml")
-    if not (has_known_name or re.search(r"""\b(op|kernels|\w*operators|et_kernel_metadata)["']?\s*:""", text)):
-        return None
-    from schemachk.runtimes.kernel_yaml import read_build
-    from schemachk.sources.yaml_data import load_yaml
-
-    return read_build(load_yaml(text, path), path, has_known_name)
 
 
 def read_document(text: str, path: str) -> Runtime:

@@ -150,6 +150,9 @@ def _without_prefix(text: str) -> Source:
         return _git_source(GIT_PREFIX + text)
     if ends := split_range(text):
         raise _range_error(text, ends)
+    if bound := re.fullmatch(rf"(torch|executorch) *([<>])= *({_VERSION})", text):
+        span = f"{bound[3]}.." if bound[2] == ">" else f"..{bound[3]}"
+        raise InputError(f"`{text}` is not a SOURCE; `check --runtime` takes it as the range `{bound[1]}@{span}`")
     if release_like := re.fullmatch(rf"(?:py)?(torch|executorch)\W*v?({_VERSION})?", text, re.IGNORECASE):
         spelling = f"{release_like[1].lower()}@{release_like[2] or 'installed'}"
         raise InputError(f"`{text}` is not a SOURCE; did you mean `{spelling}`?")

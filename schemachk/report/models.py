@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
 
-from schemachk.domain.requirements import Requirements, short_class_name
+from schemachk.domain.requirements import ModelInput, Requirements, short_class_name
 from schemachk.report.lines import BLANK, STYLES, Line, detail, gap_lines, headline, line
 from schemachk.results.check import CheckResult, ModelFinding
 from schemachk.results.finding import Proof
@@ -29,6 +30,7 @@ def model_document(file: str, requirements: Requirements) -> dict[str, object]:
         "file": file,
         **{name: getattr(requirements, name) for name in fields},
         "versions": requirements.versions,
+        **{name: getattr(requirements, name) for name in ("inputs", "dtypes", "devices")},
         **requirements.particulars(),
         "unresolved": requirements.gaps,
     }
@@ -42,16 +44,35 @@ def model_lines(file: str, requirements: Requirements) -> Iterator[Line]:
     facts = [requirements.format, *(f"{kind} version {version}" for kind, version in requirements.versions.items())]
     yield line((file, "bold"), f": {', '.join(facts)}", hang=4)
     classes = [short_class_name(name) for name in requirements.classes]
-    for label, names in (("custom classes", classes), ("delegates", requirements.delegates)):
+    lists = {"custom classes": classes, "delegates": requirements.delegates}
+    for label, names in (lists | {"dtypes": requirements.dtypes, "devices": requirements.devices}).items():
         if names:
             yield detail(label, ", ".join(names))
     yield from _particular_lines(requirements.particulars())
+    yield from _input_lines(requirements.inputs)
     yield line((f"{count(len({use.name for use in requirements.operators}), 'operator')}:", "dim"), indent=2)
     width = max((len(use.name) for use in requirements.operators), default=0)
     for name, num_args in requirements.operators:
         yield line(name if num_args is None else f"{name:{width}}  {count(num_args, 'argument')}", indent=4)
     yield from gap_lines(requirements.gaps)
     yield BLANK
+
+
+def _input_lines(inputs: Sequence[ModelInput]) -> Iterator[Line]:
+    for method, group in groupby(inputs, key=lambda each: each.method):
+        yield line((f"inputs of {method}:", "dim"), indent=2)
+        yield from (line(f"{each.name}: {_describe_input(each)}", indent=4, hang=2) for each in group)
+
+
+def _describe_input(value: ModelInput) -> str:
+    """Such as `float32[1, 3, <=224, <=224], dim order [0, 2, 3, 1], on cuda`."""
+    shape = "" if value.shape is None else f"[{', '.join(map(str, value.shape))}]"
+    parts = [f"{value.dtype or value.type}{shape}"]
+    if value.dim_order is not None:
+        parts.append(f"dim order {list(value.dim_order)}")
+    if value.device not in (None, "cpu"):
+        parts.append(f"on {value.device}")
+    return ", ".join(parts)
 
 
 def _particular_lines(particulars: dict[str, object]) -> Iterator[Line]:

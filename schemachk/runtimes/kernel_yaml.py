@@ -1,4 +1,4 @@
-"""An ExecuTorch runtime that is described by its build files: kernel YAML, or a selective build's operator list.
+"""An ExecuTorch runtime that is described by its kernel YAML.
 
 These files give only the names of operators. Schemas and primitives come from the newest bundled ExecuTorch,
 and from the torch that it pins.
@@ -12,7 +12,7 @@ from math import prod
 from typing import Any
 
 from schemachk.domain.executorch import DTYPES, READABLE_PROGRAM, TensorForm, kernel_key
-from schemachk.domain.operators import Gap, Operator, OperatorSet, group_by_name, printed_operator
+from schemachk.domain.operators import Operator, OperatorSet, group_by_name, printed_operator
 from schemachk.domain.runtime import KernelRegistry, Runtime, Versions
 from schemachk.errors import InputError
 from schemachk.location import Location
@@ -20,47 +20,17 @@ from schemachk.runtimes import releases
 
 MAX_KERNEL_KEYS = 100_000
 
-_SELECTION_KEYS = {"include_all_operators", "operators", "et_kernel_metadata"}
 
-
-def read_build(data: object, path: str, is_named: bool) -> Runtime | None:
+def read_kernel_yaml(data: object, path: str, is_named: bool) -> Runtime | None:
     """The runtime that a YAML file describes, or None for YAML of another kind.
 
     torch's own YAML has `func:` entries too. So a file with nothing else counts only if `is_named` is true, which means
     that it has one of ExecuTorch's file names.
     """
-    if isinstance(data, dict) and not _SELECTION_KEYS.isdisjoint(data):
-        return _read_selection(data, path)
     entries = [entry for entry in data if isinstance(entry, dict)] if isinstance(data, list) else []
     if any("op" in entry or "kernels" in entry or (is_named and "func" in entry) for entry in entries):
         return _read_kernel_list(entries, path)
     return None
-
-
-def _read_selection(data: dict[str, Any], path: str) -> Runtime:
-    """Read `selected_operators.yaml`."""
-    bundled, registry = _newest_release()
-    entries, metadata = (data.get(key) or {} for key in ("operators", "et_kernel_metadata"))
-    if not (isinstance(entries, dict) and isinstance(metadata, dict)):
-        raise InputError("`operators` and `et_kernel_metadata` must be mappings, by operator", Location(path))
-    operators: list[Operator] = []
-    gaps = []
-    if _is_true(data.get("include_all_operators")):
-        operators += bundled
-        gaps.append(Gap(Location(path), "it selects every operator of its kernel libraries, and does not name them"))
-    for name, entry in {**dict.fromkeys(metadata), **entries}.items():
-        if isinstance(entry, dict) and _is_true(entry.get("include_all_overloads")) and "." not in name:
-            operators += bundled.overloads(name)
-        if name not in registry.primitives:
-            operators.append(_operator_named(name, Location(path, getattr(name, "line", None))))
-    if not operators:
-        raise InputError("has no operators", Location(path))
-    selected = {
-        name: list(map(str, keys))
-        for name, keys in metadata.items()
-        if isinstance(keys, list) and "default" not in keys
-    }
-    return _runtime(OperatorSet(group_by_name(operators), gaps=tuple(gaps)), registry._replace(selected_keys=selected))
 
 
 def _read_kernel_list(entries: list[dict[str, Any]], path: str) -> Runtime:
@@ -73,7 +43,7 @@ def _read_kernel_list(entries: list[dict[str, Any]], path: str) -> Runtime:
         location = Location(path, getattr(text, "line", None))
         text = text.strip() if "::" in text.partition("(")[0] else f"aten::{text.strip()}"
         if "op" in entry:
-            operators.append(_operator_named(text, location))
+            operators.append(operator_named(text, location))
         else:
             operators.append(printed_operator(str(Operator("", text, location).schema), location))
         name = operators[-1].name
@@ -86,7 +56,7 @@ def _read_kernel_list(entries: list[dict[str, Any]], path: str) -> Runtime:
                 keys[name] = [key for meta in kernels for key in _keys(entry, meta)]
         except (LookupError, TypeError, ValueError, AttributeError):
             raise InputError(f"the kernels of `{name}` are malformed, or use an undefined alias", location) from None
-    return _runtime(OperatorSet(group_by_name(operators)), _newest_release()[1]._replace(kernel_keys=keys))
+    return executorch_runtime(OperatorSet(group_by_name(operators)), newest_release()[1]._replace(kernel_keys=keys))
 
 
 def _dtype_choices(entry: dict[str, Any], meta: dict[str, Any]) -> dict[str, list[str]]:
@@ -102,25 +72,21 @@ def _keys(entry: dict[str, Any], meta: dict[str, Any]) -> Iterator[str]:
         yield kernel_key(TensorForm(dtypes[alias], tuple(map(int, orders[order]))) for alias, order in meta.values())
 
 
-def _runtime(operators: OperatorSet, registry: KernelRegistry) -> Runtime:
+def executorch_runtime(operators: OperatorSet, registry: KernelRegistry) -> Runtime:
     loaders = {"executorch": {"program_version": Versions(READABLE_PROGRAM, READABLE_PROGRAM)}}
     return Runtime(operators, loaders, executorch=registry)
 
 
-def _newest_release() -> tuple[OperatorSet, KernelRegistry]:
+def newest_release() -> tuple[OperatorSet, KernelRegistry]:
     runtime = releases.load_release("executorch", releases.tables("executorch").releases[-1])
     assert runtime.executorch is not None
     return runtime.operators, runtime.executorch._replace(backends=None, checks_argument_counts=None)
 
 
-def _operator_named(name: str, location: Location) -> Operator:
+def operator_named(name: str, location: Location) -> Operator:
     """The operator with its bundled schema. If there is none, it gets a schema that accepts any arguments."""
-    bundled, registry = _newest_release()
+    bundled, registry = newest_release()
     known = bundled.definitions.get(name)
     if not known:
         known = releases.load_release("torch", str(registry.torch)).operators.definitions.get(name)
     return Operator(str(name), known[0].text if known else f"{name}(...) -> ...", location)
-
-
-def _is_true(value: object) -> bool:
-    return str(value).lower() == "true"

@@ -1,11 +1,13 @@
-"""Say whether saved models run on a runtime, and if not, why.
+"""Say whether saved models, extensions and wheels run on a runtime, and if not, why.
 
 It reads TorchScript, lite interpreter, torch.export and ExecuTorch files
 without loading them.
 
-example:
+examples:
+  schemachk check model.pt2
   schemachk check model.ptl --runtime torch@2.5
   schemachk check model.pte --runtime executorch@installed
+  schemachk check models/ --runtime torch@2.5..2.9 --loader lite
   schemachk check models/ --runtime runtime.json --with csrc/
 """
 
@@ -17,7 +19,14 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from schemachk.api.compatibility import RuntimeCompatibilityInfo
-from schemachk.api.models import builds_checked, check_models, default_sources, load_runtimes, read_models
+from schemachk.api.models import (
+    builds_checked,
+    check_models,
+    default_sources,
+    expand_sources,
+    load_runtimes,
+    read_models,
+)
 from schemachk.api.sources import load_source
 from schemachk.api.wheel_requirements import check_wheel_requirements
 from schemachk.cli.gpu_option import add_gpu_option
@@ -36,13 +45,22 @@ _BEST_FIRST = ("compatible", "unknown", "incompatible")
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("models", nargs="+", metavar="MODEL", help="a file, or a folder of them")
+    parser.add_argument("models", nargs="+", metavar="MODEL", help="a model, a library, a wheel, or a folder of models")
     parser.add_argument(
         "--runtime",
         dest="runtimes",
         action="append",
         metavar="SOURCE",
-        help="what the models must run on (repeatable); by default, any one bundled release",
+        help="what the models must run on (repeatable); it may be a range such as torch@2.5..2.9, or a folder of "
+        "snapshots; default: list the bundled releases that run them",
+    )
+    parser.add_argument(
+        "--loader", choices=("lite", "full"), help="lite: the app has only the lite interpreter (default: full)"
+    )
+    parser.add_argument(
+        "--only",
+        metavar="FILE",
+        help="keep only the operators of a selective build: its operator list, or an ExecuTorch library, AAR or APK",
     )
     add_with_option(parser)
     parser.add_argument(
@@ -57,8 +75,12 @@ def configure(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> Outcome:
     models, policy = read_models(arguments.models), arguments.policy
     with_export = any(model.format == "export" for model in models.read.values())
-    sources = arguments.runtimes or default_sources(models)
-    runtimes = load_runtimes(sources, arguments.additions, policy.settings, with_export)
+    several = expand_sources(arguments.runtimes or ())
+    sources = several.sources if several else arguments.runtimes or default_sources(models)
+    skipped = {**models.skipped, **(several.skipped if several else {})}
+    runtimes = load_runtimes(sources, arguments.additions, policy.settings, with_export, arguments.only)
+    if arguments.loader:
+        runtimes = {source: info.with_loader(arguments.loader) for source, info in runtimes.items()}
     built_with = None
     if arguments.built_with is not None:
         built_with = RuntimeCompatibilityInfo(load_source(arguments.built_with, settings=policy.settings))
@@ -73,15 +95,19 @@ def run(arguments: Namespace) -> Outcome:
         if not arguments.runtimes:
             yield from matrix_lines(results)
             yield from result_lines(too_wide)
+        elif several:
+            from schemachk.report.table import table_lines
+
+            yield from table_lines(results)
         else:
             yield from result_lines(results)
             for source, info in runtimes.items():
                 yield from (detail(source, str(build), indent=0) for build in builds_checked(models, info))
-        yield from skipped_lines(models.skipped)
+        yield from skipped_lines(skipped)
         yield line(checked, (totals(results), "bold"))
 
     return Outcome(
-        {"results": list(map(result_document, in_full)), "skipped": list(models.skipped)},
+        {"results": list(map(result_document, in_full)), "skipped": list(skipped)},
         lines,
         [finding for result in deciding for finding in result.findings],
         has_unknown=any(result.verdict == "unknown" for result in deciding),
