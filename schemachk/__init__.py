@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from schemachk.api.compatibility import CompatibilityResult as CompatibilityResult
     from schemachk.api.compatibility import ModelCompatibilityInfo as ModelCompatibilityInfo
     from schemachk.api.compatibility import RuntimeCompatibilityInfo as RuntimeCompatibilityInfo
+    from schemachk.api.compatibility import compatible_releases as compatible_releases
     from schemachk.api.compatibility import is_compatible as is_compatible
     from schemachk.api.conform import check_kernels as check_kernels
     from schemachk.api.doctor import doctor as doctor
@@ -41,6 +42,7 @@ _HOMES = {
     "Schema": "schema.model",
     "SchemaError": "errors",
     "check_kernels": "api.conform",
+    "compatible_releases": "api.compatibility",
     "diff": "api.changes",
     "doctor": "api.doctor",
     "is_compatible": "api.compatibility",

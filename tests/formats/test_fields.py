@@ -35,6 +35,9 @@ def numbers_in_fbs(text):
 def test_executorch():
     real = numbers_in_fbs(package_file("executorch", "backends/xnnpack/serialization/schema.fbs"))
     real |= numbers_in_fbs(package_file("executorch", "schema/program.fbs"))
+    data_file = numbers_in_fbs(package_file("executorch", "extension/flat_tensor/serialize/flat_tensor.fbs"))
+    assert all(real[key] == data_file[key] for key in real.keys() & data_file.keys())
+    real |= data_file
     ours = numbers_in(executorch_fields)
     assert len(ours) > 30 and ours == {key: real[key] for key in ours}
 
