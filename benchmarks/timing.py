@@ -14,6 +14,8 @@ SCHEMACHK = [sys.executable, "-m", "schemachk"]
 IMPORT_TORCH = [sys.executable, "-c", "import torch"]
 # Allow .pyc files, as an installed package has them.
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(ROOT), "PYTHONDONTWRITEBYTECODE": ""}
+# Every run is a first run, unless a benchmark gives it a cache of its own.
+ENVIRONMENT["SCHEMACHK_NO_CACHE"] = "1"
 ROUNDS = int(os.environ.get("ROUNDS", "7"))
 
 

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -6,6 +8,18 @@ from tests.support import Result
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
+
+# No test may use the real cache. Fixtures that outlive one test get none.
+os.environ["SCHEMACHK_NO_CACHE"] = "1"
+
+
+@pytest.fixture(autouse=True)
+def cache_folder(tmp_path_factory, monkeypatch):
+    """Each test starts with an empty cache of its own."""
+    folder = tmp_path_factory.getbasetemp() / "caches" / os.urandom(8).hex()
+    monkeypatch.setenv("SCHEMACHK_CACHE_DIR", str(folder))
+    monkeypatch.setenv("SCHEMACHK_NO_CACHE", "0")
+    return folder
 
 
 @pytest.fixture

@@ -1,0 +1,10 @@
+"""Keeps what was read from source code between runs. docs/cache.md describes it for users.
+
+An entry is never updated. Its key is a hash of all that the result depends on, so a changed input finds no entry.
+
+- `switch.py` turns the cache on for one command. The Python API leaves it off.
+- `folder.py` chooses the folder, and `store.py` reads, writes and removes the entries in it.
+- `codec.py` turns results into JSON and back.
+- `recorded_tree.py` notes which files a reader looked at, besides those that it was given.
+- `scans.py` is the entry for one language of one tree.
+"""
