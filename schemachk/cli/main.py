@@ -23,6 +23,7 @@ from schemachk.errors import Error, os_reason
 from schemachk.files import is_stream
 from schemachk.location import Location
 from schemachk.overwrite_guard import guard_inputs, refuse_overwriting_inputs
+from schemachk.sources.cache.switch import using_cache
 
 INTERRUPTED = 130
 
@@ -108,7 +109,7 @@ def _run_command(words: list[str]) -> int:
         arguments.policy = load_policy(arguments.config)
         if arguments.policy.settings.file:
             inputs.append(arguments.policy.settings.file)
-    with guard_inputs(inputs, outputs):
+    with guard_inputs(inputs, outputs), using_cache(not getattr(arguments, "no_cache", True)):
         outcome: Outcome = arguments.run(arguments)
         refuse_overwriting_inputs()  # before anything is printed
         write_stdout(_main_report(outcome, arguments))

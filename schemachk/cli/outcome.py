@@ -58,9 +58,11 @@ def add_format_option(parser: ArgumentParser, default: str = "text") -> None:
 
 
 def add_config_option(parser: ArgumentParser) -> None:
+    """Add the options of every command that can read source code."""
     parser.add_argument(
         "--config", metavar="FILE", help="configuration file (default: the nearest schemachk.toml or pyproject.toml)"
     )
+    parser.add_argument("--no-cache", action="store_true", help="read all source code again, and store nothing")
 
 
 def add_finding_options(parser: ArgumentParser) -> None:
