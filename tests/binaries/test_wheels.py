@@ -100,6 +100,13 @@ def test_another_major_version_of_cuda_is_named():
     assert checked(code, "torch@2.13").verdict == "unknown" and checked(code, "torch@2.9")
 
 
+def test_a_missing_library_is_reported_once_with_the_release_that_is_needed_too():
+    code = extension(*(library(BY_NAME, also_needs=["libtorch_hip.so"], member=name) for name in ("a.so", "b.so")))
+    (older,), (newer,) = (messages(checked(code, source)) for source in ("torch@2.9", "torch@2.13"))
+    assert newer == "missing-library: a.so and b.so need `libtorch_hip.so`, which this build (CUDA 13.0) lacks"
+    assert "lacks; it also needs torch 2.10 to " in older
+
+
 def test_a_well_known_or_required_library_is_a_note():
     code = extension(library(SHIM, "av_log", also_needs=["libavutil.so.58", "libtbb.so.12"]))
     assert rules(checked(code)) == ["import-unchecked", "outside-library"]

@@ -19,6 +19,7 @@ from schemachk.formats.extension.subjects import (
     LinkedCode,
     LinkedLibrary,
     code_from_other_releases,
+    group_failures,
     library_groups,
     link_doubts,
     link_failures,
@@ -75,8 +76,9 @@ def check_compiled_code(
     libraries = _best_alternatives([LinkedLibrary(imports, linker.resolve(imports), code, linker) for imports in used])
     findings: list[ModelFinding] = []
     for library in libraries:
-        findings += [*link_failures.check(library), *link_doubts.check(library)]
-    findings += library_groups.check(LinkedCode(code, libraries))
+        findings += [*link_failures.check(library, library.imports.file_name), *link_doubts.check(library)]
+    group = LinkedCode(code, libraries)
+    findings += [*group_failures.check(group), *library_groups.check(group)]
     yield from findings
 
     if verdict_of(findings) != "incompatible" and not code.is_on_own_release:

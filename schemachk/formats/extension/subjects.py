@@ -15,7 +15,7 @@ from schemachk.formats.extension.linker import Linker, Resolution
 from schemachk.formats.extension.requirements import CompiledRequirements, LibraryImports
 from schemachk.formats.extension.wheel_metadata import TorchRequirement
 from schemachk.results.check import ModelFinding
-from schemachk.rule import RuleSet
+from schemachk.rule import RuleSet, Subject
 from schemachk.rules.models.findings import CheckRules
 from schemachk.rules.models.subjects import ModelOnRuntime
 
@@ -92,11 +92,11 @@ class SymbolFinding(ModelFinding):
     symbols: tuple[str, ...]
 
 
-class LinkRules(RuleSet[LinkedLibrary, LinkFailure]):
+class LinkRules(RuleSet[Subject, LinkFailure]):
     """The rules that prove a library unable to load."""
 
-    def check(self, library: LinkedLibrary) -> Iterator[SymbolFinding]:
-        for rule, failure in self.apply(library):
+    def check(self, subject: Subject, file_name: str = "") -> Iterator[SymbolFinding]:
+        for rule, failure in self.apply(subject):
             yield SymbolFinding(
                 rule=rule.id,
                 depends_on_build=failure.depends_on_build,
@@ -104,13 +104,13 @@ class LinkRules(RuleSet[LinkedLibrary, LinkFailure]):
                 operator=failure.operator,
                 message=failure.message,
                 fix=failure.fix,
-                detail=library.imports.file_name or None,
+                detail=file_name or None,
                 fails_at="load",
                 symbols=tuple(failure.symbols),
             )
 
 
-link_failures = LinkRules("check", _RULES)
+link_failures = LinkRules[LinkedLibrary]("check", _RULES)
 link_doubts = CheckRules[LinkedLibrary](_RULES)
 
 
@@ -121,6 +121,7 @@ class LinkedCode(NamedTuple):
     libraries: Sequence[LinkedLibrary]
 
 
+group_failures = LinkRules[LinkedCode]("check", _RULES)
 library_groups = CheckRules[LinkedCode](_RULES)
 
 

@@ -5,17 +5,19 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from schemachk.domain.release_history import ReleaseHistory
+from schemachk.domain.release_numbers import minor
 from schemachk.domain.symbols import StringAbi
 from schemachk.formats.extension.linker import MissingFunction
-from schemachk.formats.extension.subjects import LinkedLibrary, LinkFailure, link_failures
-from schemachk.text import quoted, ranges
+from schemachk.formats.extension.subjects import LinkedCode, LinkedLibrary, LinkFailure, group_failures, link_failures
+from schemachk.text import listing, quoted, ranges
 
 _REBUILD = "rebuild it against this runtime, or use the release that it was built for"
 GIVE_LIBRARY = "name the library that provides it with --with, or check the whole wheel"
 
 
-@link_failures.rule("missing-library", "error")
-def missing_library(library: LinkedLibrary) -> Iterator[LinkFailure]:
+@group_failures.rule("missing-library", "error")
+def missing_library(group: LinkedCode) -> Iterator[LinkFailure]:
     """Compiled code needs one of torch's libraries that this build lacks.
 
     It fails to load, even if it would never use that device.
@@ -23,11 +25,27 @@ def missing_library(library: LinkedLibrary) -> Iterator[LinkFailure]:
     Example:
         A CUDA extension, which needs libc10_cuda.so, on a CPU build
     """
-    if missing := library.resolution.missing_libraries:
-        build = library.code.runtime.build
-        accelerator = build.accelerator if build else None
-        message = f"{library.name} needs {quoted(missing)}, which this build ({accelerator or 'CPU only'}) lacks"
-        yield LinkFailure(message, "use a build of torch for the same accelerator")
+    failing = [library for library in group.libraries if library.resolution.missing_libraries]
+    if not failing:
+        return
+    missing = dict.fromkeys(name for library in failing for name in library.resolution.missing_libraries)
+    names = [library.name for library in failing]
+    subject = listing(names if len(names) <= 3 else [*names[:2], f"{len(names) - 2:,} more"])
+    build = group.code.runtime.build
+    accelerator = build.accelerator if build else None
+    needs = "needs" if len(names) == 1 else "need"
+    message = f"{subject} {needs} {quoted(missing)}, which this build ({accelerator or 'CPU only'}) lacks"
+    # Another build of the same release would not help if the symbols are from another release.
+    releases = _releases_with_symbols(failing, group.code.history)
+    if build and releases and minor(build.version) in set(group.code.history.minors) - releases:
+        message += f"; it also needs torch {ranges(group.code.history.minors, releases)}"
+    yield LinkFailure(message, "use a build of torch for the same kind of GPU, or a build of this code for this torch")
+
+
+def _releases_with_symbols(libraries: Sequence[LinkedLibrary], history: ReleaseHistory) -> set[str]:
+    """The bundled releases that have all of their imports. Symbols that no release has are not torch's."""
+    exporting = (history.releases_exporting(symbol) for library in libraries for symbol in library.imports.symbols)
+    return set(history.minors).intersection(*filter(None, exporting))
 
 
 @link_failures.rule("missing-shim", "error")
