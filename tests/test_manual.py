@@ -1,17 +1,18 @@
 """Runs the examples of the README and the manual, in a small project that has the files which they name."""
 
+import glob
 import re
 import runpy
 import shlex
 import shutil
 import subprocess
 import sys
-import zipfile
 
 import pytest
 
 from schemachk.config.settings import read_settings
 from tests.binaries.building import LINK_TORCH, compile_library
+from tests.platforms.libraries import WINDOWS, torch_files, wheel
 from tests.support import FIXTURES, ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -23,7 +24,16 @@ FILES = {
     "old.ptl": "lite/control_flow_v5.ptl",
     "model.pt": "models/net.pt",
     "model.pt2": "models/net_2.9.pt2",
+    "_C.pyd": "platforms/windows/stable.pyd",
 }
+WHEEL = "mylib-1.0-cp311-cp311-manylinux_2_28_x86_64.whl"
+# What an example that calls `model(batch)` takes for granted: those names, and the calls of an earlier version.
+EARLIER_RUN = """
+import schemachk
+from train import batch, model
+with schemachk.record("v1.calls"):
+    model(batch)
+"""
 
 
 def blocks(page, *languages):
@@ -58,9 +68,12 @@ def template(tmp_path_factory):
     (root / "build").mkdir()
     target = "-DTORCH_TARGET_VERSION=0x020a000000000000"
     compile_library(root / "csrc/ops.cpp", root / "build/libops.so", target, *LINK_TORCH)
-    with zipfile.ZipFile(root / "mylib-1.0-cp311-cp311-manylinux_2_28_x86_64.whl", "w") as wheel:
-        wheel.write(root / "build/libops.so", "mylib/libops.so")
-        wheel.writestr("mylib-1.0.dist-info/WHEEL", "")
+    (root / "dist").mkdir()
+    for folder in (root, root / "dist"):
+        members = {"mylib/libops.so": root / "build/libops.so", "mylib-1.0.dist-info/WHEEL": ""}
+        (folder / WHEEL).write_bytes(wheel(members))
+    (root / "torch-2.9.1+cu128-cp311-cp311-win_amd64.whl").write_bytes(wheel(torch_files(WINDOWS, cuda="12.8")))
+    (root / "path/to/venv").symlink_to(sys.prefix)
     return root
 
 
@@ -68,7 +81,7 @@ def template(tmp_path_factory):
     "page", [page for page in REFERENCE_PAGES if [*commands(page), *blocks(page, "python")]], ids=lambda p: p.name
 )
 def test_examples(page, template, tmp_path, monkeypatch, cli):
-    monkeypatch.chdir(shutil.copytree(template, tmp_path / "project"))
+    monkeypatch.chdir(shutil.copytree(template, tmp_path / "project", symlinks=True))
     scripts = []
     for number, block in enumerate(blocks(page, "python")):
         named = re.match(r"# (\w+\.py)\n", block)
@@ -76,12 +89,12 @@ def test_examples(page, template, tmp_path, monkeypatch, cli):
         if name:
             (tmp_path / "project" / name).write_text(block)
         else:
-            scripts.append(block)
+            scripts.append(EARLIER_RUN + block if "model(batch)" in block else block)
     subprocess.run(
         [sys.executable, "-c", f"import sys; sys.path.append({str(ROOT)!r})\n" + "".join(scripts)], check=True
     )
     for command, shown in commands(page):
-        words = shlex.split(command, comments=True)
+        words = [match for word in shlex.split(command, comments=True) for match in glob.glob(word) or [word]]
         if words[0] == "conform":
             words += ["--calls", "10"]
         result = cli(*words)
