@@ -1,6 +1,5 @@
 """Runs the examples of the README and the manual, in a small project that has the files which they name."""
 
-import glob
 import re
 import runpy
 import shlex
@@ -12,6 +11,7 @@ import pytest
 
 from schemachk.config.settings import read_settings
 from tests.binaries.building import LINK_TORCH, compile_library
+from tests.pages import arguments, code_blocks, commands, starts_as_shown
 from tests.platforms.libraries import WINDOWS, torch_files, wheel
 from tests.support import FIXTURES, ROOT
 
@@ -36,14 +36,13 @@ with schemachk.record("v1.calls"):
 """
 
 
-def blocks(page, *languages):
-    return re.findall(rf"(?ms)^```(?:{'|'.join(languages)})\n(.*?)^```", page.read_text())
+def blocks(page, wanted):
+    return [block for language, block in code_blocks(page) if language == wanted]
 
 
-def commands(page):
-    """Each command, with the output that the page shows for it."""
-    for block in blocks(page, "sh", "console"):
-        yield from re.findall(r"(?m)^(?:\$ )?schemachk (.*)\n((?:(?!\$ |schemachk |git ).*\n)*)", block)
+def schemachk_commands(page):
+    examples = (example for block in code_blocks(page) for example in commands(*block))
+    return [(command, shown) for command, shown in examples if command.startswith("schemachk ")]
 
 
 def git(folder, *words):
@@ -78,7 +77,9 @@ def template(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in REFERENCE_PAGES if [*commands(page), *blocks(page, "python")]], ids=lambda p: p.name
+    "page",
+    [page for page in REFERENCE_PAGES if schemachk_commands(page) or blocks(page, "python")],
+    ids=lambda p: p.name,
 )
 def test_examples(page, template, tmp_path, monkeypatch, cli):
     monkeypatch.chdir(shutil.copytree(template, tmp_path / "project", symlinks=True))
@@ -93,12 +94,12 @@ def test_examples(page, template, tmp_path, monkeypatch, cli):
     subprocess.run(
         [sys.executable, "-c", f"import sys; sys.path.append({str(ROOT)!r})\n" + "".join(scripts)], check=True
     )
-    for command, shown in commands(page):
-        words = [match for word in shlex.split(command, comments=True) for match in glob.glob(word) or [word]]
+    for command, shown in schemachk_commands(page):
+        words = arguments(command)
         if words[0] == "conform":
             words += ["--calls", "10"]
         result = cli(*words)
-        assert result.status in (0, 1, 3) and result.out.startswith(shown), (command, result)
+        assert result.status in (0, 1, 3) and starts_as_shown(result.out, shown), (command, result)
     for test in (tmp_path / "project").glob("test_*.py"):
         plugin = ["-p", "schemachk.pytest_plugin", "-o", "pythonpath=."]
         alone = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONPATH": str(ROOT)}

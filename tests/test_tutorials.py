@@ -4,10 +4,8 @@ A `python` block that starts with `# name.py` is saved, a `diff` block is applie
 must exit 0 unless it ends in `# exits N`. Its output must start with the lines shown, in which `...` is any text.
 """
 
-import glob
 import os
 import re
-import shlex
 import shutil
 import subprocess
 import sys
@@ -18,6 +16,7 @@ import pytest
 
 from tests.binaries.in_memory import SHIM
 from tests.doctor.environments import Venv, build_torch
+from tests.pages import arguments, code_blocks, commands, starts_as_shown
 from tests.support import ROOT, Result
 
 
@@ -36,19 +35,17 @@ def follow(tmp_path, monkeypatch, cli):
         monkeypatch.setenv(f"GIT_{role}_EMAIL", "demo@example.invalid")
 
     def run(command):
-        program, *words = shlex.split(command, comments=True)
-        if program == "cd":
-            os.chdir(*words)
+        if command.startswith("cd "):
+            os.chdir(command.removeprefix("cd "))
             return Result(0, "", "")
-        if program != "schemachk":
-            done = subprocess.run(command, shell=True, capture_output=True, text=True)
-            return Result(done.returncode, done.stdout, done.stderr)
-        if words[0] == "conform":
-            words += ["--calls", "30"]
-        return cli(*(match for word in words for match in glob.glob(word) or [word]))
+        if command.startswith("schemachk "):
+            words = arguments(command)
+            return cli(*words, "--calls", "30") if words[0] == "conform" else cli(*words)
+        done = subprocess.run(command, shell=True, capture_output=True, text=True)
+        return Result(done.returncode, done.stdout, done.stderr)
 
     def follow_page(name):
-        for language, block in re.findall(r"(?ms)^```(\w+)\n(.*?)^```", (ROOT / "docs" / name).read_text()):
+        for language, block in code_blocks(ROOT / "docs" / name):
             if language == "python":
                 Path(re.match(r"# (\w+\.py)\n", block)[1]).write_text(block)
             elif language == "diff":
@@ -56,19 +53,9 @@ def follow(tmp_path, monkeypatch, cli):
             for command, shown in commands(language, block):
                 result = run(command)
                 assert result.status == int(command.partition("# exits")[2] or 0), (command, result)
-                assert re.match(".*?".join(map(re.escape, shown.split("..."))), result.out, re.DOTALL), (
-                    command,
-                    result,
-                )
+                assert starts_as_shown(result.out, shown), (command, result)
 
     return follow_page
-
-
-def commands(language, block):
-    """Each command, with the output that the page shows for it."""
-    if language == "console":
-        return re.findall(r"(?m)^\$ (.*)\n((?:(?!\$ ).*\n)*)", block)
-    return [(line, "") for line in block.splitlines()] if language == "sh" else []
 
 
 def apply_edit(block):
