@@ -42,6 +42,8 @@ class InputSearch:
         self.largest = max([LARGEST_TENSOR, *(2 * call.largest for call in self.examples)])
         # A call for which this is true is not proposed.
         self.is_avoided: Callable[[CallRecipe], bool] = lambda _: False
+        # Ends the variations early.
+        self.must_move_on = False
         self._operator = operator
         self._random = random
         self._budget = budget
@@ -127,7 +129,8 @@ class InputSearch:
             self._bases = _most_different(self._bases)
             self._variations = in_turn(*(standard_variations(self._operator, b, self._random) for b in self._bases))
         if self._large is None:
-            if len(self.valid) < _SHARE_OF_VARIATIONS * self._budget and (call := next(self._variations, None)):
+            has_room = len(self.valid) < _SHARE_OF_VARIATIONS * self._budget and not self.must_move_on
+            if has_room and (call := next(self._variations, None)):
                 return call
             if may_wait:
                 return None

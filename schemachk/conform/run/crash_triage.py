@@ -31,6 +31,7 @@ _DEATHS_PER_OUT_OF_MEMORY = 2
 _DEATHS_TO_AVOID = 4
 _DEATHS_TO_AVOID_WITHOUT_FORKS = 1
 _MOST_INVESTIGATED = 3
+_ALWAYS_SMALL = 128
 # The steps around the plain call. One that kills the process twice is left out from then on.
 _OPTIONAL_STEPS = (steps.THREADS, steps.PRECISION, steps.ON_HOST, steps.FAKE)
 
@@ -63,8 +64,9 @@ class CrashTriage:
         self._seconds: dict[int, float] = {}
 
     @property
-    def has_too_many_deaths(self) -> bool:
-        return self._cost >= (self._allowed_with_forks if self._worker.forks else _FEWEST_DEATHS_ALLOWED)
+    def deaths_used(self) -> float:
+        """The share of the allowed deaths that has happened."""
+        return self._cost / (self._allowed_with_forks if self._worker.forks else _FEWEST_DEATHS_ALLOWED)
 
     @property
     def next_timeout(self) -> float:
@@ -77,11 +79,16 @@ class CrashTriage:
         quantities = quantities_of(call) if fatal else {}
         return any(relation.is_broken_by(quantities) for relation in fatal)
 
-    def may_be_only_slow(self, call: CallRecipe) -> bool:
-        """Whether it is larger than every call that returned, by so much that a cubic algorithm could time out."""
-        estimates = (seconds * (call.largest / size) ** 3 for size, seconds in self._seconds.items() if size)
-        is_largest = call.largest > max(self._seconds, default=call.largest)
-        return is_largest and call.largest > 128 and min(estimates, default=0) > self._timeout / 10
+    def is_only_too_large(self, trial: Trial[Observation]) -> bool:
+        """Whether the call may have run out of time or memory only because it is large, as a correct kernel can."""
+        size = trial.call.largest
+        if size <= _ALWAYS_SMALL or not isinstance(trial.seen, Hung | OutOfMemory):
+            return False
+        if isinstance(trial.seen, OutOfMemory):
+            return True
+        # What a cubic algorithm would take, going by each smaller call that returned.
+        estimates = (seconds * (size / other) ** 3 for other, seconds in self._seconds.items() if 0 < other < size)
+        return min(estimates, default=0) > self._timeout / 10
 
     def review(self, experiment: Experiment, trials: Sequence[Trial[Observation]]) -> None:
         """Remember a batch. Whose fault a death is can be told only when the contract is known, so that waits."""
@@ -94,6 +101,8 @@ class CrashTriage:
             return
         self._recent.clear()
         self._cost += _DEATHS_PER_OUT_OF_MEMORY if isinstance(last.seen, OutOfMemory) else 1
+        if self.is_only_too_large(last):
+            return
         step = last.seen.step
         if step not in (*_OPTIONAL_STEPS, steps.UNALIGNED) and not isinstance(last.seen, Hung):
             self._contract.evidence.note_faulty(last.call)
@@ -106,10 +115,10 @@ class CrashTriage:
                 last.call
             ]
         death = _Death(experiment, last.narrowed(last.seen), earlier[-_RECENT_CALLS:])
-        if not isinstance(last.seen, Hung):
-            self._deaths.append(death)
-        elif not self.may_be_only_slow(last.call):
+        if isinstance(last.seen, Hung):
             self._review_hang(death)
+        else:
+            self._deaths.append(death)
 
     def calls_to_retry(self) -> list[CallRecipe]:
         """The calls that died in a step which is now left out. Each is given once."""

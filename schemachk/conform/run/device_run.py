@@ -21,7 +21,6 @@ from schemachk.domain.kernels.observations import (
     Death,
     DeviceAssert,
     DeviceFault,
-    Hung,
     LaunchFailed,
     NotTried,
     Observation,
@@ -41,6 +40,10 @@ _BATCH_SIZE = 12
 _TRIES_FOR_FIRST_CALL = 300
 _TRIES_PER_CALL = 5
 _SECONDS = 120
+# The share of the calls that must be made before deaths end the search. With forks, many more deaths are allowed.
+_ENOUGH_WITH_FORKS, _ENOUGH_WITHOUT_FORKS = 0.1, 0.5
+# Variations are often malformed. They may use this share of the deaths, and the rest is kept for the large calls.
+_DEATHS_FOR_VARIATIONS = 0.6
 # Once large calls have taken the kernel this much CPU time, they get smaller.
 _SECONDS_FOR_LARGE_CALLS = 0.3
 # After a call that gives this many elements or tensors, no call is larger.
@@ -68,7 +71,7 @@ class DeviceRun:
         self.nonempty_trials: list[Trial[Returned]] = []
         self.has_run_fake = False
         self.has_done_work = False
-        # Whether deaths ended the search before it had made half of its calls.
+        # Whether deaths ended the search before it had made enough calls.
         self.was_cut_short = False
         self._operator = operator
         self._worker = worker
@@ -83,7 +86,8 @@ class DeviceRun:
         self._worker.renew()
         self.search.begin_with(known_calls)
         self._make_calls()
-        self.was_cut_short = self.triage.has_too_many_deaths and 2 * len(self.search.valid) < self._budget.calls
+        enough = self._budget.calls * (_ENOUGH_WITH_FORKS if self._worker.forks else _ENOUGH_WITHOUT_FORKS)
+        self.was_cut_short = self.triage.deaths_used >= 1 and len(self.search.valid) < enough
         self._log_claims()
         self.nonempty_trials = [trial for trial in self.nonempty_trials if self._is_inside(trial)]
         sound = [trial for trial in self.nonempty_trials if not is_faulty(trial)]
@@ -99,12 +103,13 @@ class DeviceRun:
         deadline = time.monotonic() + max(_SECONDS, 4 * self._budget.timeout, wanted / 10)
         pending: list[CallRecipe] = []
         tries_left = _TRIES_FOR_FIRST_CALL + 3 * wanted
-        while tries_left > 0 and not self.triage.has_too_many_deaths and time.monotonic() < deadline:
+        while tries_left > 0 and self.triage.deaths_used < 1 and time.monotonic() < deadline:
             had_valid_call = search.base is not None
             if had_valid_call and len(search.valid) >= wanted:
                 return
             # Until a call is valid, batches are small, so that each refusal can guide the next call.
             size = _BATCH_SIZE if had_valid_call else min(1 + search.obstacles.total // 4, _BATCH_SIZE)
+            search.must_move_on = self.triage.deaths_used > _DEATHS_FOR_VARIATIONS
             pending = pending or search.propose(size)
             if not pending:
                 return
@@ -142,7 +147,7 @@ class DeviceRun:
             self.search.refused(trial.call, seen.error, seen.lines)
         elif isinstance(seen, NotTried | DeviceAssert | DeviceFault | OutOfMemory | LaunchFailed):
             self.search.refused(trial.call, seen.error, ())
-        elif isinstance(seen, Hung) and self.triage.may_be_only_slow(trial.call):
+        if self.triage.is_only_too_large(trial):
             self.search.largest = trial.call.largest // 2
 
     def _learn_from_returned_call(self, trial: Trial[Returned]) -> None:
