@@ -92,6 +92,17 @@ def test_a_sound_call_refutes_a_relation(evidence):
     assert evidence.oddity(gather(table=floats(10, 4, 2, dtype="float16")), is_faulty=True) is None
 
 
+def test_for_a_kernel_that_checks_nothing_sound_calls_do_not_refute_the_examples(evidence):
+    for size in range(1, 7):
+        evidence.note_sound(gather(weights=floats(size)))
+    short_weights = gather(weights=floats(6, dtype="float16"))
+    assert evidence.oddity(short_weights, is_faulty=True) is None
+    for highest in (11, 12, 13):
+        evidence.note_faulty(gather(ids=integers(7, 0, highest)))
+    assert evidence.oddity(short_weights, is_faulty=True) == "`ids.size(0)` is 7 and `weights.size(0)` is 6"
+    assert evidence.oddity(gather(table=floats(10, 4097, layout="transposed")), is_faulty=True) is None
+
+
 def test_offsets_follow_the_dimension_that_they_divide():
     grown = [dimension.resized(gather(), 14) for dimension in candidate_dimensions(gather())]
     assert gather(ids=integers(14, 0, 9), weights=floats(14), offsets=integers(3, 0, 14, is_sorted=True)) in grown

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from schemachk.conform.contract.quantities import Quantities, quantities_of
+from schemachk.conform.contract.quantities import ONE, Quantities, Quantity, quantities_of
 from schemachk.conform.contract.relations import Relation, broken_relations
-from schemachk.domain.kernels.recipes import CallRecipe
+from schemachk.domain.kernels.recipes import NOT_FINITE, CallRecipe
 
 # A read out of bounds is not always noticed. So one sound call refutes a relation only against this many faults.
 _FAULTS_PER_SOUND_CALL = 2
+_FAULTS_OF_UNCHECKED_KERNEL = 3
 _SMALL_SIZE = 24
 # These values hide a stray read, so such a call is no evidence of soundness.
 _HIDING_FILLS = ("zeros", "nan", "infinite")
@@ -29,6 +30,8 @@ class ContractEvidence:
         # Most operators have no fault, so their sound calls are never looked at.
         self._unread: list[CallRecipe] = []
         self._faulty: dict[str, Quantities] = {}
+        # The tensors that had made-up finite values in some faulty call.
+        self._refilled_in_faults: set[str] = set()
         # The first sound call for each combination of ranks.
         self._first_of_form: dict[object, Quantities] = {}
 
@@ -42,6 +45,9 @@ class ContractEvidence:
         self._read_sound_calls()
         self._sound.pop(call.key, None)
         self._faulty[call.key] = quantities_of(call)
+        tensors = call.tensors()
+        if all(tensor.fill not in NOT_FINITE for tensor in tensors.values()):
+            self._refilled_in_faults.update(path for path, tensor in tensors.items() if tensor.elements is None)
 
     def oddity(self, call: CallRecipe, is_faulty: bool) -> str | None:
         """How the call breaks the contract, if it does."""
@@ -49,7 +55,44 @@ class ContractEvidence:
             return None
         quantities = quantities_of(call)
         relation = next(self._kept(quantities, faults=int(is_faulty and call.key not in self._faulty)), None)
+        if relation is None and self._is_unchecked():
+            relation = next(self._departures(quantities), None)
         return relation and relation.describe(quantities)
+
+    def _is_unchecked(self) -> bool:
+        """Whether there are examples, and several calls of about their size were faulty."""
+        if not self._examples:
+            return False
+        limit = max(_SMALL_SIZE, 2 * max(map(_longest_axis, self._examples)))
+        return sum(_longest_axis(each) <= limit for each in self._faulty.values()) >= _FAULTS_OF_UNCHECKED_KERNEL
+
+    def _departures(self, call: Quantities) -> Iterator[Relation]:
+        """The plain relations of the examples that a call breaks.
+
+        A kernel that checks nothing survives many malformed calls, so sound calls do not refute these. A real defect
+        also shows on a call that keeps them.
+        """
+        for relation in broken_relations(call, [self._examples]):
+            if relation.right is not None and relation.right.kind == "given":
+                if relation.right.path in self._refilled_in_faults:
+                    yield relation
+            elif _is_plain(relation):
+                yield relation
+        for quantity, value in call.items():
+            given = [example[quantity] for example in self._examples if quantity in example]
+            # A number may be the bound of indices, and the columns of a tensor with chosen values may be its fields.
+            is_fields = quantity.kind == "size" and quantity.axis == quantity.rank - 1 > 0
+            if given and quantity.kind == "number" and type(value) is int and value < min(given):
+                yield Relation(ONE, quantity, shift=1 - min(given))
+            elif given and is_fields and value not in given and self._needs_its_values(quantity.path):
+                yield Relation(quantity, None, shift=value)
+
+    def _needs_its_values(self, path: str) -> bool:
+        """Whether a call that has the shapes of an example was faulty with other values in that tensor."""
+        given = Quantity("given", path)
+        sizes = [_sizes(example) for example in self._examples if example.get(given)]
+        refilled = (each for each in self._faulty.values() if not each.get(given, True))
+        return any(_sizes(each) in sizes for each in refilled)
 
     def relations_broken_by(self, call: CallRecipe) -> list[Relation]:
         """The relations of the contract that a faulty call breaks."""
@@ -89,6 +132,17 @@ class ContractEvidence:
 def _without_negative_indices(call: Quantities) -> Quantities:
     """A generated call may be sound by luck, so it does not prove that negative integers are valid."""
     return {quantity: max(0, value) if quantity.kind == "lowest" else value for quantity, value in call.items()}
+
+
+def _is_plain(relation: Relation) -> bool:
+    """A rank, an equality, or the bound of an index. Ratios and other differences are too often chance."""
+    if ONE in (relation.left, relation.right):
+        return False
+    return relation.is_about_rank or relation.is_about_values or (relation.factor, relation.shift) == (1, 0)
+
+
+def _sizes(call: Quantities) -> Quantities:
+    return {quantity: value for quantity, value in call.items() if quantity.kind == "size"}
 
 
 def _longest_axis(call: Quantities) -> float:

@@ -27,7 +27,8 @@ def check_operator(name: str, workers: Sequence[DeviceWorker], budget: Budget) -
         if operator.devices and not runs:
             has_run_only_fake = run_fake_only(operator, workers[0], budget, log)
         valid = {worker: run.nonempty_trials for worker in workers for run in runs if run.device == worker.device}
-        values = check_values(operator, valid, log, budget.calls, budget.timeout)
+        accepted = {run.device: run.search.valid for run in runs}
+        values = check_values(operator, valid, log, budget.calls, budget.timeout, accepted)
         log.confirm(budget.timeout)
     except Stopped:
         reason: UnknownReason | None = unknown_reasons.INTERRUPTED
