@@ -61,11 +61,13 @@ class SlowChecks:
 
     def _check_guard_pages(self, trials: Sequence[Trial[Returned]]) -> None:
         if self._worker.device == "cpu" and os.name == "posix":
-            dense = [t for t in trials if all(each.actual_layout == CONTIGUOUS for each in t.call.tensors().values())]
+            dense = [trial for trial in trials if _is_dense(trial)]
             self._run_until_death(experiments.GUARDED, _spread(dense, 2 + self._calls // _CALLS_PER_GUARDED_CALL))
 
     def _check_updates(self, trials: Sequence[Trial[Returned]]) -> None:
-        writable = [t for t in trials if not any(each.is_overlapping for each in t.call.tensors().values())]
+        # The copies that it compares with are dense, and a kernel may depend on that.
+        dense = [trial for trial in trials if _is_dense(trial)] or list(trials[:1])
+        writable = [t for t in dense if not any(each.is_overlapping for each in t.call.tensors().values())]
         self._run_until_death(experiments.UPDATE, _spread(writable, 2 + self._calls // _CALLS_PER_UPDATE))
 
     def _run_until_death(self, experiment: Experiment, calls: list[CallRecipe]) -> None:
@@ -98,6 +100,10 @@ def _spread(trials: Sequence[Trial[Returned]], number: int) -> list[CallRecipe]:
 def _is_ordinary(trial: Trial[Returned]) -> bool:
     tensors = trial.call.tensors().values()
     return all(each.is_ordinary for each in tensors) and not _has_repeats(trial)
+
+
+def _is_dense(trial: Trial[Returned]) -> bool:
+    return all(tensor.actual_layout == CONTIGUOUS for tensor in trial.call.tensors().values())
 
 
 def _has_repeats(trial: Trial[Returned]) -> bool:
