@@ -10,6 +10,7 @@ later releases of torch, on which it fails to import.
 """
 
 import argparse
+import re
 import subprocess
 import sys
 import tempfile
@@ -25,7 +26,7 @@ from measure_syntax import measure_syntax
 from schemachk.api.sources import load_runtime
 from schemachk.domain.release_numbers import minor, numeric_order
 from schemachk.errors import ProbeError
-from schemachk.runtimes.releases import DATA
+from schemachk.runtimes.releases import DATA, load_release
 from schemachk.runtimes.snapshot import to_document
 from schemachk.runtimes.tables import Tables, write_tables
 from schemachk.worker import start_worker
@@ -49,11 +50,26 @@ def measure(package, version, python):
     print(f"measured {runtime.build}: {len(runtime.operators)} operators")
     document = to_document(replace(runtime, exports=None, system_versions=None))
     if package == "torch":
+        if numeric_order(version) < (1, 13):
+            document["schemas"] = with_lost_marks(document["schemas"])
         document |= measure_release_facts(python)
         with start_worker(python) as worker:
             document["features"] |= worker.call("features.measure_noisy_features")
             document["export_features"] = document.get("export_features", {}) | worker.call("exported.saved_while_loop")
     return document
+
+
+def with_lost_marks(schemas):
+    """Before 1.13, torch prints `ScalarType` as `int`, and leaves out the alias annotation of a list's items.
+
+    A schema that differs from that of 1.13 only in those ways is taken to be the same, so that `diff` shows no change.
+    """
+
+    def as_printed_before(text):
+        return re.sub(r"\b(ScalarType|Layout|MemoryFormat)\b", "int", re.sub(r"\([\w!]+\)(?=\[\])", "", text))
+
+    complete = {as_printed_before(operator.text): operator.text for operator in load_release("torch", "1.13").operators}
+    return [complete.get(text, text) for text in schemas]
 
 
 def measure_release_facts(python):
