@@ -113,7 +113,7 @@ def test_only_torch_has_a_package_loader(write):
 
 
 def test_nothing_else_is_said_about_another_platform():
-    model = aoti_model(platform=Platform("linux", "aarch64"), proxy_calls=(SCALE,))
+    model = aoti_model(platform=Platform("linux", "riscv64"), proxy_calls=(SCALE,))
     assert rules(checked(model, "torch@2.7")) == ["platform-differs"]
 
 

@@ -56,6 +56,11 @@ def test_a_shim_is_explained_by_the_releases_that_have_it():
     assert "that no bundled torch has" in foreign.message and "--with" in foreign.fix
 
 
+def test_shims_of_several_releases_ask_for_the_newest():
+    (finding,) = checked(extension(library(SHIM, BY_NAME)), "torch@1.13").findings
+    assert finding.symbols == (BY_NAME, SHIM) and finding.fix.startswith("use torch 2.10 or newer")
+
+
 def test_a_shim_that_was_removed_names_its_releases():
     history = TorchHistory()
     rows = releases.load_release("torch", "2.3").exports.rows("aoti_torch_")

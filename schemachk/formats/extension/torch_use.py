@@ -56,6 +56,8 @@ def reason_to_skip(path: str) -> str | None:
 def _reason_to_skip_wheel(file: BinaryIO) -> str | None:
     from schemachk.containers.members import StreamingArchive
 
+    if file.read(2) != b"PK":
+        return "is named like a wheel, and is not a zip archive"
     with suppress(InputError):
         archive = StreamingArchive(file)
         if any(re.fullmatch(r"torch-[^/]+\.dist-info/WHEEL", name) for name in archive):

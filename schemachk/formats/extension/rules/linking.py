@@ -13,6 +13,7 @@ from schemachk.formats.extension.subjects import LinkedCode, LinkedLibrary, Link
 from schemachk.text import listing, quoted, ranges
 
 _REBUILD = "rebuild it against this runtime, or use the release that it was built for"
+_IN_NO_RELEASE = "that no bundled torch has, so it is a library's own or newer"
 GIVE_LIBRARY = "name the library that provides it with --with, or check the whole wheel"
 
 
@@ -58,20 +59,24 @@ def missing_shim(library: LinkedLibrary) -> Iterator[LinkFailure]:
         A library that calls torch_call_dispatcher, added in torch 2.10, on torch 2.9
     """
     history = library.code.history
-    symbols_by_cause = defaultdict(list)
+    added: dict[str, str] = {}
+    others = defaultdict(list)
     for symbol in library.resolution.missing_shims:
-        symbols_by_cause[_shim_origin(history.releases_exporting(symbol), history.minors)].append(symbol)
-    for (origin, fix), symbols in symbols_by_cause.items():
-        yield LinkFailure(f"{library.name} needs a C shim {origin}: {library.listed(symbols)}", fix, symbols)
-
-
-def _shim_origin(exporting: Sequence[str], all_releases: Sequence[str]) -> tuple[str, str]:
-    """Words for which releases have the shim, and the fix."""
-    if not exporting:
-        return "that no bundled torch has, so it is a library's own or newer", GIVE_LIBRARY
-    if list(exporting) == list(all_releases[-len(exporting) :]):
-        return f"added in {exporting[0]}", f"use torch {exporting[0]} or newer, or rebuild it against this runtime"
-    return f"that is only in {ranges(all_releases, exporting)}", _REBUILD
+        exporting = history.releases_exporting(symbol)
+        if exporting and list(exporting) == list(history.minors[-len(exporting) :]):
+            added[symbol] = exporting[0]
+        else:
+            others[ranges(history.minors, exporting)].append(symbol)
+    if added:  # one finding, because only the newest of those releases has them all
+        symbols = sorted(added, key=lambda symbol: -history.minors.index(added[symbol]))
+        newest, oldest = added[symbols[0]], added[symbols[-1]]
+        shims = f"a C shim added in {newest}" if newest == oldest else f"C shims added from {oldest} to {newest}"
+        fix = f"use torch {newest} or newer, or rebuild it against this runtime"
+        yield LinkFailure(f"{library.name} needs {shims}: {library.listed(symbols)}", fix, symbols)
+    for releases, symbols in others.items():
+        origin = f"that is only in {releases}" if releases else _IN_NO_RELEASE
+        message = f"{library.name} needs a C shim {origin}: {library.listed(symbols)}"
+        yield LinkFailure(message, _REBUILD if releases else GIVE_LIBRARY, symbols)
 
 
 @link_failures.rule("missing-symbol", "error")
