@@ -38,7 +38,7 @@ def follow(tmp_path, monkeypatch, cli):
         if command.startswith("cd "):
             os.chdir(command.removeprefix("cd "))
             return Result(0, "", "")
-        if command.startswith("schemachk "):
+        if command.startswith("schemachk ") and " > " not in command:
             words = arguments(command)
             return cli(*words, "--calls", "30") if words[0] == "conform" else cli(*words)
         done = subprocess.run(command, shell=True, capture_output=True, text=True)
