@@ -43,6 +43,15 @@ INSPECTED = {
     "unresolved": GAPS,
     **{key: [str] for key in ("delegates", "classes", "higher_order?", "methods?", "unstable_imports?", "schemas?")},
     **dict.fromkeys(("layout?", "saved_by?", "platform?", "device?", "instruction_set?"), TEXT),
+    "inputs": [
+        {
+            **dict.fromkeys(("method", "name", "type"), str),
+            **dict.fromkeys(("dtype", "device"), TEXT),
+            "shape": ([(int, str)], None),
+            "dim_order": ([int], None),
+        }
+    ],
+    **{key: [str] for key in ("dtypes", "devices", "external_data?")},
     "stable_abi?": bool,
     "shims?": [str],
     "system_versions?": [str],

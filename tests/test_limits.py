@@ -21,6 +21,7 @@ from tests.support import FIXTURES, ROOT
 STATED = """
     files:MAX_TEXT_BYTES schema.parser:MAX_SCHEMA_LENGTH schema.builder:MAX_TYPE_DEPTH schema.defaults:MAX_REPEAT
     containers.documents:MAX_DECODED_BYTES runtimes.exports:MAX_ROWS runtimes.kernel_yaml:MAX_KERNEL_KEYS
+    runtimes.selections:MAX_NAMES runtimes.linked_kernels:MAX_BYTES
 
     formats.recognise:MAX_NAMES domain.requirements:MAX_NAME_LENGTH rules.models.findings:MAX_FINDINGS
     containers.archive:MAX_INDEX_BYTES,MAX_MEMBER_BYTES,MAX_READ_BYTES
@@ -32,7 +33,8 @@ STATED = """
     formats.torchscript.reader_syntax:MAX_DECLARATION_PUNCTUATION,MAX_STATEMENT_BYTES,MAX_STATEMENT_PUNCTUATION
     formats.torchscript.reader_steps:MAX_ARGUMENTS,MAX_SLICED_ITEMS
     formats.export.reader:MAX_PROGRAMS,MAX_PROGRAM_BYTES,MAX_DECODED_PROGRAM_BYTES formats.export.reader_graph:MAX_KINDS
-    formats.executorch.reader:MAX_METHODS,MAX_DIMENSIONS
+    formats.executorch.reader:MAX_METHODS formats.executorch.reader_values:MAX_DIMENSIONS
+    formats.executorch.reader_data:MAX_DATA_FILES
 
     formats.extension.reader:MAX_LIBRARIES containers.members:MAX_INFLATED_BYTES,MAX_INFLATION
     containers.shared_library:MAX_SYMBOLS,MAX_HEADERS,MAX_TABLE_BYTES
