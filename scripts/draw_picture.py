@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.text import Text
 
 ROOT = Path(__file__).resolve().parent.parent
-COMMANDS = {"demo": "diff released.txt csrc", "lite": "check grouped_attention.ptl"}
+COMMANDS = {".": "diff example/before example/after", "fixtures/lite": "check attention.ptl"}
 WIDTH = 100
 
 
@@ -21,7 +21,7 @@ def picture():
     environment = {**os.environ, "PYTHONPATH": str(ROOT), "FORCE_COLOR": "1", "COLUMNS": str(WIDTH), "TERM": "xterm"}
     for folder, command in COMMANDS.items():
         line = [sys.executable, "-m", "schemachk", *shlex.split(command)]
-        output = subprocess.run(line, cwd=ROOT / "fixtures" / folder, env=environment, capture_output=True, text=True)
+        output = subprocess.run(line, cwd=ROOT / folder, env=environment, capture_output=True, text=True)
         console.print(Text(f"$ schemachk {command}", "bold"), Text.from_ansi(output.stdout + output.stderr), sep="\n")
     # Remove the web fonts, so that the picture loads nothing from the network.
     return re.sub(r"(?s)\s*(@font-face \{.*?\}|<!--.*?-->)", "", console.export_svg(title="schemachk", unique_id="s"))

@@ -48,6 +48,8 @@ def _lines(found: History) -> Iterator[Line]:
         if with_kernel:
             yield detail("ExecuTorch kernel", ranges(executorch_releases, with_kernel))
         yield BLANK
+    if not found.executorch:
+        yield detail("ExecuTorch", "no bundled release has a kernel; exporting may replace the operator", indent=0)
     yield line(f"{count(len(names), 'overload')}, in the wheels of torch {torch_releases[0]} to {torch_releases[-1]}")
 
 
