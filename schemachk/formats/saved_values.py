@@ -68,7 +68,9 @@ def saved_values(objects: Iterable[Opaque]) -> SavedValues:
         needed.add(features.META_TENSOR)
     needed |= {features.unknown_global(maker) for maker in makers if not _KNOWN_MAKER.fullmatch(maker)}
     dtypes = {_STORAGES.get(name) or name.removeprefix("torch.").removesuffix("Storage").lower() for name in storages}
-    return SavedValues(*(tuple(sorted(kind)) for kind in (dtypes, devices, needed, types, enums)))
+    return SavedValues(
+        tuple(sorted(dtypes)), tuple(sorted(devices)), tuple(sorted(needed)), tuple(sorted(types)), tuple(sorted(enums))
+    )
 
 
 def saved_device(value: object) -> str | None:

@@ -133,7 +133,7 @@ class _SavedCode:
         # A submodule is declared as an attribute, and a function is given a short name before it is called.
         naming = re.compile(rb'(?<!\w)(\w{1,1000})(?:"\] =| :| =) %s$' % name, re.MULTILINE)
         for holder, text in self._texts.items():
-            if module in text and (match := naming.search(text)):
-                use = rb"\(_?%s\d*\)\.%s\(" % (match[1], function) if owner else rb"\b%s\(" % match[1]
-                if found := re.compile(use).search(text, match.end()):
+            if module in text and (named := naming.search(text)):
+                use = rb"\(_?%s\d*\)\.%s\(" % (named[1], function) if owner else rb"\b%s\(" % named[1]
+                if found := re.compile(use).search(text, named.end()):
                     yield holder, found.end() - 1

@@ -42,13 +42,13 @@ def measure_features() -> dict[str, bool]:
 def measure_noisy_features() -> dict[str, bool]:
     """torch prints a warning from C++ for this one, so only `scripts/add_release.py` tries it."""
     zero = _tensor(0, (1,))
-    sparse = (_SPARSE_CSR, (1, 1), False, _tensor(2, (2,)), zero, zero, {})
+    sparse: object = (_SPARSE_CSR, (1, 1), False, _tensor(2, (2,)), zero, zero, {})
     return {"sparse-csr-tensor": succeeds(_constant, pickled_call(_REBUILD_SPARSE, sparse))}
 
 
 def trials() -> dict[str, Callable[[], object]]:
     """Both loaders share the reader of pickles, so the trials of tensors use the lite one, which every release has."""
-    sparse = (_SPARSE_COO, (1,), False, _tensor(0, (1, 1)), _tensor(0, (1,)), {})
+    sparse: object = (_SPARSE_COO, (1,), False, _tensor(0, (1, 1)), _tensor(0, (1,)), {})
     return {
         "sparse-tensor": partial(_constant, pickled_call(_REBUILD_SPARSE, sparse)),
         "meta-tensor": partial(_constant, _tensor(0, (1,), device="meta")),

@@ -27,11 +27,11 @@ def missing_dtype(needed: NeededDtype) -> Iterator[Problem]:
     """
     call = needed.call
     use = f"the model {'passes the dtype' if call else 'holds tensors of the dtype'} {needed.name}"
-    if needed.number is None or needed.count is None:
+    if needed.number is None or needed.available is None:
         message = f"{use}, and whether this runtime has it is not known"
         fix = "upgrade schemachk" if needed.number is None else TAKE_SNAPSHOT
         yield Problem(message, fix, call and call.operator, is_certain=False)
-    elif needed.number >= needed.count:
+    elif needed.number >= needed.available:
         message, fix = f"{use}, which this runtime lacks", "use an older dtype in the model, or a newer runtime"
         yield call.problem(message, fix, needed.number) if call else Problem(message, fix, fails_at="load")
 

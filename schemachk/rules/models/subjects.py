@@ -274,11 +274,11 @@ needed_kernels = CheckRules[NeededKernel](_RULES)
 
 
 class NeededDtype(NamedTuple):
-    """A dtype that a `call` passes, or else that a saved tensor has. The runtime has the first `count` dtypes."""
+    """A dtype that a `call` passes, or else that a saved tensor has. The runtime has `available` dtypes."""
 
     name: str
     number: int | None
-    count: int | None
+    available: int | None
     call: RunningCall | None = None
 
 
