@@ -120,6 +120,8 @@ class Runtime:
     export_features: Mapping[str, bool] = field(default_factory=dict)
     # For an app that cannot load any format but those of the lite interpreter.
     has_only_lite_interpreter: bool = False
+    # For a build that has only the operators of a list, and so may lack any that its release has.
+    is_selective_build: bool = False
     # What each ExecuTorch kernel did in the trial calls, by operator, in the rows that `KernelTable` reads.
     measured_kernels: Mapping[str, Sequence[str]] | None = None
     # The symbol versions, such as `GLIBC_2.28`, that each system library of a live runtime's machine defines.

@@ -54,6 +54,8 @@ def missing_operator(needed: NeededOperator) -> Iterator[Problem]:
         return
     operators = needed.runtime.operators
     message, fix = _describe_missing(needed.name, operators)
+    if needed.runtime.is_selective_build and namespace_of(needed.name) in ("aten", "prim", "quantized"):
+        message, fix = "this build did not select it", "add it to the build's operators, or replace it in the model"
     is_certain = needed.is_certain
     if _may_be_unread(needed.name, operators):
         message += ", unless it is among the declarations that could not be read"
