@@ -61,7 +61,12 @@ def compare_sources(
         require_operators(before.runtime, old)
     if not after.runtime.operators.gaps:
         require_operators(after.runtime, new)
+    scope = scope._replace(is_between_releases=_is_release(before.runtime) and _is_release(after.runtime))
     comparison = compare_loaded(before, after, scope, has_default_consumers=consumers is None)
+    if scope.is_between_releases or (before.scan is None) != (after.scan is None):
+        from schemachk.api.change_advice import with_advice
+
+        comparison = comparison._replace(findings=with_advice(comparison.findings, (old, before), (new, after), scope))
     if _records_unread_code(before) and _records_unread_code(after):
         comparison = with_unread_changes(comparison, before.runtime.operators)
     if after.scan is None or not comparison.findings:
@@ -93,6 +98,11 @@ def with_unread_changes(comparison: Comparison, old: OperatorSet) -> Comparison:
 def is_undecided(finding: ChangeFinding) -> bool:
     """Whether the finding says that something could not be compared. Any such finding makes the exit status 3."""
     return operator_unresolved.made(finding) or unread_code_changed.made(finding)
+
+
+def _is_release(runtime: Runtime) -> bool:
+    """Whether it is torch or ExecuTorch as released, with no operators of the user's."""
+    return runtime.build is not None and not runtime.build.imports and not runtime.build.libraries
 
 
 def _records_unread_code(side: LoadedSource) -> bool:

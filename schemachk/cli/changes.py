@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from schemachk.cli.outcome import Outcome, add_finding_options
@@ -20,11 +20,13 @@ from schemachk.text import count, listing
 if TYPE_CHECKING:
     from schemachk.api.changes import Comparison
     from schemachk.domain.operators import Gap
+    from schemachk.location import Location
 
 # It says to stage the break, because after a failed `git commit -a` nothing is staged.
 _HOW_TO_ACCEPT = (
     'If a break is intended, stage it, run `schemachk hook --accept "REASON"`, and stage the file that this writes.'
 )
+_FORWARD = "Forward means that a call written for OLD is saved or built under NEW, and then runs on OLD."
 _NOT_ACCEPTED = "--accept covers changes of operators. The calls, kernels and declarations above must be corrected."
 
 
@@ -68,10 +70,12 @@ def change_outcome(
     arguments: Namespace,
     compared: str = "",
     is_partial: bool = False,
+    read_lines: Callable[[Sequence[Finding]], Mapping[Location, str]] | None = None,
 ) -> Outcome:
     """`notes` are printed above the summary line. `compared` is the part of that line that names the two sides.
 
     `is_partial` means that some findings were left out, so an allow entry that covers none may still be needed.
+    `read_lines` gives the source line of each of the findings, where that is known.
     """
     from schemachk.api.changes import is_undecided
 
@@ -88,15 +92,18 @@ def change_outcome(
     totals = tally(findings, len(gaps))
 
     def lines() -> Iterator[Line]:
-        yield from change_lines(changes, arguments.verbose)
-        yield from lint_lines(mistakes, arguments.verbose)
+        reported_calls = {(finding.operator, finding.location) for finding in mistakes}
+        yield from change_lines(changes, arguments.verbose, comparison.scope.is_between_releases, reported_calls)
+        yield from lint_lines(mistakes, arguments.verbose, read_lines(mistakes) if read_lines else {})
         yield from gap_lines(shown_gaps)
         yield from notes
+        if any(direction == "forward" for finding in changes for direction, _ in finding.chosen_faults):
+            yield line(_FORWARD)
         if arguments.command == "hook" and reaches(changes, "error"):
             yield line(_HOW_TO_ACCEPT)
         if arguments.accept and reaches(mistakes, arguments.fail_on):
             yield line(_NOT_ACCEPTED)
-        yield line(f"{checked}: ", (totals, "bold"))
+        yield line((totals, "bold"), f"; {checked}", hang=4)
 
     return Outcome(
         {"findings": findings, "checked": comparison.checked, "unresolved": gaps},
@@ -104,21 +111,32 @@ def change_outcome(
         findings,
         has_unknown=any(map(is_undecided, changes)),
         gaps=shown_gaps,
-        summary=f"{checked}: {totals}",
+        summary=f"{totals}; {checked}",
     )
 
 
 def _describe_scope(comparison: Comparison) -> str:
     scope = comparison.scope
-    description = f"{listing(scope.directions)}, for {listing(scope.consumers)}"
+    description = f"{listing(scope.directions)} for {listing(scope.consumers)}"
     return f"{description} (and executorch, for its YAML)" if scope.executorch else description
 
 
 def _notice_stale_entries(policy: Policy, comparison: Comparison) -> None:
-    if policy.settings.allow:
-        from schemachk.api.explain import rules_of
+    """An entry that covers nothing here may be needed against an older baseline, so that alone is no reason to warn."""
+    unused = list(policy.unused_entries().values())
+    if not unused:
+        return
+    from schemachk.api.explain import rules_of
+    from schemachk.config.stale_entries import PresentOperators
+    from schemachk.rules.changes.operators import operator_removed
 
-        policy.notice_stale([None, *(rule.id for rule in rules_of("diff"))], comparison.new.operators.definitions)
+    rules = {None, *(rule.id for rule in rules_of("diff"))}
+    present = PresentOperators(comparison.new.operators, unused)
+    for entry in unused:
+        if entry.rule in rules and present.contradict(entry, [operator_removed.id]):
+            policy.warn_stale(entry, "it does not describe the operator as it is now")
+        elif entry.rule is None and present.has_namespace_of(entry) and not present.has_match(entry):
+            policy.warn(f"the allow entry for `{entry.operator}` matches no operator, and may be stale", entry.location)
 
 
 def _accept_breaks(findings: Sequence[Finding], arguments: Namespace) -> list[Finding]:
@@ -135,6 +153,7 @@ def _accept_breaks(findings: Sequence[Finding], arguments: Namespace) -> list[Fi
     path = accept(breaks, arguments.accept, policy.settings)
     policy.settings = policy.settings._replace(file=path)
     policy.allowed += [Allowed(finding, arguments.accept) for finding in breaks]
-    show([line(f"accepted {count(len(breaks), 'break')} in {path}")], sys.stderr)
+    next_step = "; stage that file with `git add`" if arguments.command == "hook" else ""
+    show([line(f"added {count(len(breaks), 'break')} to the allow list in {path}{next_step}")], sys.stderr)
     accepted = set(breaks)
     return [finding for finding in findings if finding not in accepted]

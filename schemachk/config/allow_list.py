@@ -65,10 +65,10 @@ class AllowList:
 def _key(fields: Sequence[str], values: Sequence[str | None]) -> Hashable:
     """The values of the chosen fields. `values` has one for each of `_FIELDS`."""
     by_field = dict(zip(_FIELDS, values, strict=True))
-    return tuple(_parsed(by_field[field]) if field == "schema" else by_field[field] for field in fields)
+    return tuple(comparable_schema(by_field[field]) if field == "schema" else by_field[field] for field in fields)
 
 
-def _parsed(schema: str | None) -> Hashable:
+def comparable_schema(schema: str | None) -> Hashable:
     """Parsed schemas are equal whatever their spelling. An invalid one is compared as text."""
     from schemachk.schema.parser import parse_schema
 

@@ -41,13 +41,19 @@ class Policy:
 
         A pattern without a rule declares operators unstable, so it is in use for as long as it matches one of them.
         """
-        used = {index for group in self._used for index in group.indices}
-        unused = [entry for index, entry in enumerate(self._allow_list.entries) if index not in used]
-        unused = [entry for entry in unused if entry.rule in rules]
+        unused = [entry for entry in self.unused_entries().values() if entry.rule in rules]
         patterns = self._allow_list.patterns_in_use(operators) if any(map(_declares_unstable, unused)) else set()
         for entry in unused:
             if not (_declares_unstable(entry) and entry.operator in patterns):
-                self._notice(entry, "is stale: it covers no finding here")
+                self.warn_stale(entry, "it covers no finding here")
+
+    def unused_entries(self) -> dict[int, AllowEntry]:
+        """The entries that have covered no finding so far, by their index in the configuration."""
+        used = {index for group in self._used for index in group.indices}
+        return {index: entry for index, entry in enumerate(self._allow_list.entries) if index not in used}
+
+    def warn_stale(self, entry: AllowEntry, cause: str) -> None:
+        self._notice(entry, f"is stale: {cause}; `schemachk prune` removes stale entries")
 
     def _allowing(self, finding: Finding) -> AllowEntry | None:
         """The first entry that covers the finding and has not expired. If all have expired, each gets one warning."""

@@ -11,6 +11,7 @@ from schemachk.errors import Error
 from schemachk.location import Location
 from schemachk.report.details import Detail, consequences, is_only_a_note
 from schemachk.report.lines import visible
+from schemachk.report.schema_changes import changed_schemas
 from schemachk.results.conform import KernelFinding
 from schemachk.results.diff import ChangeFinding
 from schemachk.results.finding import Allowed, Finding, Severity
@@ -73,10 +74,10 @@ def details(finding: Finding) -> Iterator[Detail]:
     if finding.original_severity not in (None, finding.severity):
         yield Detail("severity", text=f"changed from {finding.original_severity} by the configuration")
     if isinstance(finding, ChangeFinding):
-        if finding.old_schema != finding.new_schema:
-            sides = (("old", finding.old_schema), ("new", finding.new_schema))
-            yield from (Detail(label, code=schema) for label, schema in sides if schema)
+        yield from (Detail(label, code="".join(text for text, _ in words)) for label, words in changed_schemas(finding))
         yield from consequences(finding)
+        if finding.callers:
+            yield Detail("callers", text=", ".join(map(str, finding.callers)))
         return
     if isinstance(finding, KernelFinding):
         yield Detail("call", code=finding.call)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 from collections.abc import Iterable, Iterator
 from textwrap import TextWrapper
@@ -14,6 +15,8 @@ from schemachk.report.lines import Line, Span
 
 _USUAL_WIDTH = 80
 _SENSIBLE_WIDTHS = range(10, 10_000)
+_CODE_SPAN = re.compile(r"`[^`]*`")
+_MAX_UNBROKEN = 32
 
 
 def make_console(stream: TextIO) -> Console:
@@ -42,6 +45,7 @@ def _wrap(line: Line, width: int) -> Iterator[Span]:
     rows = [whole]
     if line.hang is not None and line.indent + len(whole) > width:
         wrapper = TextWrapper(width, " " * line.indent, margin, break_long_words=False, break_on_hyphens=False)
+        whole = _CODE_SPAN.sub(_unbreakable, whole)
         rows = [row.strip(" ") for row in wrapper.wrap(whole)]
     end = 0
     for number, row in enumerate(rows):
@@ -50,6 +54,11 @@ def _wrap(line: Line, width: int) -> Iterator[Span]:
         yield (margin if number else " " * (line.indent + start)), ""
         yield from _slice(line.spans, start, end)
         yield "\n", ""
+
+
+def _unbreakable(code: re.Match[str]) -> str:
+    """A short piece of code stays on one line. The result is only measured, and never printed."""
+    return code[0].replace(" ", "_") if len(code[0]) <= _MAX_UNBROKEN else code[0]
 
 
 def _slice(spans: Iterable[Span], start: int, end: int) -> Iterator[Span]:

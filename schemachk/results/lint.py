@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from schemachk.results.finding import Finding
+from schemachk.errors import SchemaError
+from schemachk.results.finding import NOT_IN_JSON, Finding
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -12,6 +13,8 @@ class LintFinding(Finding):
     """A finding of `lint`. `schema` is the text as written, or None if the finding has no declaration."""
 
     schema: str | None
+    # Set if the schema cannot be parsed, so that a report can point at the mistake.
+    syntax_error: SchemaError | None = field(default=None, repr=False, compare=False, metadata=NOT_IN_JSON)
 
     @property
     def is_about_a_use(self) -> bool:

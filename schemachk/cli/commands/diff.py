@@ -9,16 +9,26 @@ examples:
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache
 
 from schemachk.api.changes import Comparison, compare_sources
 from schemachk.cli.changes import add_change_options, change_outcome, chosen_scope
 from schemachk.cli.outcome import Outcome
+from schemachk.domain.operators import OperatorSet
 from schemachk.errors import Error
+from schemachk.files import read_text
 from schemachk.loading.parse import parse_pair, split_range
-from schemachk.loading.source import Source
+from schemachk.loading.source import CodeOnDisk, Source
+from schemachk.location import Location
 from schemachk.report.lines import Line, detail, line
-from schemachk.text import count
+from schemachk.results.finding import Finding
+from schemachk.schema.types import CLASS_PREFIX
+from schemachk.text import count, listing
+
+_USED_BY_HINT = "To see only what affects your Python code or saved models, add `--used-by PATH`."
+_MAX_SOURCE_LINE = 160
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -42,8 +52,12 @@ def run(arguments: Namespace) -> Outcome:
     if arguments.used_by:
         return _run_for_uses(old, new, arguments)._replace(checked=new.label)
     comparison = compare_sources(old, new, *chosen_scope(arguments), arguments.policy.settings)
-    notes = list(_notes(comparison, old, new))
-    outcome = change_outcome(comparison, comparison.left_behind, comparison.new.operators.gaps, notes, arguments)
+    notes = list(_notes(comparison, old, new, arguments.verbose))
+    if comparison.scope.is_between_releases and comparison.findings:
+        notes.append(line(_USED_BY_HINT))
+    gaps = comparison.new.operators.gaps
+    read_lines = _lines_on_disk if isinstance(new, CodeOnDisk) else None
+    outcome = change_outcome(comparison, comparison.left_behind, gaps, notes, arguments, read_lines=read_lines)
     return outcome._replace(checked=new.label)
 
 
@@ -57,19 +71,38 @@ def _run_for_uses(old: Source, new: Source, arguments: Namespace) -> Outcome:
     used = restrict(comparison, usage)
     read = f"{count(usage.python_files, 'Python file')} and {count(usage.models, 'saved model')}"
     rest = f"{count(used.unreached, 'other change')} did not affect the {count(len(usage.uses), 'use')} in {read}"
-    notes = [*_notes(comparison, old, new), line(rest)]
+    notes = [*_notes(comparison, old, new, arguments.verbose), line(rest)]
     gaps = [*comparison.new.operators.gaps, *used.gaps]
     outcome = change_outcome(used.comparison, (), gaps, notes, arguments, is_partial=True)
     document = {**outcome.document, "unresolved": gaps, "unreached": used.unreached}
     return outcome._replace(document=document, has_unknown=outcome.has_unknown or bool(used.gaps))
 
 
-def _notes(comparison: Comparison, old: Source, new: Source) -> Iterator[Line]:
-    """What was compared, and what could not be."""
+def _notes(comparison: Comparison, old: Source, new: Source, verbose: bool) -> Iterator[Line]:
+    """Which builds were compared, and what could not be."""
     for side, source, runtime in (("old", old, comparison.old), ("new", new, comparison.new)):
-        yield detail(side, source.label, f" ({runtime.build})" if runtime.build else "", indent=0)
+        if runtime.build:
+            yield detail(side, f"{source.label} ({runtime.build})", indent=0)
     sides = comparison.old.operators, comparison.new.operators
-    if not all(operators.kernels for operators in sides):
-        yield detail("not compared", "kernels and custom classes, which a snapshot would record", indent=0)
-    elif any(operators.classes is None for operators in sides):
-        yield detail("not compared", "custom classes, which a snapshot would record", indent=0)
+    missing = []
+    if not all(side.kernels for side in sides) and (verbose or any(side.kernels for side in sides)):
+        missing.append("kernels")
+    if any(side.classes is None for side in sides) and (verbose or any(map(_has_classes, sides))):
+        missing.append("custom classes")
+    if missing:
+        yield detail("not compared", f"{listing(missing)}, which a snapshot would record", indent=0)
+
+
+def _has_classes(operators: OperatorSet) -> bool:
+    return bool(operators.classes) or any(CLASS_PREFIX in operator.text for operator in operators)
+
+
+def _lines_on_disk(findings: Sequence[Finding]) -> dict[Location, str]:
+    """The source line of each finding, unless it is too long to help."""
+    rows_of = cache(lambda path: read_text(path).split("\n"))
+    lines = {}
+    for location in (finding.location for finding in findings):
+        if location and location.line:
+            with suppress(Error, IndexError):
+                lines[location] = rows_of(location.file)[location.line - 1].strip()
+    return {location: text for location, text in lines.items() if 0 < len(text) <= _MAX_SOURCE_LINE}

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from schemachk.results.diff import CallFault
 from schemachk.rules.changes.change import Change, for_all
-from schemachk.rules.changes.replay import CallFault, shortest_call
+from schemachk.rules.changes.replay import shortest_call
 from schemachk.rules.changes.rule_sets import (
     argument_rules,
     schema_rules,
@@ -16,7 +17,8 @@ from schemachk.schema.types import Alias, OptionalType, Type, walk
 from schemachk.text import quoted
 
 _CAVEAT = "callers break only if the kernel changed with it"
-_FIX = "if this only corrects the annotation, accept it; otherwise give the new behaviour its own operator"
+_FIX = "use `--accept` if this only corrects the annotation; if not, give the new behaviour its own operator"
+_FOR_CALLERS = "check the code that uses the tensor after the call"
 
 
 def _aliases(type_: Type) -> list[Alias | None]:
@@ -34,7 +36,7 @@ def _writes_more(one: Type, other: Type) -> bool:
 
 def _silent_change(schema: Schema, message: str, effect: str, detail: str | None = None) -> Change:
     fault = CallFault(shortest_call(schema), effect, is_silent=True)
-    return Change(f"{message} ({_CAVEAT})", _FIX, faults=for_all(fault), detail=detail)
+    return Change(f"{message} ({_CAVEAT})", _FIX, faults=for_all(fault), detail=detail, for_callers=_FOR_CALLERS)
 
 
 @argument_rules.rule("write-added", "error")

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from schemachk.results.diff import CallFault
 from schemachk.rules.changes.change import Change, for_all
-from schemachk.rules.changes.replay import BACKWARD, CallFault, shortest_call
+from schemachk.rules.changes.replay import BACKWARD, shortest_call
 from schemachk.rules.changes.rule_sets import (
     argument_rules,
     schema_rules,
@@ -17,6 +18,7 @@ from schemachk.schema.types import without_aliases
 from schemachk.text import quoted
 
 _NEW_OVERLOAD = "add the new form as another overload"
+_SAMPLE_DEFAULTS = {"int": "0", "SymInt": "0", "Scalar": "0", "float": "0.0", "bool": "False", "str": '""'}
 
 
 @schema_rules.rule("argument-added", "error")
@@ -42,15 +44,25 @@ def argument_added(pair: SchemaPair) -> Iterator[Change]:
         displaced = [pair.old.arguments[later].name for later in range(position, first_out) if later in pair.new_index]
         if argument.default is None:
             message = f"required argument `{argument}` was added"
-            fix = f"give it a default and put it last, or {_NEW_OVERLOAD}; callers must otherwise pass it"
+            move = f", and move it after `{displaced[-1]}`" if displaced else ""
+            fix, for_callers = f"give it a default, such as `{_with_default(argument)}`{move}", "pass it in every call"
         elif displaced:
             message = f"argument `{argument}` was inserted before `{displaced[0]}`"
-            fix = f"move it after `{displaced[-1]}`, or update positional callers and save the models again"
+            fix, for_callers = f"move it after `{displaced[-1]}`", "pass the later arguments by keyword"
         else:
             message = f"argument `{argument}` was added"
-            fix = f"rebuild compiled callers and export ExecuTorch programs again, or {_NEW_OVERLOAD}"
+            fix, for_callers = _NEW_OVERLOAD, "keep the calls as they are"
         key = argument_kind(argument), bool(displaced)
-        yield Change(message, fix, pair.rearranged(arguments), detail=argument.name, replay_key=key)
+        isolated = pair.rearranged(arguments)
+        yield Change(message, fix, isolated, detail=argument.name, replay_key=key, for_callers=for_callers)
+
+
+def _with_default(argument: Argument) -> str:
+    """The argument with some default that torch accepts."""
+    type_ = str(argument.type)
+    if type_ in _SAMPLE_DEFAULTS:
+        return f"{argument}={_SAMPLE_DEFAULTS[type_]}"
+    return f"{type_.removesuffix('?')}? {argument.name}=None"
 
 
 @schema_rules.rule("argument-removed", "error")
@@ -70,10 +82,11 @@ def argument_removed(pair: SchemaPair) -> Iterator[Change]:
             continue
         yield Change(
             f"argument `{argument}` was removed",
-            "keep accepting it, or stop passing it and save the models again",
+            "keep accepting it",
             pair.rearranged([other for other in indices if other != index]),
             detail=argument.name,
             replay_key=argument_kind(argument),
+            for_callers="stop passing it",
         )
 
 
@@ -96,8 +109,9 @@ def arguments_reordered(pair: SchemaPair) -> Iterator[Change]:
         message = f"the order of {quoted(before)} changed to {quoted(after)}"
         yield Change(
             message if len(before) <= 4 else f"the arguments from `{before[0]}` to `{before[-1]}` changed places",
-            "restore the order, or update positional callers and save the models again",
+            "restore the order",
             pair.rearranged([moves.get(index, index) for index in range(len(names))]),
+            for_callers="pass these arguments by keyword",
         )
 
 
@@ -118,7 +132,8 @@ def varargs_changed(pair: SchemaPair) -> Iterator[Change]:
         if pair.old.is_vararg:
             longer = call.removesuffix(")") + ("more)" if call.endswith("()") else ", more)")
             faults |= for_all(CallFault(longer, "passes a value that nothing takes"), BACKWARD)
-        yield Change(f"`...` was {'removed' if pair.old.is_vararg else 'added'}", _NEW_OVERLOAD, faults=faults)
+        message = f"`...` was {'removed' if pair.old.is_vararg else 'added'}"
+        yield Change(message, _NEW_OVERLOAD, faults=faults, for_callers="pass only the named arguments")
 
 
 @argument_rules.rule("argument-renamed", "error")
@@ -136,8 +151,9 @@ def argument_renamed(pair: ArgumentPair) -> Iterator[Change]:
     if pair.old.name != pair.new.name:
         yield Change(
             f"argument `{pair.old.name}` was renamed to `{pair.new.name}`",
-            "keep the old name, or update keyword callers and save the models again",
+            "keep the old name",
             pair.changing_only(name=pair.new.name),
+            for_callers="use the new name in calls",
         )
 
 
@@ -153,8 +169,8 @@ def argument_made_keyword_only(pair: ArgumentPair) -> Iterator[Change]:
         + demo::pool(Tensor x, *, int size=2) -> Tensor
     """
     if pair.new.kwarg_only and not pair.old.kwarg_only:
-        fix = "move it back before `*`, or pass it by keyword and save the models again"
-        yield Change(f"argument `{pair.new.name}` became keyword-only", fix, pair.changing_only(kwarg_only=True))
+        message, isolated = f"argument `{pair.new.name}` became keyword-only", pair.changing_only(kwarg_only=True)
+        yield Change(message, "move it back before `*`", isolated, for_callers="pass it by keyword")
 
 
 @argument_rules.rule("argument-made-positional", "error")
@@ -194,8 +210,9 @@ def argument_type_changed(pair: ArgumentPair) -> Iterator[Change]:
             risks = for_all(fault, [("backward", "python"), ("backward", "export")])
         yield Change(
             f"type of `{pair.new.name}` changed from `{old}` to `{new}`",
-            f"keep `{old}` and {_NEW_OVERLOAD}, or update callers and save the models again",
+            f"keep `{old}` and {_NEW_OVERLOAD}",
             pair.changing_only(type=pair.new.type),
+            for_callers=f"pass a value of type `{new}`",
             risks=risks,
         )
 
@@ -214,9 +231,9 @@ def default_changed(pair: ArgumentPair) -> Iterator[Change]:
     if old is not None and new is not None and not have_one_default(pair.old, pair.new):
         yield Change(
             f"default of `{pair.new.name}` changed from {old} to {new}",
-            "keep the default, and offer the new value through another overload; "
-            f"or pass {pair.new.name}={old} and save the models again",
+            "keep the default, and offer the new value through another overload",
             pair.changing_only(default=new),
+            for_callers=f"pass `{pair.new.name}={old}`",
         )
 
 
@@ -232,9 +249,8 @@ def default_removed(pair: ArgumentPair) -> Iterator[Change]:
     """
     if pair.old.default is not None and pair.new.default is None:
         message = f"argument `{pair.new.name}` lost its default of {pair.old.default}"
-        yield Change(
-            message, "keep the default, or pass the value and save the models again", pair.changing_only(default=None)
-        )
+        for_callers = f"pass `{pair.new.name}={pair.old.default}`"
+        yield Change(message, "keep the default", pair.changing_only(default=None), for_callers=for_callers)
 
 
 @argument_rules.rule("default-added", "error")

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Mapping
 from typing import NamedTuple
 
-from schemachk.rules.changes.replay import EVERYONE, Audience, CallFault
+from schemachk.results.diff import Audience, CallFault
+from schemachk.rules.changes.replay import EVERYONE
 from schemachk.rules.changes.schema_pairs import SchemaPair
 
 
@@ -28,6 +29,8 @@ class Change(NamedTuple):
     detail: str | None = None
     # When one operator has very many changes, those with the same rule and the same key are replayed only once.
     replay_key: Hashable = None
+    # What callers can do if the change stays. `fix` is what the operator's author can do.
+    for_callers: str = ""
 
 
 def for_all(fault: CallFault, audiences: Iterable[Audience] = EVERYONE) -> dict[Audience, CallFault]:

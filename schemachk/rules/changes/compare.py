@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 from schemachk.domain.operators import OperatorSet
 from schemachk.domain.runtime import Runtime
-from schemachk.results.diff import DIRECTIONS, Breaks, ChangeFinding, Consumer, Direction
+from schemachk.results.diff import DIRECTIONS, Audience, Breaks, CallFault, ChangeFinding, Consumer, Direction
 from schemachk.results.finding import Severity, most_severe_first
 from schemachk.rule import Rule
 from schemachk.rules.changes.change import Change
-from schemachk.rules.changes.operator_pairs import OperatorPair, find_successors, pair_operators
-from schemachk.rules.changes.replay import EVERYONE, Audience, CallFault
+from schemachk.rules.changes.fixes import full_fix
+from schemachk.rules.changes.operator_pairs import OperatorPair, find_renames, pair_operators
+from schemachk.rules.changes.replay import EVERYONE
 from schemachk.rules.changes.rule_sets import OperatorChange, RuntimePair, operator_rules, runtime_rules
 from schemachk.rules.changes.schema_changes import schema_changes
 from schemachk.rules.changes.schema_pairs import pair_schemas
@@ -22,13 +23,19 @@ from schemachk.rules.changes.script_fallback import ScriptFallbacks
 from schemachk.rules.changes.unresolved import UnreadOperator, gaps_that_may_define, unread_operator_rules
 from schemachk.schema.model import base_name_of
 
+_PYTHON: Audience = ("backward", "python")
+
 
 class DiffScope(NamedTuple):
-    """The consumers and directions whose breaks are errors. ExecuTorch counts for the operators in `executorch`."""
+    """The consumers and directions whose breaks are errors. ExecuTorch counts for the operators in `executorch`.
+
+    With `is_between_releases`, the user calls the operators and cannot change them.
+    """
 
     consumers: tuple[Consumer, ...]
     directions: tuple[Direction, ...]
     executorch: frozenset[str] = frozenset()
+    is_between_releases: bool = False
 
     def covers(self, audience: Audience, operator: str | None) -> bool:
         direction, consumer = audience
@@ -68,16 +75,15 @@ def _set_aside_unresolved(
 def _operator_findings(
     pairs: list[OperatorPair], old: OperatorSet, new: OperatorSet, scope: DiffScope
 ) -> Iterator[ChangeFinding]:
-    successors = find_successors(pairs)
+    successors, lookalikes = find_renames(pairs)
     renamed = set(successors.values())
     has_overloads = cache(lambda base_name: bool(new.overloads(base_name)))
     # Backward, a call that was saved under OLD runs on NEW. Forward, it is the reverse.
     fallbacks = {"backward": ScriptFallbacks(new), "forward": ScriptFallbacks(old)}
     for pair in pairs:
         if pair.old:
-            subject = OperatorChange(
-                pair.old, pair.new, has_overloads(base_name_of(pair.old.name)), successors.get(pair.old)
-            )
+            has_others = pair.new is not None or has_overloads(base_name_of(pair.old.name))
+            subject = OperatorChange(pair.old, pair.new, has_others, successors.get(pair.old), lookalikes.get(pair.old))
         elif pair.new in renamed:  # the finding of the removed operator names it
             continue
         else:
@@ -91,9 +97,22 @@ def _operator_findings(
             audience: Audience = (direction, "torchscript")
             if saved and _is_refused(changes, pair, audience) and fallbacks[direction].exists_for(saved):
                 spared.add(audience)
+        is_ambiguous = pair.old is not None and _has_rivals(pair.old.name, new)
         for rule, change in changes:
             faults = {audience: fault for audience, fault in change.faults.items() if audience not in spared}
+            if is_ambiguous and _PYTHON in faults:
+                faults[_PYTHON] = _naming_default(faults[_PYTHON])
             yield _finding(rule, change._replace(faults=faults), pair, scope)
+
+
+def _has_rivals(name: str, new: OperatorSet) -> bool:
+    """Whether a Python call of this overload, which has no name, could run through another overload."""
+    return name == base_name_of(name) and any(each.name != name for each in new.overloads(name))
+
+
+def _naming_default(fault: CallFault) -> CallFault:
+    function, _, values = fault.witness.partition("(")
+    return fault._replace(witness=f"{function.removesuffix('.default')}.default({values}")
 
 
 def _is_refused(changes: list[tuple[Rule, Change]], pair: OperatorPair, audience: Audience) -> bool:
@@ -110,8 +129,10 @@ def _finding(rule: Rule, change: Change, pair: OperatorPair, scope: DiffScope) -
     operator = change.operator or (oldest and oldest.name)
     risks = {audience: fault for audience, fault in change.risks.items() if audience not in change.faults}
     faults_in_scope, risks_in_scope = _in_scope(change.faults, scope, operator), _in_scope(risks, scope, operator)
-    silent = [fault for fault in faults_in_scope if fault.is_silent]
-    shown = next(iter([*silent, *faults_in_scope, *risks_in_scope, *change.faults.values(), *risks.values()]), None)
+    chosen = faults_in_scope | risks_in_scope
+    silent = [fault for fault in faults_in_scope.values() if fault.is_silent]
+    shown = next(iter([*silent, *chosen.values(), *change.faults.values(), *risks.values()]), None)
+    is_silent = any(not fault.is_hidden for fault in silent)
     severity: Severity = "info"
     if faults_in_scope:
         severity = rule.level
@@ -121,8 +142,8 @@ def _finding(rule: Rule, change: Change, pair: OperatorPair, scope: DiffScope) -
         rule=rule.id,
         severity=severity,
         operator=operator,
-        message=f"{change.message}; this can silently change results" if silent else change.message,
-        fix=change.fix,
+        message=f"{change.message}; this can silently change results" if is_silent else change.message,
+        fix=full_fix(change, faults_in_scope, scope.is_between_releases),
         location=newest and newest.location,
         detail=change.detail,
         breaks=_breaks(frozenset(change.faults)),
@@ -132,11 +153,15 @@ def _finding(rule: Rule, change: Change, pair: OperatorPair, scope: DiffScope) -
         effect=shown and shown.effect,
         old_schema=pair.old and pair.old.text,
         new_schema=pair.new and pair.new.text,
+        chosen_faults=chosen,
+        directions=scope.directions,
     )
 
 
-def _in_scope(faults: Mapping[Audience, CallFault], scope: DiffScope, operator: str | None) -> list[CallFault]:
-    return [faults[audience] for audience in EVERYONE if audience in faults and scope.covers(audience, operator)]
+def _in_scope(
+    faults: Mapping[Audience, CallFault], scope: DiffScope, operator: str | None
+) -> dict[Audience, CallFault]:
+    return {each: faults[each] for each in EVERYONE if each in faults and scope.covers(each, operator)}
 
 
 @cache

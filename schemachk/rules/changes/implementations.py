@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterator, Set
 
 from schemachk.domain.runtime import Runtime
+from schemachk.results.diff import CallFault
 from schemachk.rules.changes.change import Change, for_all
-from schemachk.rules.changes.replay import BACKWARD, CallFault, shortest_call
+from schemachk.rules.changes.replay import BACKWARD, shortest_call
 from schemachk.rules.changes.rule_sets import (
     RuntimePair,
     runtime_rules,
@@ -67,11 +68,12 @@ def kernel_removed(pair: RuntimePair) -> Iterator[Change]:
         breaks_every_call = is_known and not has_kernel and lost != ["Meta"]
         yield Change(
             f"no longer has a kernel for {listing(lost, 'or')}",
-            "register the kernel again, or run the operator on a device that has one",
+            "register the kernel again",
             faults=faults if breaks_every_call else {},
             risks=faults,
             operator=name,
             detail=" ".join(lost),
+            for_callers="run it on a device that has a kernel",
         )
 
 
@@ -121,7 +123,8 @@ def class_removed(pair: RuntimePair) -> Iterator[Change]:
         audiences = (audience for audience in BACKWARD if audience[1] != "executorch")
         yield Change(
             "this custom class was removed",
-            "keep it registered, or save the models again without it",
+            "keep it registered",
             faults=for_all(CallFault(f"torch.classes.{short}", "finds no class"), audiences),
             operator=short.replace(".", "::", 1),
+            for_callers="stop using it",
         )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -15,6 +16,8 @@ from schemachk.schema.model import Schema, base_name_of
 _MAX_CANDIDATES = 32
 # How similar the names of a removed and an added operator must be, from 0 to 1, for the two to count as a rename.
 _RENAME_SIMILARITY = 0.6
+# Renames are not looked for among the operators of one signature if there are more pairs of them than this.
+_MAX_NAME_COMPARISONS = 64
 
 
 class OperatorPair(NamedTuple):
@@ -43,25 +46,43 @@ def pair_operators(old: OperatorSet, new: OperatorSet) -> Iterator[OperatorPair]
         yield OperatorPair(None, operator)
 
 
-def find_successors(pairs: Iterable[OperatorPair]) -> dict[Operator, Operator]:
-    """Maps each removed operator that looks renamed to the added one.
+class Renames(NamedTuple):
+    """Maps removed operators to added ones with the same signature.
 
-    The two must have similar names, and a signature that no other removed or added operator has.
+    A successor has a similar name, and no other removed or added operator has its signature. For a lookalike, only one
+    of these is true.
     """
+
+    successors: dict[Operator, Operator]
+    lookalikes: dict[Operator, Operator]
+
+
+def find_renames(pairs: Iterable[OperatorPair]) -> Renames:
+    removed: dict[str, list[Operator]] = {}
+    added: dict[str, list[Operator]] = {}
+    for old, new, _ in pairs:
+        if (old is None or new is None) and (operator := old or new):
+            (removed if old else added).setdefault(operator.text.partition("(")[2], []).append(operator)
+    renames = Renames({}, {})
+    for signature, gone in removed.items():
+        candidates = added.get(signature, [])
+        if len(gone) == len(candidates) == 1:
+            is_similar = _similarity(gone[0], candidates[0]) >= _RENAME_SIMILARITY
+            (renames.successors if is_similar else renames.lookalikes)[gone[0]] = candidates[0]
+        elif 0 < len(gone) * len(candidates) <= _MAX_NAME_COMPARISONS:
+            for operator in gone:
+                best = max(candidates, key=partial(_similarity, operator))
+                is_mutual = max(gone, key=partial(_similarity, best)) is operator
+                if is_mutual and _similarity(operator, best) >= _RENAME_SIMILARITY:
+                    renames.lookalikes[operator] = best
+    return renames
+
+
+def _similarity(one: Operator, other: Operator) -> float:
     from difflib import SequenceMatcher
 
-    by_signature: dict[str, list[OperatorPair]] = {}
-    for pair in pairs:
-        if (pair.old is None or pair.new is None) and (operator := pair.old or pair.new):
-            by_signature.setdefault(operator.text.partition("(")[2], []).append(pair)
-    successors = {}
-    for group in by_signature.values():
-        match group:
-            case [OperatorPair(old=Operator() as removed), OperatorPair(new=Operator() as added)]:
-                old_name, new_name = (operator.schema.base_name.rpartition(":")[2] for operator in (removed, added))
-                if SequenceMatcher(None, old_name, new_name).ratio() >= _RENAME_SIMILARITY:
-                    successors[removed] = added
-    return successors
+    first, second = (base_name_of(operator.name).rpartition(":")[2] for operator in (one, other))
+    return SequenceMatcher(None, first, second).ratio()
 
 
 class _AddedOperators:

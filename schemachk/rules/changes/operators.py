@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from schemachk.results.diff import CallFault
 from schemachk.rules.changes.change import Change, for_all
-from schemachk.rules.changes.replay import BACKWARD, EVERYONE, CallFault, shortest_call
+from schemachk.rules.changes.replay import BACKWARD, EVERYONE, shortest_call
 from schemachk.rules.changes.rule_sets import (
     OperatorChange,
     operator_rules,
@@ -26,16 +27,18 @@ def operator_removed(operator: OperatorChange) -> Iterator[Change]:
     if operator.old is not None and operator.new is None:
         if operator.successor is not None:
             message = f"was removed, and looks renamed to `{operator.successor.name}`"
-            fix = "keep the old name beside the new, or move callers to the new one and save the models again"
+            fix, for_callers = "keep the old name beside the new one", f"call `{operator.successor.name}`"
+        elif operator.lookalike is not None:
+            message = f"was removed, and may be renamed to `{operator.lookalike.name}`, which has the same signature"
+            fix, for_callers = "keep it", f"call `{operator.lookalike.name}` if that is its new name"
         elif operator.has_other_overloads:
             message = "this overload was removed"
-            fix = "keep it, or move callers to an overload that remains and save the models again"
+            fix, for_callers = "keep it", "call an overload that remains"
         else:
             message = "was removed, with all its overloads"
-            fix = "keep it, or replace it in callers and save the models again"
-        yield Change(
-            message, fix, faults=for_all(CallFault(shortest_call(operator.old.schema), "finds no operator"), BACKWARD)
-        )
+            fix, for_callers = "keep it", "replace its calls"
+        faults = for_all(CallFault(shortest_call(operator.old.schema), "finds no operator"), BACKWARD)
+        yield Change(message, fix, faults=faults, for_callers=for_callers)
 
 
 @operator_rules.rule("overload-renamed", "error")
@@ -55,8 +58,9 @@ def overload_renamed(operator: OperatorChange) -> Iterator[Change]:
         audiences = (audience for audience in EVERYONE if audience[1] != "torchscript")
         yield Change(
             f"was renamed to `{operator.new.name}`",
-            "keep the old overload name, or update callers and save the models again",
+            "keep the old overload name",
             faults=for_all(CallFault(witness, "finds no overload of that name"), audiences),
+            for_callers="use the new name in calls",
         )
 
 

@@ -10,13 +10,13 @@ from typing import NamedTuple
 from schemachk.domain.operators import OperatorSet
 from schemachk.domain.usage import Call, CallSite
 from schemachk.location import Location
-from schemachk.results.diff import ChangeFinding, Consumer
+from schemachk.results.diff import CallFault, ChangeFinding, Consumer
 from schemachk.results.finding import SEVERITIES, Severity
 from schemachk.rule import Rule
 from schemachk.rules.changes.change import Change
 from schemachk.rules.changes.compare import DiffScope
 from schemachk.rules.changes.operators import operator_removed, overload_renamed
-from schemachk.rules.changes.replay import CallFault, replay_call
+from schemachk.rules.changes.replay import replay_call
 from schemachk.rules.changes.results import result_count_changed, result_type_changed
 from schemachk.rules.changes.schema_changes import schema_changes
 from schemachk.rules.changes.schema_pairs import SchemaPair, pair_schemas
@@ -71,8 +71,11 @@ class Reach:
             located = replace(
                 finding, severity=max(level, finding.severity, key=SEVERITIES.index), location=site.location
             )
+            own = {audience: fault for audience, fault in finding.chosen_faults.items() if audience[1] == use.consumer}
+            located = replace(located, chosen_faults=own)
             if hit.fault:
-                located = replace(located, witness=hit.fault.witness, effect=hit.fault.effect)
+                own = own | {("backward", use.consumer): hit.fault}
+                located = replace(located, witness=hit.fault.witness, effect=hit.fault.effect, chosen_faults=own)
             elif not hit.is_certain and site.call is None:
                 located = replace(located, message=f"{finding.message}; it is only mentioned here, not called")
             yield located

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence, Set
 from typing import NamedTuple
 
-from schemachk.results.diff import Consumer, Direction
+from schemachk.results.diff import Audience, CallFault, Consumer
 from schemachk.rules.changes.schema_pairs import SchemaPair
 from schemachk.schema import callers
 from schemachk.schema.binding import Convention, Slot, bind, trailing_outs
@@ -27,27 +27,23 @@ CALLERS: dict[Consumer, Caller] = {
     "cpp": callers.CPP,
 }
 
-# One consumer in one direction. Python saves nothing, so it cannot break forward.
-Audience = tuple[Direction, Consumer]
+# Python saves nothing, so it cannot break forward.
 BACKWARD: tuple[Audience, ...] = tuple(("backward", consumer) for consumer in CALLERS)
 EVERYONE: tuple[Audience, ...] = (*BACKWARD, *(("forward", consumer) for consumer in CALLERS if consumer != "python"))
 
 _SAMPLE_VALUES = {"NoneType": "None", "int": "2", "SymInt": "2", "float": "0.5", "bool": "True", "str": '"text"'}
 
 
-class CallFault(NamedTuple):
-    """What goes wrong for one consumer: `witness` is a call, and `effect` is what happens to it."""
-
-    witness: str
-    effect: str
-    is_silent: bool = False
-
-
 class ReplayResult(NamedTuple):
-    """How one consumer breaks. `fault` is the one to show. `effects` also has those that an earlier error hides."""
+    """How one consumer breaks. `fault` is the one to show. `effects` also has those that an earlier error hides.
+
+    `silent_effects` are those of the calls that raise no error. `refuses_shortest` says that the shortest call raises.
+    """
 
     fault: CallFault
     effects: frozenset[str]
+    silent_effects: frozenset[str]
+    refuses_shortest: bool
 
 
 class _WrittenCall(NamedTuple):
@@ -87,7 +83,10 @@ def replay(pair: SchemaPair, audiences: Iterable[Audience] = EVERYONE) -> dict[A
             call, effect = max(visible, key=lambda entry: entry[1].is_silent)
             fault = CallFault(_print_call(directed.old, call, effect.sample), effect.text, effect.is_silent)
             every_effect = frozenset(effect.text for _, effects in failing for effect in effects)
-            results[direction, consumer] = ReplayResult(fault, every_effect)
+            quiet = [effects for _, effects in failing if all(each.is_silent for each in effects)]
+            silent_effects = frozenset(each.text for effects in quiet for each in effects)
+            refuses_shortest = failing[0][0] is calls[0] and not visible[0][1].is_silent
+            results[direction, consumer] = ReplayResult(fault, every_effect, silent_effects, refuses_shortest)
     return results
 
 

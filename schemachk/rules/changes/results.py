@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from schemachk.results.diff import Consumer, Direction
+from schemachk.results.diff import Audience, CallFault, Consumer, Direction
 from schemachk.rules.changes.change import Change
-from schemachk.rules.changes.replay import CALLERS, EVERYONE, Audience, CallFault, shortest_call
+from schemachk.rules.changes.replay import CALLERS, EVERYONE, shortest_call
 from schemachk.rules.changes.rule_sets import (
     schema_rules,
 )
@@ -16,7 +16,7 @@ from schemachk.schema.model import Schema
 from schemachk.schema.types import without_aliases
 from schemachk.text import count
 
-_FIX = "keep the old results and add the new form as another operator, or update callers and save the models again"
+_FIX = "keep the old results and add the new form as another operator"
 
 
 @schema_rules.rule("result-count-changed", "error")
@@ -49,7 +49,7 @@ def result_count_changed(pair: SchemaPair) -> Iterator[Change]:
             kinds = "tuple, not a list" if len(new.returns) > 1 else "list, not a tuple"
             risks["backward", "python"] = CallFault(call, f"gives a {kinds}; unpacking and indexing still work")
         message = f"results changed from `{old.printed_returns}` to `{new.printed_returns}`"
-        yield Change(message, _FIX, faults=faults, risks=risks)
+        yield Change(message, _FIX, faults=faults, risks=risks, for_callers="unpack the new results")
 
 
 def _tolerates_count(saved: Schema, running: Schema, direction: Direction, consumer: Consumer) -> bool:
@@ -85,7 +85,7 @@ def result_type_changed(pair: SchemaPair) -> Iterator[Change]:
                 if not takes(expected, got, CALLERS[consumer].typing):
                     faults[direction, consumer] = CallFault(shortest_call(pair.old), f"gives `{got}`, not `{expected}`")
             message = f"type of {result.label} changed from `{old}` to `{new}`"
-            yield Change(message, _FIX, faults=faults, detail=str(result.number))
+            yield Change(message, _FIX, faults=faults, detail=str(result.number), for_callers="handle the new type")
 
 
 @schema_rules.rule("result-renamed", "info")

@@ -17,13 +17,14 @@ class OperatorChange(NamedTuple):
     """An operator before and after. `old` is None if it was added, and `new` is None if it was removed.
 
     `has_other_overloads` says whether NEW still has an overload of the old name. `successor` is an added operator
-    that looks like the removed one under a new name.
+    that looks like the removed one under a new name. `lookalike` is one for which that is less certain.
     """
 
     old: Operator | None
     new: Operator | None
     has_other_overloads: bool = False
     successor: Operator | None = None
+    lookalike: Operator | None = None
 
 
 class RuntimePair(NamedTuple):

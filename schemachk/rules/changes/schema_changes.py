@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 
+from schemachk.results.diff import Audience, CallFault
 from schemachk.rule import Rule
 from schemachk.rules.changes.change import Change
-from schemachk.rules.changes.replay import Audience, CallFault, ReplayResult, replay
+from schemachk.rules.changes.replay import ReplayResult, replay
 from schemachk.rules.changes.rule_sets import argument_rules, schema_rules
 from schemachk.rules.changes.schema_pairs import SchemaPair, argument_kind
 
@@ -23,21 +24,30 @@ def schema_changes(pair: SchemaPair) -> list[tuple[Rule, Change]]:
         key = argument_kind(argument.old), argument_kind(argument.new)
         for rule, change in argument_rules.apply(argument):
             changes.append((rule, change._replace(detail=argument.old.name, replay_key=key)))
-    for index, faults in _faults(changes, pair).items():
-        rule, change = changes[index]
-        changes[index] = rule, change._replace(faults=faults)
-    return changes
+    if not any(change.isolated for _, change in changes):
+        return changes
+    broken = replay(pair)
+    replayed = _faults(changes, broken)
+    return [
+        (rule, change._replace(faults=replayed[index] if change.isolated else _after_binding(change.faults, broken)))
+        for index, (rule, change) in enumerate(changes)
+    ]
 
 
-def _faults(changes: list[tuple[Rule, Change]], whole: SchemaPair) -> dict[int, dict[Audience, CallFault]]:
+def _after_binding(faults: Mapping[Audience, CallFault], broken: _Broken) -> dict[Audience, CallFault]:
+    """A change of a result or an annotation is shown with the shortest call, which must bind before that matters."""
+    return {
+        audience: fault._replace(is_hidden=audience in broken and broken[audience].refuses_shortest)
+        for audience, fault in faults.items()
+    }
+
+
+def _faults(changes: list[tuple[Rule, Change]], broken: _Broken) -> dict[int, dict[Audience, CallFault]]:
     """The faults of each change that has an `isolated` schema, by its index.
 
     All changes together decide who breaks. Each change is blamed for those of them that it would also break alone.
     """
     isolated = {index: change.isolated for index, (_, change) in enumerate(changes) if change.isolated}
-    if not isolated:
-        return {}
-    broken = replay(whole)
     replays: dict[Hashable, _Broken] = {}
     broken_alone: dict[int, _Broken] = {}
     for index, pair in isolated.items():
@@ -56,7 +66,12 @@ def _faults(changes: list[tuple[Rule, Change]], whole: SchemaPair) -> dict[int, 
 
 def _faults_to_show(alone: _Broken, together: _Broken) -> dict[Audience, CallFault]:
     """What a change would do alone is shown only if that also happens with all the changes together."""
-    return {
-        audience: fault if fault.effect in together[audience].effects else together[audience].fault
-        for audience, (fault, _) in alone.items()
-    }
+    faults = {}
+    for audience, result in alone.items():
+        fault, whole = result.fault, together[audience]
+        if fault.effect not in whole.effects:
+            fault = whole.fault
+        elif fault.is_silent and fault.effect not in whole.silent_effects:
+            fault = fault._replace(is_hidden=True)
+        faults[audience] = fault
+    return faults

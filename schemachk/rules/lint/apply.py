@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from schemachk.domain.declarations import Declaration, Kernel, Target
 from schemachk.domain.operators import BlindSpot, Operator
@@ -48,7 +49,7 @@ def lint_project(
         try:
             schema = Operator("", declaration.text).schema
         except SchemaError as error:
-            yield from _findings(syntax_rules.apply(error), declaration)
+            yield from (replace(each, syntax_error=error) for each in _findings(syntax_rules.apply(error), declaration))
             continue
         yield from _findings(target_rules.apply(TargetedDefinition(declaration, schema, target)), declaration)
         yield from _findings(schema_rules.apply(schema), declaration)

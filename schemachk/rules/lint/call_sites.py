@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 from schemachk.domain.usage import CallSite
 from schemachk.results.finding import Severity
 from schemachk.rules.lint.catalogue import KnownSchema
-from schemachk.rules.lint.rule_sets import CheckedCall, LintProblem, call_rules
+from schemachk.rules.lint.rule_sets import CheckedCall, Fault, LintProblem, call_rules
 from schemachk.schema.calls import CallCheck
 from schemachk.schema.conversions import Fit
 from schemachk.schema.literals import PassedValue, can_unpack, check_source_call
 from schemachk.schema.model import Schema, namespace_of
-from schemachk.text import count, quoted, some
+from schemachk.text import count, listing, quoted, some
 
 
 @call_rules.rule("call-operator-missing", "error")
@@ -30,6 +30,7 @@ def call_operator_missing(subject: CheckedCall) -> Iterator[LintProblem]:
     if site.is_alias or subject.candidates:
         return
     severity: Severity = "error"
+    upgrade = ""
     if subject.was_removed:
         reason = "this change removes it"
     elif catalogue.is_own(site.name):
@@ -37,6 +38,8 @@ def call_operator_missing(subject: CheckedCall) -> Iterator[LintProblem]:
     elif releases := catalogue.releases_with(site.operator, _overload_name(site)):
         span = releases[0] if len(releases) == 1 else f"{releases[0]} to {releases[-1]}"
         reason = f"{catalogue.target.name} does not have it; it is in torch {span}"
+        if later := [each for each in releases if _number(each) > _number(catalogue.target.version)]:
+            upgrade = f"require torch {later[0]}, the first release that has it; or "
         # torch registers much of its other namespaces on import, or only in some builds.
         severity = "error" if namespace_of(site.operator) == "aten" else "warning"
     elif namespace_of(site.operator) == "aten":
@@ -44,8 +47,8 @@ def call_operator_missing(subject: CheckedCall) -> Iterator[LintProblem]:
     else:
         return
     if subject.was_removed or not catalogue.may_be_unread(site.name):
-        used = "is used here as `.default`" if subject.overloads and site.overload == "default" else "is used here"
-        yield LintProblem(f"{used}, but {reason}", _missing_fix(subject), severity=severity)
+        used = "its `.default`" if subject.overloads and site.overload == "default" else "it"
+        yield LintProblem(f"{used} is used here, but {reason}", upgrade + _missing_fix(subject), severity=severity)
 
 
 @call_rules.rule("call-arguments-mismatch", "error")
@@ -64,11 +67,12 @@ def call_arguments_mismatch(subject: CheckedCall) -> Iterator[LintProblem]:
         return
     faults = [(list(_faults(known.schema, values)), known) for known in subject.candidates]
     closest, known = min(faults, key=lambda entry: len(entry[0]))
-    message = f"this call {', and '.join(closest[:3])}"
+    causes = ", and ".join(fault.cause for fault in closest[:3])
+    message = f"this call {causes}"
     if len({each.schema for each in subject.candidates}) > 1:
-        message = f"this call fits none of its schemas; for the closest, it {', and '.join(closest[:3])}"
+        message = f"this call fits none of its schemas; for the closest, it {causes}"
     shape = ", ".join(value.keyword or "_" for value in values)
-    yield LintProblem(message, f"make it agree with {known}", f"({shape})")
+    yield LintProblem(message, f"{listing(fault.fix for fault in closest[:3])}; {known.reference}", f"({shape})")
 
 
 @call_rules.rule("call-results-mismatch", "error")
@@ -88,7 +92,9 @@ def call_results_mismatch(subject: CheckedCall) -> Iterator[LintProblem]:
     if not _may_be_explained(subject):
         names = f"{'at least ' if unpacking.has_star else ''}{count(unpacking.names, 'name')}"
         message = f"this call unpacks `{fitting[0].schema.printed_returns}` into {names}"
-        yield LintProblem(message, f"make it agree with {fitting[0]}")
+        results = len(fitting[0].schema.returns)
+        fix = f"unpack it into {results} names" if results > 1 else "do not unpack it"
+        yield LintProblem(message, f"{fix}; {fitting[0].reference}")
 
 
 def _missing_fix(subject: CheckedCall) -> str:
@@ -98,6 +104,10 @@ def _missing_fix(subject: CheckedCall) -> str:
     similar = subject.catalogue.similar_names(subject.site.operator)
     hint = f"; did you mean `{similar[0]}`?" if similar else ""
     return f"use another operator, or guard this use with `hasattr`{hint}"
+
+
+def _number(release: str) -> list[int]:
+    return [int(part) for part in release.split(".") if part.isdigit()]
 
 
 def _overload_name(site: CallSite) -> str | None:
@@ -119,7 +129,7 @@ def _fitting(subject: CheckedCall) -> list[KnownSchema]:
     ]
 
 
-def _faults(schema: Schema, values: Sequence[PassedValue]) -> Iterator[str]:
+def _faults(schema: Schema, values: Sequence[PassedValue]) -> Iterator[Fault]:
     """What is wrong with the call, in words that follow "this call"."""
     check = check_source_call(schema, values)
     names = {argument.name for argument in schema.arguments}
@@ -127,18 +137,24 @@ def _faults(schema: Schema, values: Sequence[PassedValue]) -> Iterator[str]:
     if len(keywords) < len(check.refused):
         given = sum(not value.keyword for value in values)
         taken = sum(not argument.kwarg_only for argument in schema.arguments)
-        yield f"passes {count(given, 'argument')} by position, where the schema takes {taken}"
+        fix = (
+            "drop the extra arguments" if taken == len(schema.arguments) else "use keywords for the arguments after `*`"
+        )
+        yield Fault(f"passes {count(given, 'argument')} by position, where the schema takes {taken}", fix)
     if unknown := [keyword for keyword in keywords if keyword not in names]:
-        yield f"passes the unknown {'keywords' if len(unknown) > 1 else 'keyword'} {quoted(unknown)}"
+        cause = f"passes the unknown {'keywords' if len(unknown) > 1 else 'keyword'} {quoted(unknown)}"
+        yield Fault(cause, f"rename or drop {quoted(unknown)}")
     if repeated := [keyword for keyword in keywords if keyword in names]:
-        yield f"passes {quoted(repeated)} twice"
+        yield Fault(f"passes {quoted(repeated)} twice", f"pass {quoted(repeated)} once")
     if check.missing:
-        yield f"gives no value for {quoted(schema.arguments[index].name for index in check.missing)}"
+        missing = quoted(schema.arguments[index].name for index in check.missing)
+        yield Fault(f"gives no value for {missing}", f"pass {missing}")
     yield from _type_faults(schema, values, check)
 
 
-def _type_faults(schema: Schema, values: Sequence[PassedValue], check: CallCheck) -> Iterator[str]:
+def _type_faults(schema: Schema, values: Sequence[PassedValue], check: CallCheck) -> Iterator[Fault]:
     for index in check.wrong_type:
         argument, given = schema.arguments[check.targets[index]], values[index].type or ""
         words = "None" if given == "NoneType" else "a list" if "?" in given else f"a literal `{given}`"
-        yield f"passes {words} for `{argument.type} {argument.name}`"
+        fix = f"give `{argument.name}` a value of type `{argument.type}`"
+        yield Fault(f"passes {words} for `{argument.type} {argument.name}`", fix)

@@ -36,6 +36,11 @@ class KnownSchema(NamedTuple):
     def is_from_torch(self) -> bool:
         return isinstance(self.origin, str)
 
+    @property
+    def reference(self) -> str:
+        """Where to find the schema. One of torch's has no location, so it is spelled out."""
+        return f"the schema is {self}" if self.is_from_torch else f"the schema is at {self.origin}"
+
     def __str__(self) -> str:
         return f"`{self.schema}`, {'in' if self.is_from_torch else 'at'} {self.origin}"
 

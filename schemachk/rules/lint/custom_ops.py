@@ -28,4 +28,5 @@ def custom_op_refused(subject: TargetedFunction) -> Iterator[LintProblem]:
         feature = next(each for each in refused if each.description == first)
         more = f", and {len(others)} more like it" if others else ""
         detail = f"{feature.feature}: {feature.subject}" if feature.subject else feature.feature
-        yield LintProblem(f"{target.name} refuses {first}{more}", advice, detail)
+        who = "torch" if feature.feature in subject.always_refused else target.name
+        yield LintProblem(f"{who} refuses {first}{more}", advice, detail)

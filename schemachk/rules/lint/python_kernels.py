@@ -10,10 +10,10 @@ import ast
 from collections.abc import Iterator
 
 from schemachk.domain.usage import Parameter, PythonKernel
-from schemachk.rules.lint.rule_sets import CheckedKernel, LintProblem, kernel_rules
+from schemachk.rules.lint.rule_sets import CheckedKernel, Fault, LintProblem, kernel_rules
 from schemachk.schema.model import Argument, Schema
 from schemachk.schema.types import ListType, required
-from schemachk.text import count, quoted
+from schemachk.text import count, listing, quoted
 
 
 @kernel_rules.rule("python-kernel-mismatch", "error")
@@ -31,7 +31,8 @@ def python_kernel_mismatch(subject: CheckedKernel) -> Iterator[LintProblem]:
     faults = [(list(_faults(subject.kernel, known.schema)), known) for known in subject.schemas]
     closest, known = min(faults, key=lambda entry: len(entry[0]))
     if closest:
-        yield LintProblem(f"{_label(subject.kernel)} {', and '.join(closest)}", f"make it agree with {known}")
+        message = f"{_label(subject.kernel)} {', and '.join(fault.cause for fault in closest)}"
+        yield LintProblem(message, f"{listing(fault.fix for fault in closest)}; {known.reference}")
 
 
 @kernel_rules.rule("python-kernel-default-differs", "warning")
@@ -53,11 +54,27 @@ def python_kernel_default_differs(subject: CheckedKernel) -> Iterator[LintProble
     for argument, parameter in closest:
         message = f"{_label(kernel)} runs with `{parameter.name}={parameter.default}` when it is called with "
         message += f"the schema's default, {argument.default}"
-        yield LintProblem(message, f"give it the default of {known}", argument.name)
+        assert known is not None
+        fix = f"write `{_as_parameter(parameter.name, argument)}`; {known.reference}"
+        yield LintProblem(message, fix, argument.name)
 
 
 def _label(kernel: PythonKernel) -> str:
     return "this fake" if kernel.is_fake else "this kernel"
+
+
+def _as_parameter(name: str, argument: Argument) -> str:
+    """A parameter of a Python function, with the default that the argument has."""
+    return name if argument.default is None else f"{name}={_python_default(argument)}"
+
+
+def _python_default(argument: Argument) -> str:
+    """The schema holds a number for a dtype or a layout, where Python passes an object."""
+    assert argument.default is not None
+    value = argument.default.value
+    if value is not None and str(required(argument.type)) in ("ScalarType", "Layout", "MemoryFormat"):
+        return "..."
+    return repr(list(value) if isinstance(value, tuple) else value)
 
 
 def _receivers(kernel: PythonKernel, schema: Schema) -> list[tuple[Argument, Parameter | None]]:
@@ -80,7 +97,7 @@ def _droppable(schema: Schema) -> set[str]:
     return names
 
 
-def _faults(kernel: PythonKernel, schema: Schema) -> Iterator[str]:
+def _faults(kernel: PythonKernel, schema: Schema) -> Iterator[Fault]:
     """What is wrong with the function, in words that follow "this kernel"."""
     if schema.is_vararg:
         return
@@ -89,17 +106,21 @@ def _faults(kernel: PythonKernel, schema: Schema) -> Iterator[str]:
     if not kernel.has_varargs and any(not argument.kwarg_only for argument in homeless):
         taken = sum(parameter.by_position for parameter in kernel.parameters)
         given = sum(not argument.kwarg_only for argument in schema.arguments)
-        yield f"takes {count(taken, 'argument')} by position, where the schema has {given}"
-    if not kernel.has_kwargs and (names := [argument.name for argument in homeless if argument.kwarg_only]):
-        yield f"does not take the {'keywords' if len(names) > 1 else 'keyword'} {quoted(names)}"
+        added = quoted(_as_parameter(each.name, each) for each in homeless if not each.kwarg_only)
+        yield Fault(f"takes {count(taken, 'argument')} by position, where the schema has {given}", f"add {added}")
+    if not kernel.has_kwargs and (keywords := [argument for argument in homeless if argument.kwarg_only]):
+        cause = f"does not take the {'keywords' if len(keywords) > 1 else 'keyword'}"
+        added = quoted(_as_parameter(each.name, each) for each in keywords)
+        yield Fault(f"{cause} {quoted(each.name for each in keywords)}", f"add {added} after `*`")
     filled = [parameter.name for _, parameter in receivers if parameter]
     if twice := [name for name in dict.fromkeys(filled) if filled.count(name) > 1]:
-        yield f"gets {quoted(twice)} both by position and by keyword"
+        yield Fault(f"gets {quoted(twice)} both by position and by keyword", f"move {quoted(twice)} after `*`")
     if unfilled := [each.name for each in kernel.parameters if not each.has_default and each.name not in filled]:
-        yield f"needs {quoted(unfilled)}, which the dispatcher does not pass"
-    bare = [each.name for argument, each in receivers if each and not each.has_default and argument.name in droppable]
+        yield Fault(f"needs {quoted(unfilled)}, which the dispatcher does not pass", f"remove {quoted(unfilled)}")
+    bare = {each.name: arg for arg, each in receivers if each and not each.has_default and arg.name in droppable}
     if bare:
-        yield f"has no default for {quoted(bare)}, which the dispatcher leaves out when the value is the default"
+        cause = f"needs a default for {quoted(bare)}, because torch omits an argument that equals its default"
+        yield Fault(cause, f"write {quoted(_as_parameter(name, argument) for name, argument in bare.items())}")
 
 
 def _other_defaults(kernel: PythonKernel, schema: Schema) -> Iterator[tuple[Argument, Parameter]]:

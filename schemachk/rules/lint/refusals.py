@@ -18,7 +18,7 @@ def schema_invalid(error: SchemaError) -> Iterator[LintProblem]:
     Example:
         demo::crop(const Tensor& x) -> Tensor
     """
-    yield LintProblem(error.message, error.help or "correct the schema; `schemachk parse` points at the mistake")
+    yield LintProblem(error.message, error.help or "correct the schema")
 
 
 @target_rules.rule("schema-refused", "error")
@@ -53,6 +53,7 @@ def namespace_mismatch(definition: TargetedDefinition) -> Iterator[LintProblem]:
     """
     library, namespace = definition.declaration.library, definition.schema.namespace
     if library is not None and library != namespace:
-        yield LintProblem(f"is defined in a library of the namespace `{library}`", f"drop `{namespace}::`, or move it")
+        message = f"this operator is defined in a library of the namespace `{library}`"
+        yield LintProblem(message, f"drop `{namespace}::`, or move it")
     elif not namespace and definition.declaration.language != "list":
-        yield LintProblem("has no namespace", f"write `namespace::{definition.schema.name}`")
+        yield LintProblem("this operator has no namespace", f"write `namespace::{definition.schema.name}`")

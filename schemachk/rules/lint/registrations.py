@@ -31,7 +31,7 @@ def defined_twice(operator: Registrations) -> Iterator[LintProblem]:
     for (first, first_schema), (second, second_schema) in _repeated_definitions(operator):
         if all(operator.lifetime_of(side).is_replaceable for side in (first, second)):
             continue
-        message = f"is also defined at {first.location}"
+        message = f"this operator is also defined at {first.location}"
         fix = "keep one definition, and register only kernels elsewhere"
         file_name = basename(second.location.file)
         if _always_load_together(first, second):
@@ -55,7 +55,7 @@ def schema_conflict(operator: Registrations) -> Iterator[LintProblem]:
     """
     for first, second in _repeated_definitions(operator):
         if first.schema != second.schema:
-            message = f"has another schema at {first.declaration.location}: `{first.schema}`"
+            message = f"this operator has another schema at {first.declaration.location}: `{first.schema}`"
             yield LintProblem(message, "make the two the same", str(second.schema), second.declaration)
 
 
@@ -70,8 +70,8 @@ def kernel_without_operator(operator: Registrations) -> Iterator[LintProblem]:
         m.impl("corp", &crop);
     """
     if not operator.definitions and not operator.may_be_defined_elsewhere:
-        fix = "correct the name, define it, or drop the kernel"
-        yield LintProblem("has a kernel, but no definition was found", fix, at=operator.kernels[0])
+        fix = "correct the name, define it, or drop the registration"
+        yield LintProblem("a kernel or fake is registered, but no definition was found", fix, at=operator.kernels[0])
 
 
 @registration_rules.rule("fake-kernel-missing", "info")
@@ -91,7 +91,7 @@ def fake_kernel_missing(operator: Registrations) -> Iterator[LintProblem]:
     # A composite kernel runs on Meta tensors too, but the body of a `custom_op` does not.
     is_composite = not definition.declaration.needs_fake and any(key and key.startswith("Composite") for key in keys)
     if not may_have_fake and not is_composite:
-        message = "has no Meta or fake kernel, so it cannot be compiled or exported"
+        message = "this operator has no Meta or fake kernel, so it cannot be compiled or exported"
         yield LintProblem(message, "add one with `torch.library.register_fake`", at=definition.declaration)
 
 

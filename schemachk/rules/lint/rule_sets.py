@@ -30,6 +30,13 @@ class LintProblem(NamedTuple):
     severity: Severity | None = None
 
 
+class Fault(NamedTuple):
+    """One way in which a call or a kernel disagrees with its schema, and what to do about it."""
+
+    cause: str
+    fix: str
+
+
 class Definition(NamedTuple):
     """A declaration whose schema could be parsed."""
 

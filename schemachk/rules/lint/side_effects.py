@@ -30,7 +30,7 @@ def no_result_no_write(operator: Registrations) -> Iterator[LintProblem]:
         if _loses_writes(schema):
             how = "in `mutates_args`" if operator.lifetime_of(declaration).is_replaceable else "as `Tensor(a!)`"
             fix = f"mark each tensor that it writes {how}; if it writes none, use `torch.fx.node.has_side_effect`"
-            message = "returns nothing and declares no write, so torch.compile and export delete its calls"
+            message = "torch.compile and export delete its calls, since it returns nothing and declares no write"
             yield LintProblem(message, fix, at=declaration)
             return
 

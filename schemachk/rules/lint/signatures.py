@@ -131,9 +131,9 @@ def write_undeclared(schema: Schema) -> Iterator[LintProblem]:
         return
     if is_named_out(schema):
         name = next((argument for argument in tensors if argument.name.startswith("out")), tensors[-1]).name
-        yield LintProblem("is named as an out variant, but writes no argument", f"write `*, Tensor(a!) {name}`")
+        yield LintProblem("this out variant writes no argument", f"write `*, Tensor(a!) {name}`")
     elif is_named_as_writing(schema):
-        yield LintProblem("is named as in-place, but writes no argument", f"write `Tensor(a!) {tensors[0].name}`")
+        yield LintProblem("this in-place operator writes no argument", f"write `Tensor(a!) {tensors[0].name}`")
 
 
 def is_named_as_writing(schema: Schema) -> bool:

@@ -35,7 +35,7 @@ def check(lint):
         ("f(x, [a, b])", "passes a list for `int n`"),
         ("f(1)", "passes a literal `int` for `Tensor x`"),
         ("f(x, f'{x}')", "passes a literal `str` for `int n`"),
-        ("g.default(x)", "is used here as `.default`, but no such definition was found"),
+        ("g.default(x)", "its `.default` is used here, but no such definition was found"),
     ],
 )
 def test_the_message(lint, call, message):

@@ -30,7 +30,7 @@ def check(lint):
         ("x, n=1, *, flag=False, more", "needs `more`, which the dispatcher does not pass"),
         (
             "x, n, flag",
-            "has no default for `n` and `flag`, which the dispatcher leaves out when the value is the default",
+            "needs a default for `n` and `flag`, because torch omits an argument that equals its default",
         ),
         ("x, n=2, flag=False", "runs with `n=2` when it is called with the schema's default, 1"),
         ("a, b=1, flag=False, more=None", None),
