@@ -43,7 +43,7 @@ def test_entries_stay_until_the_baseline_has_their_break(accepted, cli):
 
 
 def test_an_entry_that_no_baseline_can_need_is_stale_at_once(accepted, cli):
-    accepted.stage({"csrc/é.cpp": library(CROP, PAD)})
+    accepted.stage({"csrc/é.cpp": library(CROP, PAD, FLIP)})
     assert cli("hook", "--against", "git:v1").err.count("`schemachk prune`") == 2
     cli("prune")
     assert operators() == []
