@@ -95,6 +95,7 @@ REPORTS = {
     "conform": {"findings": [KERNEL], "operators": [EXAMINED], "seed": int, **ALLOWED},
     "record": {"output": str, "operators": [{"name": str, "calls": int}], "skipped": [{"name": str, "reason": str}]},
     "doctor": {**DIAGNOSIS, "releases": ([str], None), "conflict": ([str], None), **ALLOWED},
+    "prune": {"file": str, "stale": [{"operator": str, "rule": TEXT, "cause": str}], "kept": int},
     "completion": {"script": str},
     "explain": {"rules": [dict.fromkeys(("id", "command", "summary", "reason", "example"), str)]},
 }
