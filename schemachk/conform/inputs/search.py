@@ -20,9 +20,12 @@ from schemachk.domain.kernels.recipes import CallRecipe, Shape, TensorRecipe, re
 
 LARGEST_TENSOR = 1 << 17
 # Random changes are made to small calls, and keep them fairly small.
-_LARGEST_TO_MUTATE, _LARGEST_MUTATED = 1 << 11, 1 << 15
+_LARGEST_TO_MUTATE, _LARGEST_MUTATED = 128, 1 << 13
+# A batch ends after a larger call.
+_LARGEST_IN_BATCH = 512
 # The shares of the valid calls that the standard variations and the large calls may take. Random changes get the rest.
-_SHARE_OF_VARIATIONS, _SHARE_OF_LARGE_CALLS = 0.55, 0.33
+_SHARE_OF_VARIATIONS, _SHARE_OF_LARGE_CALLS = 0.55, 0.22
+_FEWEST_LARGE_CALLS = 88
 _MOST_BASES = 6
 _MOST_DIMENSIONS = 5
 _MOST_DUPLICATES = 200
@@ -39,7 +42,8 @@ class InputSearch:
         self.valid: list[CallRecipe] = []
         self.obstacles = Obstacles(random)
         self.examples = [operator.without_outs(example) for example in operator.examples]
-        self.largest = max([LARGEST_TENSOR, *(2 * call.largest for call in self.examples)])
+        self._largest_example = max((call.largest for call in self.examples), default=0)
+        self.largest = max(LARGEST_TENSOR, 2 * self._largest_example)
         # A call for which this is true is not proposed.
         self.is_avoided: Callable[[CallRecipe], bool] = lambda _: False
         # Ends the variations early.
@@ -84,7 +88,7 @@ class InputSearch:
                 self._depths[key] = self._depth
                 calls.append(call)
                 # The time that a large call takes decides whether the next may be larger.
-                if len(calls) == number or call.largest > _LARGEST_TO_MUTATE // 4:
+                if len(calls) == number or call.largest > _LARGEST_IN_BATCH:
                     break
         return calls
 
@@ -94,7 +98,7 @@ class InputSearch:
         A sound call did work and stayed in bounds. The first one replaces a base that is not sound.
         """
         self.valid.append(call)
-        if call.largest <= _LARGEST_TO_MUTATE:
+        if call.largest <= max(_LARGEST_TO_MUTATE, 2 * self._largest_example):
             self._small.append(call)
         if not has_elements:
             # It passed most checks, so the same call with elements is a good guess.
@@ -136,7 +140,9 @@ class InputSearch:
                 return None
             self._large = in_turn(*map(self._large_calls, self._bases))
             self._valid_before_large = len(self.valid)
-        has_room = len(self.valid) - self._valid_before_large < _SHARE_OF_LARGE_CALLS * self._budget
+        # A small budget gives them a greater share.
+        wanted = max(_SHARE_OF_LARGE_CALLS * self._budget, min(self._budget / 3, _FEWEST_LARGE_CALLS))
+        has_room = len(self.valid) - self._valid_before_large < wanted
         if has_room and (call := next(self._large, None)):
             return call
         return (self._random.random() < 0.3 and next(self._variations, None)) or self._random_call()

@@ -20,11 +20,11 @@ from schemachk.rules.kernels.aot import RULES_THAT_BREAK_TRACING, aot_error, aot
 from schemachk.rules.kernels.autograd import autograd_missing, gradient_wrong
 from schemachk.rules.kernels.state import state_kept
 
-_CALLS_PER_GUARDED_CALL = 15
-_CALLS_PER_UPDATE = 40
-_CALLS_PER_CHECKSUM = 6
+_CALLS_PER_GUARDED_CALL = 20
+_CALLS_PER_UPDATE = 50
+_CALLS_PER_CHECKSUM = 8
 _CALLS_PER_GRADIENT_CHECK = 25
-_CALLS_PER_TRACE = 120
+_CALLS_PER_TRACE = 200
 _LARGEST_PLAIN_TENSOR = 128
 
 Run = Callable[[Experiment, Sequence[CallRecipe]], list[Trial[Observation]]]
@@ -86,7 +86,7 @@ class SlowChecks:
         """Dynamic shapes come first, because they ask more of a kernel."""
         has_gradients = self._operator.has_autograd_kernel and not self._log.has(autograd_missing, gradient_wrong)
         traces = [(trial, dynamic) for trial in trials for dynamic in (True, False)]
-        for trial, dynamic in traces[: 1 + (self._calls + 59) // _CALLS_PER_TRACE]:
+        for trial, dynamic in traces[: 1 + (self._calls + 140) // _CALLS_PER_TRACE]:
             if self._log.has(*RULES_THAT_BREAK_TRACING, aot_unsupported, aot_error):
                 return
             self._run(experiments.tracing(dynamic, has_gradients and _is_differentiable(trial)), [trial.call])

@@ -67,10 +67,13 @@ def _fake(mode: FakeTensorMode, tensor: torch.Tensor, device: torch.device) -> F
     if not is_plain(tensor) or tensor.is_conj() or tensor.is_neg():
         return mode.from_tensor(tensor, static_shapes=True)
     # Many times faster than `from_tensor`.
+    return FakeTensor(mode, meta_like(tensor), device)
+
+
+def meta_like(tensor: torch.Tensor) -> torch.Tensor:
     shape, stride, offset = tensor.shape, tensor.stride(), tensor.storage_offset()
     extent = offset + max(0, 1 + sum((size - 1) * step for size, step in zip(shape, stride)))
-    meta = torch.empty(extent, dtype=tensor.dtype, device="meta").as_strided(shape, stride, offset)
-    return FakeTensor(mode, meta, device)
+    return torch.empty(extent, dtype=tensor.dtype, device="meta").as_strided(shape, stride, offset)
 
 
 def _number(shapes: ShapeEnv, number: Any) -> Any:

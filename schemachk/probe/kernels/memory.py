@@ -15,7 +15,9 @@ from .padding import DEVICES, PaddedMemory, copy_into, is_copied, with_storages
 from .values import are_identical, first_difference, is_plain, tensors_in, tolerance
 
 # The first is NaN in every float dtype, and survives a multiplication by zero. The second is huge, and wins a maximum.
-POISONS = (0xFF, 0x7B)
+POISONS = NAN, HUGE = 0xFF, 0x7B
+_SMALL_TENSOR = 32
+_FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 # So that a kernel which tosses a coin does not seem to follow the poison.
 _REPEATS = 8
 # A tensor with this many elements rarely repeats by chance, so fewer repeats will do.
@@ -40,18 +42,12 @@ class _PaddedCall:
 
 
 class MemoryCheck:
-    """Runs a call with each poison. Make it before the plain call, which an overrun could take down."""
+    """Runs a call in poisoned memory. Make it before the plain call, which an overrun could take down."""
 
     def __init__(self, case: Case) -> None:
         self._case = case
-        self._poisoned: dict[int, _PaddedCall] = {}
-        self._overruns: list[dict[str, Any]] = []
-        for byte in POISONS if case.device in DEVICES else ():
-            padded = _PaddedCall(case, byte, byte)
-            if padded.call is None:
-                break
-            self._poisoned[byte] = padded
-            self._overruns = self._overruns or padded.overruns
+        self._poisoned = {NAN: _PaddedCall(case, NAN, NAN)} if case.device in DEVICES else {}
+        self._overruns = self._poisoned[NAN].overruns if self._poisoned else []
         # Whether the kernel is known to read or write out of bounds.
         self.has_strayed = bool(self._overruns)
 
@@ -60,14 +56,21 @@ class MemoryCheck:
         return _PaddedCall(self._case, 0, 0, step=steps.CALL).call if self._overruns else None
 
     def observation(self, plain: FinishedCall) -> dict[str, Any]:
-        if self._overruns or len(self._poisoned) < len(POISONS):
+        first = self._poisoned.get(NAN)
+        if self._overruns or first is None or first.call is None:
             return {"overruns": self._overruns}
-        outputs, kept = plain.outputs(), self._kept_results(plain)
-        others = list(self._poisoned.values())
+        outputs, kept = plain.outputs(), _kept_results(plain, first.call)
+        is_steady = _are_same(outputs, first.outputs)
+        if is_steady and _is_small_and_clean(plain):
+            return {"kept": kept}
+        others = [self._poisoned.setdefault(HUGE, _PaddedCall(self._case, HUGE, HUGE))]
         # Both poisons are True.
         if any(tensor.dtype == torch.bool for tensor in outputs.values()):
             others.append(_PaddedCall(self._case, 0, 0))
-        is_steady = all(_are_same(outputs, padded.outputs) for padded in others)
+        if overruns := others[0].overruns:
+            self.has_strayed = True
+            return {"overruns": overruns}
+        is_steady = is_steady and all(_are_same(outputs, padded.outputs) for padded in others)
         return {"dependences": [] if is_steady else self._dependences(), "kept": kept}
 
     def _dependences(self) -> list[dict[str, Any]]:
@@ -112,11 +115,22 @@ class MemoryCheck:
         holding = [_bytes_of(t) == (min(byte, 1) if t.dtype == torch.bool else byte) for byte, t in tensors.items()]
         return int(torch.cat(holding, 1).all(1).sum())
 
-    def _kept_results(self, plain: FinishedCall) -> list[str]:
-        """The results that are at the same address as in an earlier call, whose results are still alive."""
-        earlier = self._poisoned[POISONS[-1]].call
-        addresses = {_address(part) for part in earlier.results.values()} if earlier else set()
-        return [path for path, part in plain.results.items() if _address(part) and _address(part) in addresses]
+
+def _is_small_and_clean(call: FinishedCall) -> bool:
+    """Whether the second poison can be saved. What only it finds, such as a stray maximum, shows in large calls too.
+
+    With several tensors, small calls show the contract, so they get both. An output with NaN is not clean, as
+    the memory around the plain call may have held NaN by chance.
+    """
+    is_small = len(call.inputs) == 1 and all(tensor.numel() < _SMALL_TENSOR for tensor in call.inputs.values())
+    outputs = call.outputs().values()
+    return is_small and all(each.dtype in _FLOATS and not each.isnan().any() for each in outputs)
+
+
+def _kept_results(call: FinishedCall, earlier: FinishedCall) -> list[str]:
+    """The results that are at the same address as in an earlier call, whose results are still alive."""
+    addresses = {_address(part) for part in earlier.results.values()}
+    return [path for path, part in call.results.items() if _address(part) and _address(part) in addresses]
 
 
 def _address(value: Any) -> int:
@@ -147,7 +161,8 @@ def _differences(call: _PaddedCall, other: _PaddedCall) -> dict[str, list[str]]:
 
 def observe_padded(case: Case) -> dict[str, Any]:
     """Only the calls in poisoned memory, to see whether the process dies."""
-    MemoryCheck(case)
+    for byte in POISONS:
+        _PaddedCall(case, byte, byte)
     return {"kind": "survived"}
 
 

@@ -16,7 +16,9 @@ from .fakes import observe_fake
 from .gradients import observe_autograd_graph, observe_gradients
 from .isolation import MEMORY_LIMIT, ends_process, peak_memory
 from .memory import MemoryCheck, observe_coverage, observe_guarded, observe_padded
+from .quick_fakes import observe_fake_quickly
 from .references import observe_reference
+from .registry import has_own_fake
 from .saved_results import observe_arguments, observe_change, observe_results
 from .state import observe_checksums, observe_update
 from .traces import observe_trace
@@ -58,7 +60,7 @@ def _call(case: Case, references: dict[str, dict[str, Any]], outputs: list[str],
         raise
     except (Exception, SystemExit) as error:
         return _refusal(error)
-    reply = {"kind": "returned", "seconds": time.process_time() - began, **call.observation()}
+    reply: dict[str, Any] = {"kind": "returned", "seconds": time.process_time() - began, **call.observation()}
     reply["memory"] = memory.observation(call)
     # A kernel that strays out of bounds gives arbitrary values, and each further call could corrupt the heap.
     if not memory.has_strayed:
@@ -67,7 +69,12 @@ def _call(case: Case, references: dict[str, dict[str, Any]], outputs: list[str],
             name: _COMPARISONS.get(name, ReferenceComparison)(call, **options).observation()
             for name, options in references.items()
         }
-    return {**reply, "fake": observe_fake(case) if runs_fake else {"kind": "not-tried", "error": ["Skipped"]}}
+    if not runs_fake:
+        return {**reply, "fake": {"kind": "not-tried", "error": ["Skipped"]}}
+    return {
+        **reply,
+        "fake": observe_fake_quickly(case, reply["results"]) if has_own_fake(case.operator) else observe_fake(case),
+    }
 
 
 def _refusal(error: BaseException) -> dict[str, Any]:

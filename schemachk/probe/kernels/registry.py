@@ -79,6 +79,12 @@ def devices_with_kernels(names: list[str], devices: list[str]) -> list[str]:
     return [device for key, device in device_of_key().items() if key in keys and device in devices]
 
 
+@lru_cache(maxsize=None)
+def has_own_fake(name: str) -> bool:
+    """Whether it has a Meta kernel that fake tensors run as it is. For some of torch's operators they do more."""
+    return "Meta" in (kernels(name) or ()) and not name.startswith(("aten::", "prims::"))
+
+
 def _fake_source(name: str) -> str:
     try:
         return f"registered at {torch._library.simple_registry.singleton.find(name).fake_impl.kernel.source}\n"
