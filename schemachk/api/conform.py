@@ -20,7 +20,7 @@ from schemachk.results.conform import OperatorResult
 from schemachk.text import listing, suggestion
 
 DEFAULT_TIMEOUT = 10.0
-DEFAULT_CALLS = 300
+DEFAULT_CALLS = 400
 # So that all of torch's own operators take minutes, not an hour.
 MANY_OPERATORS, CALLS_FOR_MANY = 1000, 40
 
