@@ -1,9 +1,9 @@
 """Decodes a pickle into inert values. Nothing that it names is imported or called."""
 
-from pickletools import genops
 from typing import Any, NamedTuple
 
 from schemachk.containers import Damaged, OverLimit, require_within
+from schemachk.containers.pickle_opcodes import opcodes
 
 MAX_OPCODES = 6_000_000
 MAX_GLOBALS = 250_000
@@ -58,10 +58,9 @@ class PickleReader:
         stack: list[Any] = []
         marks: list[int] = []
         memo: dict[Any, Any] = {}
-        for number, (opcode, argument, _) in enumerate(genops(data)):
+        for number, (code, argument) in enumerate(opcodes(data, member)):
             if number >= MAX_OPCODES:
                 raise OverLimit(f"`{member}` is over the limit of {MAX_OPCODES:,} pickle opcodes")
-            code = opcode.name
             if code in _LITERALS:
                 stack.append(argument)
             elif code in ("BINGET", "LONG_BINGET"):
@@ -82,11 +81,11 @@ class PickleReader:
                 stack[start - 1].items += stack[start:]
                 del stack[start:]
             else:
-                self._build(code, argument, stack, member)
+                self._build(code, argument, stack)
         (value,) = stack
         return value
 
-    def _build(self, code: str, argument: object, stack: list[Any], member: str) -> None:
+    def _build(self, code: str, argument: object, stack: list[Any]) -> None:
         if code in _CONTAINERS:
             stack.append(Opaque(_CONTAINERS[code]))
         elif code in ("REDUCE", "NEWOBJ"):
@@ -99,9 +98,7 @@ class PickleReader:
             state = stack.pop()
             stack[-1].state = state
         elif code == "GLOBAL":
-            stack.append(Global(str(argument).replace(" ", ".")))
+            stack.append(Global(str(argument)))
             self.names.add(stack[-1].name)
             self._global_count += 1
             require_within(self._global_count, MAX_GLOBALS, "globals in its pickles")
-        elif code not in ("PROTO", "FRAME", "STOP"):
-            raise Damaged(f"`{member}` has the pickle opcode {code}, which torch does not write")

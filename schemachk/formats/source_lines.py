@@ -27,6 +27,7 @@ _MAX_FILES = 3000
 _MAX_BYTES = 16 << 20
 _MAX_LOCATED = 50
 _MAX_CALLS = 200
+_MAX_COMPARED_CALLS = 4
 _MAX_CALLERS = 6
 _MAX_CALL_BYTES = 10_000
 
@@ -55,13 +56,13 @@ def _search(model: Requirements, path: str, name: str, constant: str | None, any
     with suppress(OSError, InputError), open(path, "rb") as file:
         archive = Archive(file)
         code = _SavedCode(archive, model.remembered(("code", path), partial(_read_code, archive)))
-        calls = list(islice(code.calls_of(name), _MAX_CALLS + 1))
+        calls = list(islice(code.calls_of(name), _MAX_CALLS))
         if constant and (passing := [call for call in calls if code.passes(call, constant)]):
             calls, any_call = passing, True
-        if len(calls) <= _MAX_CALLS or any_call:
-            locations = {code.location(call) for call in (calls[:1] if any_call else calls)}
-            if len(locations) == 1:
-                return (locations.pop(),)
+        if calls and (any_call or len(calls) <= _MAX_COMPARED_CALLS):
+            location = code.location(calls[0])
+            if any_call or all(code.location(call) == location for call in calls[1:]):
+                return (location,)
     return (None,)
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cache, cached_property, lru_cache
 from typing import Any
 
-from schemachk.domain.operators import Operator, printed_operator
+from schemachk.domain.operators import Operator
 from schemachk.domain.release_numbers import minor as minor
 from schemachk.domain.runtime import Runtime
 from schemachk.errors import InputError
@@ -77,8 +77,12 @@ def _release(package: str, release: str) -> Runtime:
 
 @cache
 def _operators(package: str) -> list[tuple[str, str, str, tuple[Operator]]]:
-    rows = ((first, last, printed_operator(text)) for first, last, text in tables(package).rows("schemas"))
-    return [(first, last, operator.name, (operator,)) for first, last, operator in rows]
+    # A tenth of a whole check is spent here. `Operator(...)` would add a Python call for each of thousands of rows.
+    new = tuple.__new__
+    return [
+        (first, last, name := text[: text.index("(")], (new(Operator, (name, text, None)),))
+        for first, last, text in tables(package).rows("schemas")
+    ]
 
 
 @lru_cache(maxsize=8192)

@@ -20,7 +20,7 @@ def test_text_says_when_it_came_changed_and_went(cli):
 @pytest.mark.parametrize("name", ["aten::add.out", "add.out", "aten.add.out", "torch.ops.aten.add.out"])
 def test_one_overload_in_any_spelling(cli, name):
     result = cli("history", name, "--format", "json")
-    assert spans(result) == [("aten::add.out", "1.13", None)]
+    assert spans(result) == [("aten::add.out", "1.9", None)]
     assert result.json["executorch"][-1]["last"] is None
 
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from pickletools import genops
 
+from schemachk.containers import Damaged
 from schemachk.containers.archive import Archive
+from schemachk.containers.pickle_opcodes import opcodes
 
 # The inputs are a zip of their own. It starts with their pickle, which is not compressed, and the tensors follow.
 _HEAD_BYTES = 16 << 10
@@ -16,8 +17,8 @@ _LIBRARIES = ("torch", "collections", "builtins", "__builtin__", "_codecs", "cop
 def classes_in_sample_inputs(archive: Archive, member: str) -> set[str]:
     head = archive.head(member, _HEAD_BYTES) if member in archive else b""
     names = set()
-    with suppress(ValueError, OverflowError):  # a long pickle is cut off
-        for opcode, argument, _ in genops(head.partition(b"data.pkl")[2].partition(_PICKLE_START)[2]):
-            if opcode.name == "GLOBAL":
-                names.add(str(argument).replace(" ", "."))
+    with suppress(ValueError, Damaged):  # a long pickle is cut off
+        for code, argument in opcodes(head.partition(b"data.pkl")[2].partition(_PICKLE_START)[2], member):
+            if code == "GLOBAL":
+                names.add(argument)
     return {name for name in names if name.partition(".")[0] not in _LIBRARIES}

@@ -15,7 +15,7 @@ from schemachk.formats.lite.check_types import (
 )
 from schemachk.formats.lite.requirements import LiteCall, LiteFunction, LiteRequirements
 from schemachk.formats.lite.stack import check_stack
-from schemachk.formats.lite.statement import Callee
+from schemachk.formats.lite.statement import Callee, stack_effect
 from schemachk.formats.lite.subjects import UpgradedCall, upgraded_calls
 from schemachk.formats.needs import check_saved_values, has_feature
 from schemachk.formats.release_advice import naming_releases
@@ -46,6 +46,7 @@ _FEATURES_OF_OPERATORS = {
 }
 # torch's attention layers take these shortcuts only under many conditions, and otherwise compute the same result.
 _FAST_PATHS = ("aten::_native_multi_head_attention", "aten::_transformer_encoder_layer_fwd")
+_MAX_REMEMBERED_PASSES = 1000
 
 
 def check_lite(model: ModelOnRuntime[LiteRequirements]) -> list[ModelFinding]:
@@ -114,7 +115,7 @@ class _FunctionChecker:
                 yield from findings
                 if not any(finding.fails_at for finding in findings):
                     callees[use] = callee
-        yield from check_stack(function, [callees.get(use) for use in function.operators])
+        yield from self._check_stack(function, [callees.get(use) for use in function.operators])
         yield from self._check_method_calls(function)
         for callee in callees.values():
             yield from self._check_changes(callee, function.name)
@@ -122,6 +123,15 @@ class _FunctionChecker:
             for call in function.calls:
                 if call.reach is not Reach.NEVER and (bound := callees.get(function.operators[call.operator])):
                     self._saved_calls[_saved_call(call, bound, function.name)] = None
+
+    def _check_stack(self, function: LiteFunction, callees: list[Callee | None]) -> list[ModelFinding]:
+        """This pass is most of the work. Most changes between releases, such as `int` to `SymInt`, cannot affect it."""
+        passed_with: set[Hashable] = self._model.requirements.remembered("balanced stacks", set)
+        key = id(function), *(callee and stack_effect(callee) for callee in callees)
+        findings = [] if key in passed_with else list(check_stack(function, callees))
+        if not findings and len(passed_with) < _MAX_REMEMBERED_PASSES:
+            passed_with.add(key)
+        return findings
 
     def _check_count(self, callee: Callee, method: str) -> Iterator[ModelFinding]:
         """The loader checks no count. A wrong one shifts the stack when the call runs."""

@@ -21,6 +21,7 @@ from schemachk.rules.models.subjects import (
     undecided_calls,
     wrong_values,
 )
+from schemachk.schema.binding import trailing_outs
 from schemachk.schema.callers import LITE, is_plain
 from schemachk.schema.calls import CallValue, check_call
 from schemachk.schema.conversions import NONE, UNKNOWN
@@ -36,6 +37,17 @@ class Callee(NamedTuple):
 
     schema: Schema
     num_args: int | None
+
+
+@lru_cache(maxsize=4096)
+def stack_effect(callee: Callee) -> str:
+    """Equal for two callees that take and leave the same kinds of value."""
+    schema, passed = callee
+    arguments = schema.arguments if trailing_outs(schema) or schema.is_vararg else schema.arguments[:passed]
+    # A default's own type is accepted too, whatever its argument declares.
+    taken = [(str(without_aliases(given.type)), given.default and type(given.default.value)) for given in arguments]
+    left = [str(without_aliases(result.type)) for result in schema.returns]
+    return repr((schema.name, passed, schema.is_vararg, schema.is_varret, taken, left)).replace("SymInt", "int")
 
 
 class Statement:
