@@ -78,11 +78,15 @@ class ContractEvidence:
                     yield relation
             elif _is_plain(relation):
                 yield relation
+        # A tensor that every example has may change what the others mean.
+        for quantity in self._examples[0]:
+            if quantity.kind == "rank" and quantity not in call and all(quantity in each for each in self._examples):
+                yield Relation(ONE, quantity)
         for quantity, value in call.items():
             given = [example[quantity] for example in self._examples if quantity in example]
-            # A number may be the bound of indices, and the columns of a tensor with chosen values may be its fields.
+            # A number or a size may be the bound of indices. The columns of a tensor with chosen values may be fields.
             is_fields = quantity.kind == "size" and quantity.axis == quantity.rank - 1 > 0
-            if given and quantity.kind == "number" and type(value) is int and value < min(given):
+            if given and quantity.kind in ("number", "size") and type(value) is int and value < min(given):
                 yield Relation(ONE, quantity, shift=1 - min(given))
             elif given and is_fields and value not in given and self._needs_its_values(quantity.path):
                 yield Relation(quantity, None, shift=value)

@@ -43,6 +43,8 @@ class Relation(NamedTuple):
             return f"`{self.right.path}` is not in order"
         if self.right is not None and self.right.kind == "given":
             return f"`{self.right.path}` holds other values than in the examples"
+        if self.right is not None and self.right not in call:
+            return f"`{self.right.path}` is absent"
         parts = [part for part in (self.left, self.right) if part is not None and part != ONE]
         return " and ".join(part.describe(call[part]) for part in parts)
 
