@@ -48,6 +48,7 @@ class InputSearch:
         self.is_avoided: Callable[[CallRecipe], bool] = lambda _: False
         # Ends the variations early.
         self.must_move_on = False
+        self._exotic_in_examples = {feature for call in self.examples for feature in _exotic_features(call)}
         self._operator = operator
         self._random = random
         self._budget = budget
@@ -191,6 +192,8 @@ class InputSearch:
             a in written and b in written for a, b in repeated_tensors(call.arguments).items()
         ):
             return None
+        if self.examples and _exotic_features(call) - self._exotic_in_examples:
+            return None
         # With every tensor on the CPU, it would not be the device's kernel that runs.
         if tensors and all(tensor.stays_on_cpu for tensor in tensors.values()):
             return None
@@ -208,6 +211,12 @@ def _most_different(calls: list[CallRecipe]) -> list[CallRecipe]:
     for call in calls:
         firsts.setdefault(call.options, call)
     return list({call.key: call for call in firsts.values()}.values())[:_MOST_BASES]
+
+
+def _exotic_features(call: CallRecipe) -> set[str]:
+    """Complex tensors and negative float options. If no example has them, nobody expects them to work."""
+    features = {name for name, value in call.arguments.items() if isinstance(value, float) and value < 0}
+    return features | {tensor.dtype for tensor in call.tensors().values() if "complex" in tensor.dtype}
 
 
 def _shapes(call: CallRecipe) -> dict[str, Shape]:
