@@ -47,6 +47,7 @@ SOURCES = (
 COMBINATIONS = [
     *((source,) for source in SOURCES),
     *((source, "tree") for source in SOURCES),
+    ("mobile app",),
     ("torch@2.5", "libops.so", "list.txt"),
     ("executorch@1.4", "functions.yaml"),
     ("functions.yaml", "selected_operators.yaml"),
@@ -64,6 +65,9 @@ def describe(tmp_path_factory):
 
     @cache
     def get(source):
+        if source == "mobile app":
+            fields = {"operators_from": "2.5", "has_only_lite_interpreter": True, "is_selective_build": True}
+            return RuntimeCompatibilityInfo(dataclasses.replace(get("torch@2.5").runtime, **fields))
         return RuntimeCompatibilityInfo.get(source if "@" in source else folder / source)
 
     return lambda source, *additions: get(source).adding(*map(get, additions))
