@@ -1,8 +1,10 @@
 """Reads and checks the models that `inspect` and `check` are given. An unreadable one does not stop the others."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from schemachk.api.compatibility import ModelCompatibilityInfo, RuntimeCompatibilityInfo, is_compatible
 from schemachk.api.sources import load_addition, load_runtime
@@ -15,13 +17,15 @@ from schemachk.formats.base import format_of, has_model_suffix
 from schemachk.formats.recognise import ModelElsewhere, NoOperators, NotAModel
 from schemachk.loading.builds import load_selection
 from schemachk.loading.parse import parse_source
-from schemachk.loading.runtime_sets import RuntimeSet, runtime_set
 from schemachk.location import Location
 from schemachk.overwrite_guard import forget_read
 from schemachk.results.check import CheckResult, ModelFinding, verdict_of
 from schemachk.rules.models.subjects import ModelOnRuntime, NotChecked, unread_parts
 from schemachk.runtimes.platform_builds import build_for
 from schemachk.runtimes.releases import bundled_sources
+
+if TYPE_CHECKING:
+    from schemachk.loading.runtime_sets import RuntimeSet
 
 
 class Models(NamedTuple):
@@ -93,6 +97,10 @@ def default_sources(models: Models) -> list[str]:
 
 def expand_sources(texts: Sequence[str]) -> RuntimeSet | None:
     """One source for each runtime, if any of the texts is a range or a folder of snapshots."""
+    if not any(".." in text or os.path.isdir(text) for text in texts):
+        return None
+    from schemachk.loading.runtime_sets import RuntimeSet, runtime_set
+
     sets = [runtime_set(text) for text in texts]
     if not any(sets):
         return None

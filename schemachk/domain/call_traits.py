@@ -41,11 +41,7 @@ class CallTraits(NamedTuple):
 
     @property
     def is_contiguous(self) -> bool:
-        return is_contiguous_layout(self.layout)
-
-
-def is_contiguous_layout(layout: str) -> bool:
-    return "/" not in layout
+        return "/" not in self.layout
 
 
 def describe_call(schema: Schema, values: Sequence[Value]) -> CallTraits:
@@ -106,7 +102,9 @@ def _relative_size(tensor: Tensor, result: list[Tensor]) -> str:
         return "e" if tensor.sizes else "s"  # empty, or a scalar
     if result and tensor.sizes == result[0].sizes:
         return "="
-    return "1" if elements == 1 else f"r{len(tensor.sizes)}"
+    if elements == 1:
+        return "1"
+    return f"{'c' if tensor.sizes[-1] == 1 else 'r'}{len(tensor.sizes)}"  # a column, or any other of its rank
 
 
 def _list_option(argument: Argument, value: TensorList) -> str:

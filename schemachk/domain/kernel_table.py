@@ -15,11 +15,14 @@ from enum import Enum
 from functools import lru_cache
 from itertools import combinations
 
-from schemachk.domain.call_traits import MODE, CallTraits, is_contiguous_layout
+from schemachk.domain.call_traits import MODE, CallTraits
 
 Options = tuple[str, ...]
 _NO_TRIAL = "."
 _MAX_ANSWERS = 1024
+# No real table comes near these two, which bound the work that a snapshot can cause.
+_MAX_VARIED_OPTIONS = 16
+_CONTIGUOUS_LAYOUTS = tuple(map(str, range(16)))
 
 
 class Outcome(Enum):
@@ -60,11 +63,16 @@ def table_rows(trials: Iterable[tuple[CallTraits, Outcome]]) -> list[str]:
     return rows
 
 
+def by_layout(rows: Iterable[str]) -> dict[str, str]:
+    return {layout: rest for layout, _, rest in (row.partition(";") for row in rows)}
+
+
 class KernelTable:
     """The trials of one kernel. A row is parsed when it is needed, and what cannot be parsed counts as not measured."""
 
-    def __init__(self, rows: Iterable[str]) -> None:
-        self._texts = {layout: rest for layout, _, rest in (row.partition(";") for row in rows)}
+    def __init__(self, rows: Mapping[str, str]) -> None:
+        """`rows` is what `by_layout` gives."""
+        self._texts = rows
         self._rows: dict[str, _Row] = {}
         self.outcome = lru_cache(_MAX_ANSWERS)(self._outcome)
 
@@ -109,7 +117,7 @@ class KernelTable:
         """For dtypes that were tried only with other layouts: the outcome of the dtypes that behaved alike in those."""
         own = {
             layout: outcome
-            for layout in filter(is_contiguous_layout, self._texts)
+            for layout in filter(self._texts.__contains__, _CONTIGUOUS_LAYOUTS)
             if (outcome := self._measured(call._replace(layout=layout)))
         }
         if own and self.refuses_dtypes(call):
@@ -150,7 +158,7 @@ def _outcome_for(options: Options, trials: Trials) -> Outcome | None:
     in_same_modes = [tried for tried in trials if all(tried[position] == options[position] for position in modes)]
     trials = {tried: trials[tried] for tried in in_same_modes} or trials
     varied = [position for position in range(len(options)) if len({tried[position] for tried in trials}) > 1]
-    for count in range(4):
+    for count in range(4 if len(varied) <= _MAX_VARIED_OPTIONS else 1):
         # Each set of `count` options that is enough to tell the outcome of every trial gives one answer.
         explanations = (_explained_by(positions, trials) for positions in combinations(varied, count))
         answers = {

@@ -19,9 +19,8 @@ if TYPE_CHECKING:
 
 ANDROID_SUFFIXES = (".aar", ".apk", ".aab")
 
-_BUILD_FILE_WORDS = re.compile(
-    r"""\b(op|kernels|\w*operators|et_kernel_metadata)["']?\s*:|\w::\w[\w.]*["']?\s*(,|]|#|$)""", re.M
-)
+# A key of kernel YAML or of a selection, or an operator's name as an item of a list.
+_BUILD_FILE_WORDS = r"""(?m)\b(op|kernels|\w*operators|et_kernel_metadata)["']?\s*:|\w::\w[\w.]*["']?\s*(,|]|#|$)"""
 
 
 def load_build(source: Source) -> Runtime | None:
@@ -74,7 +73,7 @@ def _read_document(text: str, path: str) -> Runtime | Selection:
 
 def _read_yaml(text: str, path: str) -> Runtime | Selection | None:
     has_known_name = os.path.basename(path).lower() in ("functions.yaml", "custom_ops.yaml")
-    if not (has_known_name or _BUILD_FILE_WORDS.search(text)):
+    if not (has_known_name or re.search(_BUILD_FILE_WORDS, text)):
         return None
     from schemachk.runtimes.kernel_yaml import read_kernel_yaml
     from schemachk.runtimes.selections import selection_in_yaml

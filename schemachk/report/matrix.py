@@ -35,15 +35,34 @@ def matrix_lines(results: Sequence[CheckResult]) -> Iterator[Line]:
         yield from _model_lines(model, list(group))
 
 
-def _model_lines(model: str, results: list[CheckResult]) -> Iterator[Line]:
+def ranges_with_causes(results: list[CheckResult]) -> list[tuple[str, ModelFinding | None]]:
+    """For the results of one model: where it runs, with each span of releases that is worse, and the cause there."""
+    best, summary = _best_status(results)
+    versions = [_version(result) for result in results]
+    spans = [(status, list(span)) for status, span in groupby(results, key=status_of)]
+    found: list[tuple[str, ModelFinding | None]] = []
+    for index, (status, span) in enumerate(spans):
+        if status != best:
+            where = ranges(versions, {_version(result) for result in span})
+            nearest = _results_to_explain(span, has_older=index > 0, has_newer=index + 1 < len(spans))[-1]
+            found.append((f"{summary}, and {_PHRASES[status]} {where}", _causes(nearest)[0]))
+    return found or [(summary, None)]
+
+
+def _best_status(results: list[CheckResult]) -> tuple[str, str]:
+    """The best status of a model on any release, and words that say where it has it."""
     package, versions = results[0].runtime.partition("@")[0], [_version(result) for result in results]
     statuses = {_version(result): status_of(result) for result in results}
     best = min(statuses.values(), key=list(_PHRASES).index)
     if best == "incompatible":
-        summary = f"runs on no bundled release of {package}"
-    else:
-        best_versions = {version for version, status in statuses.items() if status == best}
-        summary = f"{_PHRASES[best]} {package} {ranges(versions, best_versions)}"
+        return best, f"runs on no bundled release of {package}"
+    best_versions = {version for version, status in statuses.items() if status == best}
+    return best, f"{_PHRASES[best]} {package} {ranges(versions, best_versions)}"
+
+
+def _model_lines(model: str, results: list[CheckResult]) -> Iterator[Line]:
+    best, summary = _best_status(results)
+    versions = [_version(result) for result in results]
     yield line((model, "bold"), ": ", (summary, STATUS_STYLES[best]), hang=4)
 
     spans = [(status, list(span)) for status, span in groupby(results, key=status_of)]

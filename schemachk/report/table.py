@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from schemachk.report.lines import BLANK, Line, Span, detail, line, visible
 from schemachk.report.models import STATUS_STYLES, describe_accepted, finding_lines, status_of
@@ -14,16 +15,19 @@ from schemachk.text import ranges
 _CELLS = {"compatible": "yes", "incompatible": "no", "unknown": "?", "links": "links"}
 _ACCEPTED = "*"
 _GAP = "  "
+_MAX_SEPARATE_RELEASES = 8
 
 
-def table_lines(results: Sequence[CheckResult]) -> Iterator[Line]:
-    """`results` has every model with every runtime."""
+def table_lines(results: Sequence[CheckResult], is_one_range: bool = False) -> Iterator[Line]:
+    """`results` has every model with every runtime. `is_one_range` says that those are consecutive releases."""
     by_model: dict[str, list[CheckResult]] = defaultdict(list)
     for result in results:
         by_model[result.model].append(result)
     corner, labels = _labels(list(dict.fromkeys(result.runtime for result in results)))
     rows = [[(corner, "dim"), *((label, "bold") for label in labels.values())]]
     rows += [[(model, "bold"), *map(_cell, own)] for model, own in by_model.items()]
+    if len(labels) > _MAX_SEPARATE_RELEASES and is_one_range:
+        rows = _with_equal_columns_merged(rows)
     widths = [max(len(visible(text)) for text, _ in column) for column in zip(*rows, strict=True)]
     for row in rows:
         padded = [(visible(text).ljust(width) + _GAP, style) for (text, style), width in zip(row, widths, strict=True)]
@@ -33,6 +37,16 @@ def table_lines(results: Sequence[CheckResult]) -> Iterator[Line]:
     yield BLANK
     for model, own in by_model.items():
         yield from _cause_lines(model, own, corner, labels)
+
+
+def _with_equal_columns_merged(rows: list[list[Span]]) -> list[list[Span]]:
+    """Neighbouring releases with the same verdicts share a column, such as `2.5-2.16`."""
+    names, *columns = zip(*rows, strict=True)
+    merged = []
+    for cells, group in groupby(columns, key=lambda column: column[1:]):
+        labels = [column[0][0] for column in group]
+        merged.append((("-".join(dict.fromkeys((labels[0], labels[-1]))), "bold"), *cells))
+    return [list(row) for row in zip(names, *merged, strict=True)]
 
 
 def _labels(sources: list[str]) -> tuple[str, dict[str, str]]:
@@ -60,9 +74,9 @@ def _cause_lines(model: str, results: list[CheckResult], shared: str, labels: di
     """Each finding once, under the runtimes that have it."""
     runtimes_of: dict[ModelFinding | str, list[str]] = defaultdict(list)
     for result in results:
-        for cause in dict.fromkeys((*result.findings, describe_accepted(result))):
-            if cause:
-                runtimes_of[cause].append(labels[result.runtime])
+        causes: list[ModelFinding | str] = [*result.findings, describe_accepted(result)]
+        for cause in filter(None, dict.fromkeys(causes)):
+            runtimes_of[cause].append(labels[result.runtime])
     groups: dict[tuple[str, ...], list[ModelFinding | str]] = defaultdict(list)
     for cause, runtimes in runtimes_of.items():
         groups[tuple(runtimes)].append(cause)

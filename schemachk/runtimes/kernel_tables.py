@@ -6,16 +6,21 @@ They have a list of releases of their own, so a release that was added and not m
 from __future__ import annotations
 
 import os
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from functools import cache, lru_cache
 
-from schemachk.domain.kernel_table import KernelTable
+from schemachk.domain.kernel_table import KernelTable, by_layout
 from schemachk.domain.release_numbers import minor
 from schemachk.runtimes.releases import DATA
-from schemachk.runtimes.tables import Row, Tables
+from schemachk.runtimes.tables import Tables
 
 FOLDER = os.path.join(DATA, "executorch", "measured")
 # Each fact of this table is `operator TAB row`.
 TRIALS = "trials"
+
+# The first and the last release that have a row.
+_Span = tuple[str, str]
 
 
 @cache
@@ -27,6 +32,7 @@ def measured_releases() -> list[str]:
     return _tables().releases
 
 
+@lru_cache(maxsize=64)
 def measured_release_like(version: str) -> str | None:
     """The measured release with the same minor number."""
     return next((release for release in measured_releases() if minor(release) == minor(version)), None)
@@ -34,17 +40,48 @@ def measured_release_like(version: str) -> str | None:
 
 @lru_cache(maxsize=4096)
 def bundled_table(release: str, operator: str) -> KernelTable | None:
-    started, not_ended = _tables().bounds(release)
-    facts = (fact for first, last, fact in _rows(operator) if first in started and last in not_ended)
-    return table_of(tuple(fact.partition("\t")[2] for fact in facts))
+    started, not_ended = _bounds(release)
+    return _table(operator, tuple(span for span in _rows(operator) if span[0] in started and span[1] in not_ended))
+
+
+@lru_cache(maxsize=1024)
+def table_of(rows: tuple[str, ...]) -> KernelTable | None:
+    return KernelTable(by_layout(rows)) if rows else None
+
+
+@cache
+def _bounds(release: str) -> tuple[set[str], set[str]]:
+    return _tables().bounds(release)
 
 
 @lru_cache(maxsize=4096)
-def table_of(rows: tuple[str, ...]) -> KernelTable | None:
+def _table(operator: str, spans: tuple[_Span, ...]) -> KernelTable | None:
     """Releases in which a kernel behaves alike share one table, and so share its answers."""
+    rows: dict[str, str] = {}
+    for span in spans:
+        rows |= _rows(operator)[span]
     return KernelTable(rows) if rows else None
 
 
 @lru_cache(maxsize=1024)
-def _rows(operator: str) -> list[Row]:
-    return list(_tables().search(TRIALS, f"{operator}\t"))
+def _rows(operator: str) -> dict[_Span, dict[str, str]]:
+    """The file is sorted by operator. Splitting all of it into lines would take longer than the check."""
+    data, name = _content(), operator.encode(errors="replace")
+
+    def operator_at(position: int) -> bytes:
+        start = data.rfind(b"\n", 0, position) + 1
+        return data[start : data.index(b"\n", start)].split(b"\t", 3)[2]
+
+    positions = range(len(data))
+    block = data[bisect_left(positions, name, key=operator_at) : bisect_right(positions, name, key=operator_at)]
+    rows = defaultdict(list)
+    for line in block.decode().splitlines():
+        first, last, _, row = line.split("\t")
+        rows[first, last].append(row)
+    return {span: by_layout(texts) for span, texts in rows.items()}
+
+
+@cache
+def _content() -> bytes:
+    with open(os.path.join(FOLDER, f"{TRIALS}.tsv"), "rb") as file:
+        return file.read()

@@ -119,7 +119,7 @@ def runtime_of(selection: Selection) -> Runtime:
         return executorch_runtime(operators, registry._replace(xnnpack_nodes=None))
     definitions = group_by_name(_torch_operators(selection))
     if any("." in name for name in selection.names):
-        return Runtime.bare(OperatorSet(definitions, gaps=gaps))
+        return Runtime(OperatorSet(definitions, gaps=gaps), is_selective_build=True)
     # Names without overloads fit both packages, so this runtime is of neither, and can be asked about both.
     definitions |= {name: group for name, group in edge_operators.definitions.items() if keeps(selection, name)}
     return replace(executorch_runtime(OperatorSet(definitions, gaps=gaps), registry), executorch=None)
@@ -162,7 +162,9 @@ def restricted(runtime: Runtime, selection: Selection) -> Runtime:
     added = [name for name in selection.names if namespace_of(name) not in runtime.operators.namespaces]
     primitives = registry.primitives if registry else ()
     kept |= group_by_name(Operator(str(name), f"{name}(...) -> ...") for name in added if name not in primitives)
-    return replace(runtime, operators=replace(runtime.operators, definitions=kept), executorch=registry)
+    return replace(
+        runtime, operators=replace(runtime.operators, definitions=kept), executorch=registry, is_selective_build=True
+    )
 
 
 def _location(item: object, path: str) -> Location:

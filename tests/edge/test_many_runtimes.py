@@ -93,3 +93,16 @@ def test_compatible_releases_with_own_operators():
     library = schemas("mine::cat.out(Tensor[] tensors, int dim, *, Tensor(a!) out) -> Tensor(a!)")
     assert compatible_releases(model) == ()
     assert compatible_releases(model, library) == tuple(bundled_sources("executorch"))
+
+
+@pytest.mark.parametrize("format", ["markdown", "sarif", "github", "junit"])
+def test_every_report_names_the_model_the_range_and_the_cause(cli, format):
+    result = cli("check", NEW, "--format", format)
+    newest = bundled_sources("torch")[-1].partition("@")[2]
+    assert result.status == 0 and NEW in result.out and "aten::scaled_dot_product_attention" in result.out
+    assert f"runs on torch 2.5 to {newest}, and fails on 1.9 to 2.4: the model passes 8 arguments" in result.out
+
+
+def test_long_range_merges_equal_columns(cli):
+    header, row = (text.split() for text in cli("check", NEW, "--runtime", "torch@2.1..2.12").out.splitlines()[:2])
+    assert (header, row) == (["torch", "2.1-2.4", "2.5-2.12"], [NEW, "no", "yes"])

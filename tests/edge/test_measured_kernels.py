@@ -11,7 +11,7 @@ import torch
 
 from schemachk import ModelCompatibilityInfo, RuntimeCompatibilityInfo
 from schemachk.domain.call_traits import CallTraits
-from schemachk.domain.kernel_table import KernelTable, Outcome, table_rows
+from schemachk.domain.kernel_table import KernelTable, Outcome, by_layout, table_rows
 from schemachk.runtimes import releases
 from schemachk.runtimes.kernel_tables import FOLDER, TRIALS, bundled_table, measured_releases
 from schemachk.runtimes.kernel_trials import measure_kernels
@@ -117,7 +117,7 @@ def test_every_bundled_release_is_measured_and_the_data_is_small():
 def table(*trials):
     """Each trial is `dtypes layout options outcome`."""
     parsed = [trial.split() for trial in trials]
-    return KernelTable(table_rows((traits(*fields[:3]), Outcome(fields[3])) for fields in parsed))
+    return KernelTable(by_layout(table_rows((traits(*fields[:3]), Outcome(fields[3])) for fields in parsed)))
 
 
 def traits(dtypes, layout, options):

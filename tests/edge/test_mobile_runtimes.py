@@ -61,7 +61,7 @@ def test_operator_lists_of_pytorch_mobile(write, name, text):
     assert ("missing-operator", "aten::sin") in causes(judged(CONTROL_FLOW, alone))
     verdicts = [judged(ATTENTION, runtime(source).only(path)).verdict for source in ("torch@2.5", "torch@1.13")]
     assert verdicts == ["compatible", "incompatible"]
-    assert not judged(CONTROL_FLOW, runtime("torch@2.5").only(path))
+    assert judged(CONTROL_FLOW, runtime("torch@2.5").only(path)).findings[0].message == "this build did not select it"
 
 
 def test_list_that_fits_both_packages(write):

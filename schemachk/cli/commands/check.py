@@ -1,4 +1,4 @@
-"""Say whether saved models, extensions and wheels run on a runtime, and if not, why.
+"""Say whether saved models, extensions and wheels run, and if not, why.
 
 It reads TorchScript, lite interpreter, torch.export and ExecuTorch files
 without loading them.
@@ -13,6 +13,7 @@ examples:
 
 from __future__ import annotations
 
+import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from itertools import groupby
@@ -33,12 +34,13 @@ from schemachk.cli.gpu_option import add_gpu_option
 from schemachk.cli.options import add_with_option
 from schemachk.cli.outcome import Outcome, add_finding_options
 from schemachk.report.lines import Line, detail, line
-from schemachk.report.matrix import matrix_lines
+from schemachk.report.matrix import matrix_lines, ranges_with_causes
 from schemachk.report.models import describe_accepted, result_document, result_lines, skipped_lines, totals
 from schemachk.results.check import CheckResult
 from schemachk.text import count
 
 if TYPE_CHECKING:
+    from schemachk.config.policy import Policy
     from schemachk.report.run import Subject
 
 _BEST_FIRST = ("compatible", "unknown", "incompatible")
@@ -98,7 +100,7 @@ def run(arguments: Namespace) -> Outcome:
         elif several:
             from schemachk.report.table import table_lines
 
-            yield from table_lines(results)
+            yield from table_lines(results, len(arguments.runtimes) == 1 and not os.path.isdir(arguments.runtimes[0]))
         else:
             yield from result_lines(results)
             for source, info in runtimes.items():
@@ -106,13 +108,16 @@ def run(arguments: Namespace) -> Outcome:
         yield from skipped_lines(skipped)
         yield line(checked, (totals(results), "bold"))
 
+    subjects: list[Subject] = []
+    if arguments.reports or arguments.format not in ("text", "json"):
+        subjects = _subjects(deciding) if arguments.runtimes else [*_subjects(deciding), *_ranges(results, policy)]
     return Outcome(
         {"results": list(map(result_document, in_full)), "skipped": list(skipped)},
         lines,
         [finding for result in deciding for finding in result.findings],
         has_unknown=any(result.verdict == "unknown" for result in deciding),
         errors=models.errors,
-        subjects=_subjects(deciding) if arguments.reports or arguments.format not in ("text", "json") else (),
+        subjects=subjects,
         summary=checked + totals(results),
     )
 
@@ -131,6 +136,18 @@ def _subjects(results: list[CheckResult]) -> list[Subject]:
         )
         for result in results
     ]
+
+
+def _ranges(results: list[CheckResult], policy: Policy) -> Iterator[Subject]:
+    """For each model, notes that say which releases run it."""
+    from schemachk.report.run import Subject
+    from schemachk.rules.models.release_range import ReleaseRange, release_ranges
+
+    for model, group in groupby(results, key=lambda result: result.model):
+        spans = (ReleaseRange(*span) for span in ranges_with_causes(list(group)))
+        notes = [note for span in spans for note in release_ranges.check(span)]
+        if kept := policy.apply(notes):
+            yield Subject(model, kept, file=model)
 
 
 def _best_of_each_model(results: list[CheckResult]) -> list[CheckResult]:

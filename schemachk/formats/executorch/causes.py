@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from schemachk.domain.executorch import Constant, Tensor, Value, dtype_name, tensors_in
 from schemachk.domain.kernel_table import Outcome
-from schemachk.formats.executorch.measurements import Measurement
 from schemachk.formats.executorch.requirements import KernelCall
+from schemachk.formats.executorch.subjects import Measurement
 from schemachk.rules.models.findings import shortened
 from schemachk.text import listing, quoted
 

@@ -72,10 +72,14 @@ def _check_kernels(
         return
     # A kernel that is registered for certain dtypes and dim orders is the user's own.
     has_keys = group.operator in (registry.kernel_keys or {})
+    is_selected_by_key = group.operator in (registry.selected_keys or {})
+    schema = operator.schema
     for call, traits in group.distinct_calls(operator):
-        if traits is None and not operator.schema.is_vararg:
+        if traits is None and not schema.is_vararg:
             continue  # it has the wrong number of arguments, which is reported already
-        measurement = None if traits is None or has_keys else measurement_of(operator.schema, traits, model.runtime)
+        measurement = None if traits is None or has_keys else measurement_of(schema, traits, model.runtime)
+        if measurement and measurement.is_known_to_run and not is_selected_by_key:
+            continue  # true of nearly every call, and no rule has anything to say of it
         yield from needed_kernels.check(NeededKernel(call, method, registry, measurement))
 
 

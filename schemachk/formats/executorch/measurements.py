@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
-from typing import NamedTuple
+from functools import lru_cache, partial
 
 from schemachk.domain.call_traits import CallTraits
 from schemachk.domain.kernel_table import KernelTable, Outcome
 from schemachk.domain.operators import OperatorSet
 from schemachk.domain.release_numbers import minor
 from schemachk.domain.runtime import Runtime
+from schemachk.formats.executorch.subjects import Measurement
 from schemachk.runtimes.kernel_tables import bundled_table, measured_release_like, measured_releases, table_of
 from schemachk.runtimes.releases import load_release, tables
 from schemachk.schema.model import Schema
@@ -18,28 +18,6 @@ from schemachk.text import ranges
 # The namespaces whose operators have an ATen equivalent to be compared with.
 _COMPARABLE_NAMESPACES = ("aten", "dim_order_ops")
 _MEASURED_PLATFORM = "linux-x86_64"
-
-
-class Measurement(NamedTuple):
-    """What is known of one call. `table` is None if the kernel was not measured, and `outcome` if the call was not.
-
-    `borrowed_from` names the build that was measured, if it is not the runtime's own. `is_same_release` is false if
-    that build may have other kernel code.
-    """
-
-    schema: Schema
-    traits: CallTraits
-    table: KernelTable | None
-    outcome: Outcome | None
-    borrowed_from: str | None = None
-    is_same_release: bool = True
-
-    @property
-    def releases_that_run_it(self) -> str:
-        """The bundled releases, such as `0.7 to 1.6`, or nothing."""
-        minors = {release: minor(release) for release in measured_releases()}
-        outcomes = _bundled_outcomes(self.schema.name, self.traits)
-        return ranges(minors.values(), {minors[release] for release in outcomes if outcomes[release] is Outcome.RUNS})
 
 
 def measurement_of(schema: Schema, traits: CallTraits, runtime: Runtime) -> Measurement | None:
@@ -85,12 +63,15 @@ def _releases_with(names: frozenset[str]) -> list[str]:
 
 
 def _from_table(schema: Schema, traits: CallTraits, table: KernelTable | None) -> Measurement:
-    return Measurement(schema, traits, table, table and table.outcome(traits))
+    outcome = table.outcome(traits) if table else None
+    return Measurement(schema, traits, table, outcome, partial(_releases_that_run, schema.name, traits))
 
 
-def _bundled_outcomes(operator: str, traits: CallTraits) -> dict[str, Outcome | None]:
-    tables = {release: bundled_table(release, operator) for release in measured_releases()}
-    return {release: table.outcome(traits) for release, table in tables.items() if table}
+def _releases_that_run(operator: str, traits: CallTraits) -> str:
+    by_minor = {minor(release): bundled_table(release, operator) for release in measured_releases()}
+    return ranges(
+        by_minor, {each for each, table in by_minor.items() if table and table.outcome(traits) is Outcome.RUNS}
+    )
 
 
 def _wheel(release: str) -> str:

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
+from schemachk.domain.call_traits import CallTraits
 from schemachk.domain.executorch import Tensor
+from schemachk.domain.kernel_table import KernelTable, Outcome
 from schemachk.domain.runtime import KernelRegistry, Runtime
 from schemachk.formats.executorch.requirements import DataFile, ExecuTorchRequirements, KernelCall, Method
 from schemachk.rules.models.findings import CheckRules
 from schemachk.rules.models.subjects import ModelOnRuntime
-
-if TYPE_CHECKING:
-    from schemachk.formats.executorch.measurements import Measurement
+from schemachk.schema.model import Schema
 
 EXPORT_AGAIN = "export the model with the runtime's own release of ExecuTorch"
 RUN_ONCE = "run each method once on the runtime"
@@ -32,6 +33,27 @@ class NeededDelegate(NamedTuple):
 
 
 needed_delegates = CheckRules[NeededDelegate](_RULES)
+
+
+class Measurement(NamedTuple):
+    """What is known of one call. `table` is None if the kernel was not measured, and `outcome` if the call was not.
+
+    `borrowed_from` names the build that was measured, if it is not the runtime's own. `is_same_release` is false if
+    that build may have other kernel code.
+    """
+
+    schema: Schema
+    traits: CallTraits
+    table: KernelTable | None
+    outcome: Outcome | None
+    # The bundled releases, such as `0.7 to 1.6`, or nothing.
+    releases_that_run_it: Callable[[], str]
+    borrowed_from: str | None = None
+    is_same_release: bool = True
+
+    @property
+    def is_known_to_run(self) -> bool:
+        return self.outcome is Outcome.RUNS and self.borrowed_from is None
 
 
 class NeededKernel(NamedTuple):

@@ -92,7 +92,7 @@ def _adaptive_pool(shape: Shape) -> Iterator[Sample]:
     return (Sample(Like(_image(shape)), size) for size in ([2, 2], [3, 4]))
 
 
-def _per_channel(size: Shape) -> Iterator[tuple[Like | None, Like | None]]:
+def _per_channel(size: Shape) -> Iterator[tuple[Like | None, ...]]:
     """Each choice of an optional weight and bias."""
     return product((other(size), None), repeat=2)
 

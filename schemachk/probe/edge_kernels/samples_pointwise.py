@@ -25,6 +25,10 @@ def _pairs(shape: Shape, values: str = "positive") -> Iterator[tuple[Like, Like]
         yield Like(shape, values), other(partner, values)
     for partner in _partners(shape)[1:4:2]:
         yield Like(partner, values), other(shape, values)
+    if len(shape) > 1:
+        yield Like(shape, values), other(resized(shape, 0, 1), values)
+        row, column = resized(shape, len(shape) - 2, 1), resized(shape, len(shape) - 1, 1)
+        yield from ((Like(first, values), other(second, values)) for first, second in ((row, column), (column, row)))
 
 
 @samples_of("""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Iterator
+from typing import Any, Iterator, Sequence
 
 from .calls import HIGH_RANKS, DTypeOf, Like, Sample, Shape, dims_to_try, indices, mask, other, resized, samples_of
 
@@ -281,7 +281,7 @@ def _scatter_value(shape: Shape) -> Iterator[Sample]:
         yield from (Sample(Like(shape), dim, indices(resized(shape, dim, 1), shape[dim]), to) for to in (0, 0.0))
 
 
-def _index_lists(shape: Shape) -> Iterator[list[Like | None]]:
+def _index_lists(shape: Shape) -> Iterator[Sequence[Like | None]]:
     """`x[i]`, `x[mask]`, `x[:, i]`, `x[i, j]` and so on. Each index has at most two elements, which differ."""
     row = indices((2,), 2)
     yield from ([row], [mask(shape[:1])], [mask(shape)], [indices((2, 1), 2)])

@@ -164,7 +164,7 @@ class _Call:
             values += [placed] if outs[0].type.kind() == "ListType" else placed
         types = [str(argument.type) for argument in self._reference.schema.arguments]
         program = write_program(operator, list(zip(types, values)), len(outs), len(memory.content))
-        expected = []
+        expected: list[tuple[Any, ...]] = []
         for place, result in zip(placed, [] if self._family.is_random else self.results):
             data, is_main = bytes_of(result, place.dim_order), len(outs) < 2 or not expected
             allowed = tolerance(result, self._tensors, self._family.rounds)

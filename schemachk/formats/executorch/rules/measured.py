@@ -6,9 +6,8 @@ from collections.abc import Iterator
 
 from schemachk.domain.executorch import DTYPES
 from schemachk.domain.kernel_table import Outcome
-from schemachk.formats.executorch.measurements import Measurement
 from schemachk.formats.executorch.requirements import ExecuTorchRequirements
-from schemachk.formats.executorch.subjects import MEASURE, RUN_ONCE, NeededKernel, needed_kernels, programs
+from schemachk.formats.executorch.subjects import MEASURE, RUN_ONCE, Measurement, NeededKernel, needed_kernels, programs
 from schemachk.rules.models.findings import Problem
 from schemachk.rules.models.subjects import ModelOnRuntime
 
@@ -106,7 +105,7 @@ def _failure(kernel: NeededKernel, measurement: Measurement, verb: str) -> Probl
 
     what, fix = cause_of_failure(kernel.call, measurement)
     subject = f"in {measurement.borrowed_from}, the kernel" if measurement.borrowed_from else "the kernel"
-    if releases := measurement.releases_that_run_it:
+    if releases := measurement.releases_that_run_it():
         fix += f"; ExecuTorch {releases} can run this call"
     message = f"{subject} {verb} {what}"
     return Problem(message, fix, kernel.call.operator, kernel.method, "call", measurement.is_same_release)
