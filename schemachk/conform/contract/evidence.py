@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from schemachk.conform.contract.quantities import ONE, Quantities, Quantity, quantities_of
-from schemachk.conform.contract.relations import Relation, broken_relations
+from schemachk.conform.contract.relations import Relation, Suggestions
 from schemachk.domain.kernels.recipes import NOT_FINITE, CallRecipe
 
 # A read out of bounds is not always noticed. So one sound call refutes a relation only against this many faults.
@@ -34,6 +35,11 @@ class ContractEvidence:
         self._refilled_in_faults: set[str] = set()
         # The first sound call for each combination of ranks.
         self._first_of_form: dict[object, Quantities] = {}
+        self._from_examples = Suggestions([self._examples] if examples else [])
+        self._suggestions = self._from_examples
+        # For each relation, how many calls break it. They are counted again after new calls.
+        self._faulty_counts: dict[Relation, int] = {}
+        self._sound_counts: dict[Relation, int] = {}
 
     def is_example(self, call: CallRecipe) -> bool:
         return bool(self._example_keys) and call.key in self._example_keys
@@ -44,6 +50,8 @@ class ContractEvidence:
     def note_faulty(self, call: CallRecipe) -> None:
         self._read_sound_calls()
         self._sound.pop(call.key, None)
+        self._faulty_counts.clear()
+        self._sound_counts.clear()
         self._faulty[call.key] = quantities_of(call)
         tensors = call.tensors()
         if all(tensor.fill not in NOT_FINITE for tensor in tensors.values()):
@@ -63,8 +71,9 @@ class ContractEvidence:
         """Whether there are examples, and several calls of about their size were faulty."""
         if not self._examples:
             return False
-        limit = max(_SMALL_SIZE, 2 * max(map(_longest_axis, self._examples)))
-        return sum(_longest_axis(each) <= limit for each in self._faulty.values()) >= _FAULTS_OF_UNCHECKED_KERNEL
+        limit = self._longest_small_axis()
+        small = (each for each in self._faulty.values() if _longest_axis(each) <= limit)
+        return len(list(islice(small, _FAULTS_OF_UNCHECKED_KERNEL))) == _FAULTS_OF_UNCHECKED_KERNEL
 
     def _departures(self, call: Quantities) -> Iterator[Relation]:
         """The plain relations of the examples that a call breaks.
@@ -72,7 +81,7 @@ class ContractEvidence:
         A kernel that checks nothing survives many malformed calls, so sound calls do not refute these. A real defect
         also shows on a call that keeps them.
         """
-        for relation in broken_relations(call, [self._examples]):
+        for relation in self._from_examples.broken_by(call):
             if relation.right is not None and relation.right.kind == "given":
                 if relation.right.path in self._refilled_in_faults:
                     yield relation
@@ -105,23 +114,37 @@ class ContractEvidence:
     def _kept(self, call: Quantities, faults: int) -> Iterator[Relation]:
         """`faults` counts the call itself, if it is faulty and was not noted."""
         self._read_sound_calls()
-        tiers = [tier for tier in (self._examples, *([each] for each in self._first_of_form.values())) if tier]
-        if not tiers:
+        if not self._suggestions.tiers:
             return
-        # A large call breaks many relations by chance, and may be faulty only because it is large.
-        limit = max(_SMALL_SIZE, 2 * max(map(_longest_axis, tiers[0])))
-        small_faults = [each for each in self._faulty.values() if _longest_axis(each) <= limit]
-        for relation in broken_relations(call, tiers):
-            if relation.is_about_rank:
-                faulty = faults + sum(map(relation.is_broken_by, self._faulty.values()))
-            else:
-                faulty = sum(map(relation.is_broken_by, small_faults)) + (faults if _longest_axis(call) <= limit else 0)
-            sound = sum(map(relation.is_broken_by, self._sound.values())) if faulty else 0
+        limit = self._longest_small_axis()
+        is_small = _longest_axis(call) <= limit
+        for relation in self._suggestions.broken_by(call):
+            faulty = self._count_faulty(relation, limit) + (faults if is_small or relation.is_about_rank else 0)
+            sound = self._count_sound(relation) if faulty else 0
             # A bad index may land anywhere, so for values it takes a majority.
             if faulty and (sound <= faulty if relation.is_about_values else sound * _FAULTS_PER_SOUND_CALL < faulty):
                 yield relation
 
+    def _longest_small_axis(self) -> float:
+        return max(_SMALL_SIZE, 2 * max(map(_longest_axis, self._suggestions.tiers[0])))
+
+    def _count_faulty(self, relation: Relation, limit: float) -> int:
+        """A large call breaks many relations by chance, and may be faulty only because it is large."""
+        if relation not in self._faulty_counts:
+            breakers = filter(relation.is_broken_by, self._faulty.values())
+            small = [each for each in breakers if relation.is_about_rank or _longest_axis(each) <= limit]
+            self._faulty_counts[relation] = len(small)
+        return self._faulty_counts[relation]
+
+    def _count_sound(self, relation: Relation) -> int:
+        if relation not in self._sound_counts:
+            self._sound_counts[relation] = sum(map(relation.is_broken_by, self._sound.values()))
+        return self._sound_counts[relation]
+
     def _read_sound_calls(self) -> None:
+        if not self._unread:
+            return
+        forms = len(self._first_of_form)
         for call in self._unread:
             tensors = call.tensors()
             if any(tensor.fill in _HIDING_FILLS and tensor.is_inexact for tensor in tensors.values()):
@@ -131,6 +154,11 @@ class ContractEvidence:
                 form = tuple((path, len(tensor.shape)) for path, tensor in tensors.items())
                 self._first_of_form.setdefault(form, _without_negative_indices(quantities))
         self._unread.clear()
+        self._sound_counts.clear()
+        if len(self._first_of_form) > forms:
+            firsts = ([each] for each in self._first_of_form.values())
+            self._suggestions = Suggestions([*self._from_examples.tiers, *firsts])
+            self._faulty_counts.clear()
 
 
 def _without_negative_indices(call: Quantities) -> Quantities:

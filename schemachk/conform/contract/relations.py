@@ -49,22 +49,33 @@ class Relation(NamedTuple):
         return " and ".join(part.describe(call[part]) for part in parts)
 
 
-def broken_relations(call: Quantities, tiers: Sequence[Sequence[Quantities]]) -> Iterator[Relation]:
-    """The relations that trusted calls keep and this call breaks, the plainest first.
+class Suggestions:
+    """The relations that trusted calls keep.
 
     `tiers` are lists of trusted calls. For any two quantities, the first list that has them decides.
     """
-    for quantity in (quantity for quantity in call if quantity.kind == "rank"):
-        ranks = next(filter(None, ([each[quantity] for each in tier if quantity in each] for tier in tiers)), None)
-        if ranks and call[quantity] not in ranks:
-            yield Relation(quantity, None, shift=call[quantity])
-    for left, right in _related_pairs(tuple(call)):
-        for tier in tiers:
+
+    def __init__(self, tiers: Sequence[Sequence[Quantities]]) -> None:
+        self.tiers = tiers
+        self._by_form: dict[tuple[Quantity, ...], list[Relation]] = {}
+
+    def broken_by(self, call: Quantities) -> Iterator[Relation]:
+        """The plainest come first."""
+        for quantity in (quantity for quantity in call if quantity.kind == "rank"):
+            found = ([each[quantity] for each in tier if quantity in each] for tier in self.tiers)
+            ranks = next(filter(None, found), None)
+            if ranks and call[quantity] not in ranks:
+                yield Relation(quantity, None, shift=call[quantity])
+        form = tuple(call)
+        if form not in self._by_form:
+            self._by_form[form] = [relation for pair in _related_pairs(form) if (relation := self._between(*pair))]
+        yield from (relation for relation in self._by_form[form] if relation.is_broken_by(call))
+
+    def _between(self, left: Quantity, right: Quantity) -> Relation | None:
+        for tier in self.tiers:
             if values := [(each[left], each[right]) for each in tier if left in each and right in each]:
-                relation = _suggested(left, right, values, tier[0])
-                if relation is not None and relation.is_broken_by(call):
-                    yield relation
-                break
+                return _suggested(left, right, values, tier[0])
+        return None
 
 
 @lru_cache(maxsize=64)

@@ -38,7 +38,8 @@ from schemachk.rules.kernels.memory import did_work, is_faulty
 
 _BATCH_SIZE = 12
 _TRIES_FOR_FIRST_CALL = 300
-_TRIES_PER_CALL = 5
+# After the first valid call. The fixed part lets a small budget get past a kernel that refuses most calls.
+_TRIES_PER_CALL, _SPARE_TRIES = 2, 250
 _SECONDS = 120
 # The share of the calls that must be made before deaths end the search. With forks, many more deaths are allowed.
 _ENOUGH_WITH_FORKS, _ENOUGH_WITHOUT_FORKS = 0.1, 0.5
@@ -121,7 +122,7 @@ class DeviceRun:
             for trial in trials:
                 self._learn_from(trial)
             if search.base is not None and not had_valid_call:
-                tries_left = _TRIES_PER_CALL * wanted
+                tries_left = _TRIES_PER_CALL * wanted + _SPARE_TRIES
             else:
                 tries_left -= len(trials)
 
