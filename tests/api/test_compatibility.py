@@ -49,7 +49,7 @@ def test_model_may_be_a_path_bytes_or_a_file(path):
 
 
 def test_result_is_true_only_when_compatible():
-    pairs = [(BAD, "torch@2.5"), (BAD, "torch@2.1"), (MODELS / "uint16.pte", "executorch@1.4")]
+    pairs = [(BAD, "torch@2.5"), (BAD, "torch@2.1"), (MODELS.parent / "edge" / "sum_rank_7.pte", "executorch@1.4")]
     results = [is_compatible(runtime(source), ModelCompatibilityInfo.get(path)) for path, source in pairs]
     assert [(result.verdict, bool(result)) for result in results] == [
         ("compatible", True),

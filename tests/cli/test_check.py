@@ -12,9 +12,10 @@ import torch
 
 from schemachk.runtimes.releases import bundled_sources
 from tests.saving import LITE, MODELS
-from tests.support import ROOT
+from tests.support import FIXTURES, ROOT
 
 GOOD, BAD = LITE / "control_flow_v8.ptl", LITE / "dead_branch_v9.ptl"
+UNMEASURED = FIXTURES / "edge" / "sum_rank_7.pte"
 
 
 def verdicts(result):
@@ -52,8 +53,8 @@ def test_json_has_a_result_for_each_model_and_runtime(cli):
         ([BAD, "--runtime", "torch@2.1", "--exit-zero"], 0),
         ([BAD], 0),
         ([MODELS / "no_kernel.pte"], 1),
-        ([MODELS / "uint16.pte", "--runtime", "executorch@1.4"], 3),
-        ([MODELS / "uint16.pte", "--runtime", "executorch@1.4", "--fail-on", "warning"], 1),
+        ([UNMEASURED, "--runtime", "executorch@1.4"], 3),
+        ([UNMEASURED, "--runtime", "executorch@1.4", "--fail-on", "warning"], 1),
     ],
 )
 def test_exit_status(cli, words, status):
@@ -192,7 +193,7 @@ ACCEPTING = {
     ("model", "source", "rule", "status", "what"),
     [
         (BAD, "torch@2.1", "missing-operator", "failure accepted", "1 failure"),
-        (MODELS / "mixed_orders.pte", "executorch@1.4", "mixed-dim-order", "unknown accepted", "1 undecided finding"),
+        (UNMEASURED, "executorch@1.4", "kernel-not-measured", "unknown accepted", "1 undecided finding"),
     ],
 )
 def test_what_was_accepted_is_never_called_compatible(cli, write, how, model, source, rule, status, what):
@@ -214,8 +215,8 @@ def test_failure_lowered_to_a_warning(cli, write):
 
 
 def test_note_that_is_turned_off_leaves_a_model_compatible(cli, write):
-    config = write("schemachk.toml", 'rules = { kernel-inputs-unchecked = "off" }')
-    text = cli("check", MODELS / "add.pte", "--runtime", "executorch@1.4", "--config", config).out
+    config = write("schemachk.toml", 'rules = { delegate-unchecked = "off" }')
+    text = cli("check", MODELS / "net_xnnpack.pte", "--runtime", "executorch@1.4", "--config", config).out
     assert ": compatible\n" in text and "accepted" not in text
 
 
@@ -224,8 +225,8 @@ def test_accepted_failure_is_not_among_the_releases_that_run_a_model(cli, write,
     config = write("schemachk.toml", ACCEPTING[how].format("missing-operator"))
     lines = cli("check", BAD, "--config", config).out.splitlines()
     assert lines[0] == cli("check", BAD).out.splitlines()[0]
-    assert lines[1].startswith("  failure accepted on ") and lines[1].endswith("to 2.3")
-    assert lines[2] == "    2.3: missing-operator aten::rms_norm: this operator is missing"
+    accepted = lines.index("  failure accepted on 1.13 to 2.3")
+    assert lines[accepted + 1] == "    1.13: missing-operator aten::rms_norm: this operator is missing"
     nowhere = cli("check", MODELS / "no_kernel.pte", "--config", config)
     assert nowhere.status == 0 and ": failure accepted on executorch " in nowhere.out
     assert "runs on" not in nowhere.out and "compatible" not in nowhere.out
