@@ -10,9 +10,7 @@ from typing import TYPE_CHECKING
 from schemachk.cli.outcome import Outcome, add_finding_options
 from schemachk.cli.output import show
 from schemachk.config.policy import Policy
-from schemachk.report.changes import change_lines
 from schemachk.report.lines import Line, gap_lines, line, tally
-from schemachk.report.lint import lint_lines
 from schemachk.results.diff import CONSUMERS, DEFAULT_CONSUMERS, DIRECTIONS, ChangeFinding
 from schemachk.results.finding import Allowed, Finding, most_severe_first, reaches
 from schemachk.text import count, listing
@@ -92,6 +90,9 @@ def change_outcome(
     totals = tally(findings, len(gaps))
 
     def lines() -> Iterator[Line]:
+        from schemachk.report.changes import change_lines
+        from schemachk.report.lint import lint_lines
+
         reported_calls = {(finding.operator, finding.location) for finding in mistakes}
         yield from change_lines(changes, arguments.verbose, comparison.scope.is_between_releases, reported_calls)
         yield from lint_lines(mistakes, arguments.verbose, read_lines(mistakes) if read_lines else {})

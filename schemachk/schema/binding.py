@@ -56,14 +56,16 @@ def bind(schema: Schema, call: Sequence[Slot], convention: Convention) -> Bindin
             by_name = {slot.name: index for index, slot in enumerate(call)}
             kept = [by_name[argument.name] for argument in schema.arguments if argument.name in by_name]
         targets = _by_keywords(schema, call, kept)
-    filled = set(targets.values())
-    missing = tuple(
-        index
-        for index, argument in enumerate(schema.arguments)
-        if index not in filled and (argument.default is None or convention is Convention.EXACT)
-    )
-    refused = tuple(slot for slot in kept if slot not in targets and (call[slot].by_keyword or not schema.is_vararg))
-    return Binding(targets, refused, tuple(sorted(set(slots).difference(kept))), missing)
+    missing: list[int] = []
+    refused: list[int] = []
+    if len(targets) < len(schema.arguments):
+        unfilled = sorted(set(range(len(schema.arguments))).difference(targets.values()))
+        is_exact = convention is Convention.EXACT
+        missing = [index for index in unfilled if is_exact or schema.arguments[index].default is None]
+    if len(targets) < len(call):
+        refused = [slot for slot in kept if slot not in targets and (call[slot].by_keyword or not schema.is_vararg)]
+    dropped = () if kept is slots else tuple(sorted(set(slots).difference(kept)))
+    return Binding(targets, tuple(refused), dropped, tuple(missing))
 
 
 def trailing_outs(schema: Schema) -> int:
@@ -75,8 +77,11 @@ def trailing_outs(schema: Schema) -> int:
 
 
 def _by_keywords(schema: Schema, call: Sequence[Slot], slots: list[int]) -> dict[int, int]:
-    positions = (index for index, argument in enumerate(schema.arguments) if not argument.kwarg_only)
-    targets = dict(zip((slot for slot in slots if not call[slot].by_keyword), positions, strict=False))
+    positions = [index for index, argument in enumerate(schema.arguments) if not argument.kwarg_only]
+    positional = [slot for slot in slots if not call[slot].by_keyword]
+    targets = dict(zip(positional, positions, strict=False))
+    if len(positional) == len(slots):
+        return targets
     taken = set(targets.values())
     free = {argument.name: index for index, argument in enumerate(schema.arguments) if index not in taken}
     return targets | {

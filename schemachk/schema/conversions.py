@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from enum import Enum, IntEnum, auto
+from functools import lru_cache
 
 from schemachk.schema.types import INTEGER_NAMES, GenericType, ListType, NamedType, OptionalType, Type
 
@@ -67,7 +68,15 @@ def alternatives(type_: Type) -> list[Type]:
 
 def takes(declared: Type, given: Type, typing: Typing) -> bool:
     """Whether every value of the type `given` arrives unchanged at an argument of the type `declared`."""
+    if isinstance(declared, NamedType) and isinstance(given, NamedType):
+        return _takes_name(declared.name, given.name, typing)
     return type_fit(declared, given, typing, {}) is Fit.FITS
+
+
+@lru_cache(maxsize=1024)
+def _takes_name(declared: str, given: str, typing: Typing) -> bool:
+    """Most questions are about the same few built-in types."""
+    return type_fit(NamedType(declared), NamedType(given), typing, {}) is Fit.FITS
 
 
 def type_fit(declared: Type, given: Type, typing: Typing, variables: TypeVariables) -> Fit:

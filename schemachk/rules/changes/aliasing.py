@@ -137,4 +137,6 @@ def _aliased_arguments(schema: Schema, result: Return) -> dict[int, str]:
         return {name for alias in _aliases(type_) if alias for name in alias.before}
 
     shared = sets(result.type)
+    if not shared:
+        return {}
     return {i: argument.name for i, argument in enumerate(schema.arguments) if shared & sets(argument.type)}

@@ -102,7 +102,7 @@ def _operator_findings(
             faults = {audience: fault for audience, fault in change.faults.items() if audience not in spared}
             if is_ambiguous and _PYTHON in faults:
                 faults[_PYTHON] = _naming_default(faults[_PYTHON])
-            yield _finding(rule, change._replace(faults=faults), pair, scope)
+            yield _finding(rule, change._replace(faults=faults) if change.faults else change, pair, scope)
 
 
 def _has_rivals(name: str, new: OperatorSet) -> bool:
@@ -161,7 +161,14 @@ def _finding(rule: Rule, change: Change, pair: OperatorPair, scope: DiffScope) -
 def _in_scope(
     faults: Mapping[Audience, CallFault], scope: DiffScope, operator: str | None
 ) -> dict[Audience, CallFault]:
-    return {each: faults[each] for each in EVERYONE if each in faults and scope.covers(each, operator)}
+    chosen = _chosen(scope.consumers, scope.directions, operator in scope.executorch) if faults else ()
+    return {audience: faults[audience] for audience in chosen if audience in faults}
+
+
+@cache
+def _chosen(consumers: tuple[Consumer, ...], directions: tuple[Direction, ...], executorch: bool) -> list[Audience]:
+    scope = DiffScope((*consumers, "executorch") if executorch else consumers, directions)
+    return [audience for audience in EVERYONE if scope.covers(audience, None)]
 
 
 @cache

@@ -92,6 +92,7 @@ class _AddedOperators:
         self.remaining = {name: group[0] for name, group in new.definitions.items() if name not in old}
         self._new = new
         self._indexed: set[str] = set()
+        self._with_additions = set(map(base_name_of, self.remaining))
         self._names: dict[Schema, list[str]] = {}
 
     def take_renamed(self, removed: Operator) -> Operator | None:
@@ -102,6 +103,8 @@ class _AddedOperators:
             for overload in reversed(self._new.overloads(base_name)):
                 if overload.name in self.remaining:
                     self._names.setdefault(_without_overload(overload), []).append(overload.name)
+        if base_name not in self._with_additions:
+            return None
         names = self._names.get(_without_overload(removed), [])
         while names:
             if renamed := self.remaining.pop(names.pop(), None):

@@ -5,7 +5,8 @@ A change breaks a consumer if one of these calls then raises, or silently gives 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Container, Iterable, Iterator, Sequence, Set
+from functools import lru_cache
 from typing import NamedTuple
 
 from schemachk.results.diff import Audience, CallFault, Consumer
@@ -41,8 +42,8 @@ class ReplayResult(NamedTuple):
     """
 
     fault: CallFault
-    effects: frozenset[str]
-    silent_effects: frozenset[str]
+    effects: Set[str]
+    silent_effects: Set[str]
     refuses_shortest: bool
 
 
@@ -72,22 +73,39 @@ def replay(pair: SchemaPair, audiences: Iterable[Audience] = EVERYONE) -> dict[A
     plans = {"backward": (pair, _old_calls(pair.old)), "forward": (pair.reversed(), _ported_calls(pair))}
     for direction, consumer in audiences:
         directed, calls = plans[direction]
-        if consumer == "python":
-            calls = [*calls, *(call._replace(all_by_keyword=True) for call in calls)]
+        if consumer == "python" and not pair.has_same_layout:
+            calls = [*calls, *(_WrittenCall(call.given, all_by_keyword=True) for call in calls)]
         elif CALLERS[consumer].convention is Convention.EXACT:
             calls = calls[-1:]
-        failing = [(call, effects) for call in calls if (effects := list(_effects(directed, call, consumer)))]
-        if failing:
-            # Within a call, an error hides a silent effect. Among calls, a silent one is the worst.
-            visible = [(call, min(effects, key=lambda effect: effect.is_silent)) for call, effects in failing]
-            call, effect = max(visible, key=lambda entry: entry[1].is_silent)
-            fault = CallFault(_print_call(directed.old, call, effect.sample), effect.text, effect.is_silent)
-            every_effect = frozenset(effect.text for _, effects in failing for effect in effects)
-            quiet = [effects for _, effects in failing if all(each.is_silent for each in effects)]
-            silent_effects = frozenset(each.text for effects in quiet for each in effects)
-            refuses_shortest = failing[0][0] is calls[0] and not visible[0][1].is_silent
-            results[direction, consumer] = ReplayResult(fault, every_effect, silent_effects, refuses_shortest)
+        if result := _replay_calls(directed, calls, consumer):
+            results[direction, consumer] = result
     return results
+
+
+def _replay_calls(pair: SchemaPair, calls: Sequence[_WrittenCall], consumer: Consumer) -> ReplayResult | None:
+    """Within a call, an error hides a silent effect. Among calls, a silent one is the worst, and is the one to show."""
+    shown: tuple[_WrittenCall, _Effect] | None = None
+    every_effect: set[str] = set()
+    silent_effects: set[str] = set()
+    refuses_shortest = False
+    for call in calls:
+        effects = _effects(pair, call, consumer)
+        if not effects:
+            continue
+        texts = [effect.text for effect in effects]
+        errors = [effect for effect in effects if not effect.is_silent]
+        every_effect.update(texts)
+        if not errors:
+            silent_effects.update(texts)
+        elif call is calls[0]:
+            refuses_shortest = True
+        if shown is None or not (errors or shown[1].is_silent):
+            shown = call, (errors or effects)[0]
+    if shown is None:
+        return None
+    call, effect = shown
+    fault = CallFault(_print_call(pair.old, call, effect.sample), effect.text, effect.is_silent)
+    return ReplayResult(fault, every_effect, silent_effects, refuses_shortest)
 
 
 def replay_call(pair: SchemaPair, values: Sequence[PassedValue], consumer: Consumer) -> CallFault | None:
@@ -99,7 +117,7 @@ def replay_call(pair: SchemaPair, values: Sequence[PassedValue], consumer: Consu
     given = {target: old.arguments[target].type for target in sorted(targets.values())}
     keywords = frozenset(target for slot, target in targets.items() if values[slot].keyword and consumer == "python")
     call = _WrittenCall(given, keywords=keywords)
-    effects = list(_effects(pair, call, consumer))
+    effects = _effects(pair, call, consumer)
     if consumer == "python":  # the type of a literal is known, so it need not be any value that the old type took
         refused = check_source_call(pair.new, values).wrong_type
         accepted = {target for slot, target in targets.items() if values[slot].type and slot not in refused}
@@ -112,7 +130,7 @@ def replay_call(pair: SchemaPair, values: Sequence[PassedValue], consumer: Consu
 
 def survives(pair: SchemaPair, consumer: Consumer) -> bool:
     """Whether every call that the consumer saves under `pair.old` runs in the same way under `pair.new`."""
-    return not any(next(_effects(pair, call, consumer), None) for call in _old_calls(pair.old))
+    return not any(_effects(pair, call, consumer) for call in _old_calls(pair.old))
 
 
 def shortest_call(schema: Schema) -> str:
@@ -149,52 +167,59 @@ def _ported_calls(pair: SchemaPair) -> list[_WrittenCall]:
     return _shortest_and_longest(pair.new, longest)
 
 
-def _saved_arguments(schema: Schema, given: Set[int], consumer: Consumer) -> list[int]:
+def _saved_arguments(schema: Schema, given: Set[int], consumer: Consumer) -> Sequence[int]:
     """The arguments that the consumer saves: the given ones, and the defaults that it cannot leave out."""
     indices = range(len(schema.arguments))
+    if len(given) == len(indices):
+        return indices
     if consumer == "python":
         return sorted(given)
     if consumer == "export":
-        last = max((index for index in given if not schema.arguments[index].kwarg_only), default=-1)
+        last = max([index for index in given if not schema.arguments[index].kwarg_only], default=-1)
         return [index for index in indices if index in given or index < last]
     if consumer in ("torchscript", "lite"):
         first_out = len(indices) - trailing_outs(schema)
-        last = max((index for index in given if index < first_out), default=-1)
-        return [index for index in indices if index <= last or index >= first_out]
-    return list(indices)
+        last = max([index for index in given if index < first_out], default=-1)
+        return [*indices[: last + 1], *indices[first_out:]]
+    return indices
 
 
-def _effects(pair: SchemaPair, call: _WrittenCall, consumer: Consumer) -> Iterator[_Effect]:
+# Most arguments have one of a few names, and making a `Slot` is slower than finding it.
+_slot = lru_cache(maxsize=4096)(Slot)
+
+
+def _effects(pair: SchemaPair, call: _WrittenCall, consumer: Consumer) -> list[_Effect]:
     """What goes wrong when the call is saved under `pair.old` and run under `pair.new`."""
-    old, new = pair.old.arguments, pair.new.arguments
+    old, new, new_index = pair.old.arguments, pair.new.arguments, pair.new_index
     saved = _saved_arguments(pair.old, call.given.keys(), consumer)
+    effects = []
+    filled: Container[int]
     if pair.has_same_layout:
-        targets = dict(zip(saved, saved, strict=True))
+        filled = saved if isinstance(saved, range) else set(saved)
+        targets = [(index, index) for index in pair.changed_positions if index in filled]
     else:
-        slots = [
-            Slot(old[index].name, call.uses_keyword(old[index], index, position))
-            for position, index in enumerate(saved)
-        ]
+        slots = [_slot(old[index].name, call.uses_keyword(old[index], index, at)) for at, index in enumerate(saved)]
         binding = bind(pair.new, slots, CALLERS[consumer].convention)
-        targets = {saved[slot]: target for slot, target in binding.targets.items()}
+        filled = set(binding.targets.values())
+        targets = [(saved[slot], target) for slot, target in binding.targets.items()]
         for target in binding.missing:
-            yield _Effect(f"gives no value for `{new[target].name}`", is_silent=False)
+            effects.append(_Effect(f"gives no value for `{new[target].name}`", False))
         for slot in binding.refused:
             how = "by keyword" if slots[slot].by_keyword else "by position"
-            yield _Effect(f"passes `{slots[slot].name}` {how}, and nothing takes it there", is_silent=False)
+            effects.append(_Effect(f"passes `{slots[slot].name}` {how}, and nothing takes it there", False))
         for slot in binding.dropped:
             if saved[slot] in call.given or consumer == "lite":
-                yield _Effect(f"silently loses the value of `{slots[slot].name}`", is_silent=True)
-    for source, target in targets.items():
+                effects.append(_Effect(f"silently loses the value of `{slots[slot].name}`", True))
+    for source, target in targets:
         if old[source].type is not new[target].type:
-            yield from _type_effects(pair, source, target, call, consumer)
-        if pair.new_index.get(source) != target:
-            yield _Effect(f"silently passes `{old[source].name}` as `{new[target].name}`", is_silent=True)
-    filled = set(targets.values())
+            effects += _type_effects(pair, source, target, call, consumer)
+        if new_index.get(source) != target:
+            effects.append(_Effect(f"silently passes `{old[source].name}` as `{new[target].name}`", True))
     for source, target in pair.changed_defaults:
         if source not in call.given and target not in filled:
             before, after = old[source], new[target]
-            yield _Effect(f"silently runs with {after.name}={after.default}, not {before.default}", is_silent=True)
+            effects.append(_Effect(f"silently runs with {after.name}={after.default}, not {before.default}", True))
+    return effects
 
 
 def _type_effects(

@@ -33,11 +33,14 @@ class SchemaPair:
         """Whether every call binds in the same way to both, as when only types or the values of defaults differ."""
         if len(self.old.arguments) != len(self.new.arguments):
             return False
-        old, new = (
-            [(argument.name, argument.kwarg_only, argument.default is None, argument.is_out) for argument in arguments]
-            for arguments in (self.old.arguments, self.new.arguments)
-        )
-        return old == new
+        pairs = zip(self.old.arguments, self.new.arguments, strict=True)
+        return all(old is new or _layout(old) == _layout(new) for old, new in pairs)
+
+    @cached_property
+    def changed_positions(self) -> list[int]:
+        """With the same layout, only a value at one of these positions can arrive differently."""
+        pairs = enumerate(zip(self.old.arguments, self.new.arguments, strict=True))
+        return [index for index, (old, new) in pairs if old.type is not new.type or self.new_index.get(index) != index]
 
     @cached_property
     def changed_defaults(self) -> list[tuple[int, int]]:
@@ -102,6 +105,10 @@ class ResultPair(NamedTuple):
     new: Return
     number: int
     label: str
+
+
+def _layout(argument: Argument) -> Hashable:
+    return argument.name, argument.kwarg_only, argument.default is None, argument.is_out
 
 
 def argument_kind(argument: Argument) -> Hashable:

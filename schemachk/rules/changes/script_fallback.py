@@ -8,6 +8,7 @@ from schemachk.domain.operators import Operator, OperatorSet
 from schemachk.rules.changes.replay import survives
 from schemachk.rules.changes.schema_changes import schema_changes
 from schemachk.rules.changes.schema_pairs import pair_schemas
+from schemachk.schema.conversions import Typing, alternatives, takes
 from schemachk.schema.model import Schema, base_name_of
 
 # If a name has more overloads than this, only a few with exactly the same argument types are tried.
@@ -43,8 +44,20 @@ def _types(operator: Operator) -> Hashable:
     return base_name_of(operator.name), tuple(argument.type for argument in operator.schema.arguments)
 
 
+def _refuses_a_position(saved: Schema, other: Schema) -> bool:
+    """A quick test that rules out most overloads, before any call is replayed."""
+    for sent, wanted in zip(saved.arguments, other.arguments, strict=False):
+        if sent.kwarg_only or wanted.kwarg_only:
+            break
+        if sent is not wanted and not takes(wanted.type, alternatives(sent.type)[0], Typing.STATIC):
+            return True
+    return False
+
+
 def _can_replace(saved: Schema, other: Schema) -> bool:
     if len(other.returns) < len(saved.returns) or (len(other.arguments) < len(saved.arguments) and not other.is_vararg):
+        return False
+    if _refuses_a_position(saved, other):
         return False
     pair = pair_schemas(saved, other)
     if not survives(pair, "torchscript"):
