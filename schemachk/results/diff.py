@@ -23,7 +23,7 @@ Audience = tuple[Direction, Consumer]
 class CallFault(NamedTuple):
     """What goes wrong for one consumer: `witness` is a call, and `effect` is what happens to it.
 
-    With `is_hidden`, another change of the operator makes that call raise first.
+    With `is_hidden`, another change of the operator affects that call first.
     """
 
     witness: str

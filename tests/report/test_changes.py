@@ -108,6 +108,18 @@ def test_a_fix_has_only_the_steps_of_the_chosen_consumers(diff, consumer, steps)
     ]
 
 
+def test_a_silent_effect_is_blamed_only_on_its_own_change(diff):
+    old = "f(Tensor x, *, int? width=None, str? device=None) -> ()"
+    text = diff(old, 'f(Tensor x, *, str? device="cpu") -> ()', "--for", "lite")
+    assert text.count("can silently change") == text.count('runs with device="cpu"') == 1
+    assert "was removed; this can silently" not in text
+
+
+def test_keyword_only_arguments_need_no_edit(diff):
+    text = diff("f(*, int a, int b) -> ()", "f(*, int b, int a) -> ()")
+    assert rows_with("fix", text) == ["fix: restore the order; or save the models again"]
+
+
 def test_renames_are_linked_by_signature_and_then_by_name(diff):
     old, new = (
         "crop(int a) -> (); blur(int a) -> (); cut() -> ()",

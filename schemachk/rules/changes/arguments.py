@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from schemachk.results.diff import CallFault
-from schemachk.rules.changes.change import Change, for_all
+from schemachk.rules.changes.change import NO_EDIT, Change, for_all
 from schemachk.rules.changes.replay import BACKWARD, shortest_call
 from schemachk.rules.changes.rule_sets import (
     argument_rules,
@@ -48,10 +48,11 @@ def argument_added(pair: SchemaPair) -> Iterator[Change]:
             fix, for_callers = f"give it a default, such as `{_with_default(argument)}`{move}", "pass it in every call"
         elif displaced:
             message = f"argument `{argument}` was inserted before `{displaced[0]}`"
-            fix, for_callers = f"move it after `{displaced[-1]}`", "pass the later arguments by keyword"
+            fix = f"move it after `{displaced[-1]}`"
+            for_callers = NO_EDIT if argument.kwarg_only else "pass the later arguments by keyword"
         else:
             message = f"argument `{argument}` was added"
-            fix, for_callers = _NEW_OVERLOAD, "keep the calls as they are"
+            fix, for_callers = _NEW_OVERLOAD, NO_EDIT
         key = argument_kind(argument), bool(displaced)
         isolated = pair.rearranged(arguments)
         yield Change(message, fix, isolated, detail=argument.name, replay_key=key, for_callers=for_callers)
@@ -106,12 +107,13 @@ def arguments_reordered(pair: SchemaPair) -> Iterator[Change]:
     before = [names[was] for was, now in moves.items() if was != now]
     after = [names[now] for was, now in moves.items() if was != now]
     if before:
+        are_keywords = all(pair.old.arguments[was].kwarg_only for was, now in moves.items() if was != now)
         message = f"the order of {quoted(before)} changed to {quoted(after)}"
         yield Change(
             message if len(before) <= 4 else f"the arguments from `{before[0]}` to `{before[-1]}` changed places",
             "restore the order",
             pair.rearranged([moves.get(index, index) for index in range(len(names))]),
-            for_callers="pass these arguments by keyword",
+            for_callers=NO_EDIT if are_keywords else "pass these arguments by keyword",
         )
 
 

@@ -9,6 +9,9 @@ from schemachk.results.diff import Audience, CallFault
 from schemachk.rules.changes.replay import EVERYONE
 from schemachk.rules.changes.schema_pairs import SchemaPair
 
+# For `Change.for_callers`: the calls are right as they are written, but what was saved or compiled from them is not.
+NO_EDIT = "change no call"
+
 
 class Change(NamedTuple):
     """One difference between OLD and NEW, and how to find out whom it breaks.

@@ -118,9 +118,9 @@ def _naming_default(fault: CallFault) -> CallFault:
 def _is_refused(changes: list[tuple[Rule, Change]], pair: OperatorPair, audience: Audience) -> bool:
     """Whether a saved call no longer finds the operator or no longer binds, so that another overload is tried."""
     return any(
-        pair.new is None or (change.isolated and not change.faults[audience].is_silent)
+        pair.new is None or (change.isolated and not (fault.is_silent or fault.is_hidden))
         for _, change in changes
-        if audience in change.faults
+        if (fault := change.faults.get(audience))
     )
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from schemachk.results.diff import Audience, Consumer
-from schemachk.rules.changes.change import Change
+from schemachk.rules.changes.change import NO_EDIT, Change
 from schemachk.text import listing
 
 # What each consumer needs after its calls are corrected.
@@ -29,6 +29,8 @@ def full_fix(change: Change, broken: Iterable[Audience], is_between_releases: bo
         if direction == "backward" and consumer in _LAST_STEPS:
             steps[_LAST_STEPS[consumer]] = None
     for_callers = f"{change.for_callers}, then {listing(steps)}" if steps else change.for_callers
+    if change.for_callers == NO_EDIT and steps:
+        for_callers = listing(steps)
     if directions == {"forward"}:
         for_callers = "save and build with the old version whatever must run on it"
     return for_callers if is_between_releases else f"{change.fix}; or {for_callers}"

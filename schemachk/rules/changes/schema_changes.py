@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Set
 
 from schemachk.results.diff import Audience, CallFault
 from schemachk.rule import Rule
@@ -61,16 +61,28 @@ def _faults(changes: list[tuple[Rule, Change]], broken: _Broken) -> dict[int, di
     explained = set().union(*replays.values())
     first = min(isolated)
     broken_alone[first] = broken_alone[first] | {each: broken[each] for each in broken if each not in explained}
-    return {index: _faults_to_show(alone, broken) for index, alone in broken_alone.items()}
+    own_effects = {
+        (audience, result.fault.effect)
+        for index, pair in isolated.items()
+        if pair.has_same_layout
+        for audience, result in broken_alone[index].items()
+    }
+    return {index: _faults_to_show(alone, broken, own_effects) for index, alone in broken_alone.items()}
 
 
-def _faults_to_show(alone: _Broken, together: _Broken) -> dict[Audience, CallFault]:
-    """What a change would do alone is shown only if that also happens with all the changes together."""
+def _faults_to_show(
+    alone: _Broken, together: _Broken, own_effects: Set[tuple[Audience, str]]
+) -> dict[Audience, CallFault]:
+    """What a change would do alone is shown only if that also happens with all the changes together.
+
+    `own_effects` are those that a change of only a default or a type has. A silent one is not blamed on another change.
+    """
     faults = {}
     for audience, result in alone.items():
         fault, whole = result.fault, together[audience]
         if fault.effect not in whole.effects:
-            fault = whole.fault
+            is_of_another = whole.fault.is_silent and (audience, whole.fault.effect) in own_effects
+            fault = fault._replace(is_hidden=True) if is_of_another else whole.fault
         elif fault.is_silent and fault.effect not in whole.silent_effects:
             fault = fault._replace(is_hidden=True)
         faults[audience] = fault

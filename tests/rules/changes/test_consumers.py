@@ -170,3 +170,9 @@ def test_only_a_refused_torchscript_call_goes_to_another_overload(changes, new, 
     kept = "m::f.kept(int k=1) -> Tensor\n"
     findings = changes(kept + "m::f(int k=1) -> Tensor", f"{kept}m::f{new}")
     assert ("torchscript" not in broken(findings, "backward")) == is_spared
+
+
+def test_a_default_that_the_model_saved_is_not_affected_by_its_change(changes):
+    """Bytecode has a value for every argument before the last one that was passed."""
+    (finding,) = changes("demo::f(int a=1, *, int b) -> ()", "demo::f(int a=2, *, int b) -> ()")
+    assert "python" in finding.breaks.backward and "lite" not in finding.breaks.backward

@@ -120,6 +120,7 @@ def test_a_type_variable_that_the_target_accepts_is_a_warning(lint):
         ({"a.py": DEFINE + CUSTOM}, ["error"]),
         ({"a.cpp": CPP, "custom_ops.yaml": YAML}, []),
         ({"a.py": DEFINE, "b/custom_ops.yaml": YAML}, []),
+        ({"z.py": DEFINE, "b/custom_ops.yaml": YAML}, []),
         ({"custom_ops.yaml": YAML + YAML}, ["warning"]),
         ({"a/custom_ops.yaml": YAML, "b/custom_ops.yaml": YAML}, ["info"]),
     ],
