@@ -132,7 +132,7 @@ def test_how_certain_a_second_definition_is(lint, files, expected):
 
 def test_a_schema_in_code_needs_a_namespace(lint):
     (finding,) = lint({"a.py": 'import torch\ntorch.library.define("f", "() -> ()")'})
-    assert (finding.rule, finding.message) == ("namespace-mismatch", "has no namespace")
+    assert (finding.rule, finding.message) == ("namespace-mismatch", "this operator has no namespace")
     assert not lint({"ops.txt": "f() -> ()"}, "ops.txt")
 
 
