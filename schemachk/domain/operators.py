@@ -84,6 +84,13 @@ def group_by_name(operators: Iterable[Operator]) -> dict[str, tuple[Operator, ..
     return groups
 
 
+class SearchableDefinitions(Mapping[str, tuple[Operator, ...]]):
+    """Definitions by name, which can find the overloads of a name without reading all the others."""
+
+    def overloads(self, base_name: str) -> list[Operator]:
+        raise NotImplementedError
+
+
 @dataclass(frozen=True)
 class OperatorSet:
     """The operators of a project, a snapshot or a runtime, by name.
@@ -104,11 +111,16 @@ class OperatorSet:
     def __len__(self) -> int:
         return len(self.definitions)
 
+    def __bool__(self) -> bool:
+        return bool(self.definitions)  # without counting them
+
     def __contains__(self, name: str) -> bool:
         return name in self.definitions
 
     def overloads(self, name: str) -> list[Operator]:
         """Every definition that shares the base name of `name`."""
+        if isinstance(self.definitions, SearchableDefinitions):
+            return self.definitions.overloads(base_name_of(name))
         base, ordered = base_name_of(name), self._sorted_names
         # The names that start with `base.` sort together, before `base/`.
         names = ordered[bisect_left(ordered, f"{base}.") : bisect_left(ordered, f"{base}/")]
