@@ -41,10 +41,11 @@ def review_commit(
     targets: Sequence[Target],
 ) -> CommitReview:
     scope = choose_scope(direction, consumers)
-    new = workspace.scan(commit.new)
+    scans = iter(workspace.scan_all([commit.new, *(old for old in commit.baselines if isinstance(old, Selection))]))
+    new = next(scans)
     reviews = []
     for baseline in commit.baselines:
-        before, after = _load_sides(workspace, baseline, new)
+        before, after = _load_sides(workspace, next(scans) if isinstance(baseline, Selection) else baseline, new)
         comparison = compare_loaded(before, after, scope, has_default_consumers=consumers is None)
         # A snapshot does not say which lint findings and unread code there were, so the last commit is used for those.
         old = before.scan or _scan_head(workspace)
@@ -72,12 +73,11 @@ def _review(comparison: Comparison, old: ScanResult, new: ScanResult, targets: S
 
 
 def _load_sides(
-    workspace: Workspace, baseline: Selection | Source, new: ScanResult
+    workspace: Workspace, baseline: ScanResult | Source, new: ScanResult
 ) -> tuple[LoadedSource, LoadedSource]:
-    if isinstance(baseline, Selection):
-        old = workspace.scan(baseline)
-        changed = new.names_that_differ(old)  # only these schemas need to be parsed
-        return _as_loaded(old, changed), _as_loaded(new, changed)
+    if isinstance(baseline, ScanResult):
+        changed = new.names_that_differ(baseline)  # only these schemas need to be parsed
+        return _as_loaded(baseline, changed), _as_loaded(new, changed)
     before = load_in(workspace, baseline)
     require_operators(before.runtime, baseline)
     return before, _as_loaded(new, None)

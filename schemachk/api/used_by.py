@@ -29,10 +29,11 @@ from schemachk.rules.changes.unread_code import unread_code_changed
 from schemachk.rules.changes.unresolved import operator_unresolved
 from schemachk.schema.literals import PassedValue
 from schemachk.schema.model import base_name_of, namespace_of
+from schemachk.sources.cache.store import open_store
 from schemachk.sources.disk_tree import DiskTree
 from schemachk.sources.encodings import Utf8Tree
 from schemachk.sources.python.call_finder import PythonCallFinder
-from schemachk.sources.python.project import FileCache
+from schemachk.sources.python.call_reader import CallReader
 from schemachk.sources.selection import PathFilter, select
 from schemachk.sources.trees import PYTHON, is_searched, tidy
 
@@ -75,7 +76,7 @@ def read_usage(paths: Sequence[str], settings: Settings) -> Usage:
     code = [tidy(path) for path in paths if os.path.isdir(path) or path.endswith(PYTHON)]
     selection = select(DiskTree(code), PathFilter(code, settings.exclude, settings.folder))
     files = Utf8Tree(selection.tree).read_all(path for path in selection.paths if path.endswith(PYTHON))
-    finder = PythonCallFinder(files, FileCache([]))
+    finder = PythonCallFinder(files, CallReader(open_store()))
     usage.uses.extend(Use("python", site) for site in finder.sites())
     usage.gaps.extend([*finder.failures.values(), *(Gap(Location(path), why) for path, why, _ in selection.unread)])
     for path, data in files.items():

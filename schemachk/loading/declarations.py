@@ -19,7 +19,7 @@ from schemachk.sources.schema_list import listed_schemas
 def load_declarations(sources: Sequence[Source], settings: Settings) -> ScanResult:
     """The sources are read as one project, so a kernel in one of them can belong to a definition in another."""
     scan = ScanResult()
-    with Workspace(settings) as workspace:
+    with Workspace(settings, is_for_lint=True) as workspace:
         if on_disk := [source for source in sources if isinstance(source, CodeOnDisk)]:
             scan.add(workspace.scan(workspace.on_disk(on_disk)))
         for source in sources:

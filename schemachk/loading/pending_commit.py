@@ -24,6 +24,7 @@ class PendingCommit(NamedTuple):
     new_label: str
     baselines: list[Selection | Source]
     baseline_label: str
+    is_against_head: bool = False
 
     @property
     def is_empty(self) -> bool:
@@ -52,7 +53,9 @@ def find_pending_commit(workspace: Workspace, against: Source | None) -> Pending
         parents = workspace.repository.parents()
         trees = [workspace.commit_tree(parent) for parent in parents] or [workspace.commit_tree(None)]
         baselines = [workspace.project(old) for old in trees]
-        commit = PendingCommit(workspace.project(tree), new_label, baselines, _parents_label(parents))
+        commit = PendingCommit(
+            workspace.project(tree), new_label, baselines, _parents_label(parents), is_against_head=True
+        )
     elif isinstance(against, GitSource) and not (old := workspace.in_git(against, head)).document:
         commit = PendingCommit(workspace.within(tree, old.roots), new_label, [old], against.label)
     else:

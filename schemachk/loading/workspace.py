@@ -29,9 +29,10 @@ if TYPE_CHECKING:
 class Workspace(ExitStack):
     """What the SOURCEs of one run share: the configuration, the git processes, and the files already parsed."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, is_for_lint: bool = False) -> None:
         super().__init__()
         self.settings = settings
+        self._is_for_lint = is_for_lint
 
     @cached_property
     def repository(self) -> Repository:
@@ -39,16 +40,22 @@ class Workspace(ExitStack):
 
     @cached_property
     def _scanner(self) -> Scanner:
+        from schemachk.sources.readers import ScanOptions
         from schemachk.sources.scan import Scanner
 
         self.enter_context(garbage_collection_paused())
-        return Scanner(self.settings.defines, self.settings.wrappers)
+        return Scanner(ScanOptions(self.settings.defines, self.settings.wrappers, self._is_for_lint))
 
     def scan(self, selection: Selection) -> ScanResult:
-        scan = self._scanner.scan(selection.tree, selection.paths, self._extensions(selection.roots))
-        for path, reason, identity in selection.unread:
-            scan.unresolved(Location(path), reason, unread_code=identity)
-        return scan
+        return self.scan_all([selection])[0]
+
+    def scan_all(self, selections: Sequence[Selection]) -> list[ScanResult]:
+        """Quicker than one at a time, since the work can be shared among more cores."""
+        scans = self._scanner.scan_all([(each.tree, each.paths, self._extensions(each.roots)) for each in selections])
+        for scan, selection in zip(scans, selections, strict=True):
+            for path, reason, identity in selection.unread:
+                scan.unresolved(Location(path), reason, unread_code=identity)
+        return scans
 
     def _extensions(self, roots: Sequence[str]) -> tuple[ConfiguredExtension, ...]:
         """Like `exclude`, their `sources` are tried from each root too, so that two copies of a project are alike."""

@@ -36,5 +36,8 @@ class Utf8Tree(Tree):
         data = self._tree.read(path)
         return None if data is None else as_utf8(data)
 
+    def is_checkout_top(self, folder: str) -> bool:
+        return self._tree.is_checkout_top(folder)
+
     def read_all(self, paths: Iterable[str]) -> dict[str, bytes]:
         return {path: as_utf8(data) for path, data in self._tree.read_all(paths).items()}

@@ -14,4 +14,8 @@ def garbage_collection_paused() -> Iterator[None]:
         yield
     finally:
         if was_enabled:
+            if not gc.get_freeze_count():
+                # This makes the new objects old. Otherwise a collection would go through them all at once.
+                gc.freeze()
+                gc.unfreeze()
             gc.enable()

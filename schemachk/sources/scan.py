@@ -1,60 +1,106 @@
-"""Gives each file of a tree to the reader of its language."""
+"""Gives each file of a tree to the reader of its language, unless the cache has the result."""
 
 from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Sequence
+from functools import cache, partial
 
 from schemachk.errors import InputError
-from schemachk.files import decode, unpack_text
+from schemachk.files import unpack_text
 from schemachk.location import Location
+from schemachk.sources.cache.recorded_tree import RecordedTree
+from schemachk.sources.cache.store import open_store
 from schemachk.sources.cpp.extensions import SETUP_FILE, ConfiguredExtension
-from schemachk.sources.cpp.reader import CppReader
-from schemachk.sources.encodings import UNMARKED_UTF16, Utf8Tree, is_unmarked_utf16
-from schemachk.sources.operator_yaml import read_operator_yaml
-from schemachk.sources.python.reader import PythonReader
-from schemachk.sources.scan_result import ScanResult, file_fingerprint
+from schemachk.sources.encodings import Utf8Tree
+from schemachk.sources.parallel import Child, usable_cores
+from schemachk.sources.readers import TOO_BIG, Job, Readers, ScanOptions
+from schemachk.sources.scan_result import ScanResult
 from schemachk.sources.schema_list import listed_schemas
 from schemachk.sources.trees import CODE, CPP, MAX_SOURCE_BYTES, NOT_CPP, PYTHON, TEMPLATES, YAML, Tree
 
-Reader = Callable[[Tree, Mapping[str, bytes]], ScanResult]
+# With fewer files than this in either language, a second process saves less time than it takes to start.
+MIN_FILES_TO_SHARE = 100
 
-_TOO_BIG = f"is over the limit of {MAX_SOURCE_BYTES >> 20} MB for a source file"
-_MAY_DECLARE_OPERATORS = re.compile(r"(?i:torch)|Library|[.>]def\b|\.define\b|custom_op|\)\s*->|\b(?:func|op) *:")
+# A tree, the paths to scan in it, and the configured extensions.
+Request = tuple[Tree, Sequence[str], tuple[ConfiguredExtension, ...]]
 
 
 class Scanner:
     """Scans trees. It remembers its work, so a second revision costs only as much as the files that differ."""
 
-    def __init__(self, defines: Mapping[str, str], wrappers: Sequence[Mapping[str, Any]]) -> None:
-        self._cpp = CppReader(defines)
-        self._python = PythonReader(wrappers)
-        self._results: dict[object, ScanResult] = {}
+    def __init__(self, options: ScanOptions) -> None:
+        self._options = options
+        self._store = open_store()
+        self._readers = Readers(options, self._store)
+        self._can_affect = {suffixes: cache(partial(_can_affect, suffixes)) for suffixes in (CPP, PYTHON, YAML)}
+        self._jobs: dict[object, Job] = {}
+        self._results: dict[Job, ScanResult] = {}
 
-    def scan(self, tree: Tree, paths: Sequence[str], extensions: tuple[ConfiguredExtension, ...] = ()) -> ScanResult:
+    def scan_all(self, requests: Sequence[Request]) -> list[ScanResult]:
         """A path that is not source code is read as a list of schemas."""
-        readers: dict[tuple[str, ...], Reader] = {
-            CPP: partial(self._cpp.read, configured=extensions),
-            PYTHON: self._python.read,
-            YAML: lambda _, files: read_operator_yaml(files),
-        }
-        found = ScanResult()
+        plans = [self._jobs_for(*request) for request in requests]
+        self._run([job for job in dict.fromkeys(job for plan in plans for job in plan) if job not in self._results])
+        scans = [ScanResult() for _ in requests]
+        for found, plan, (tree, paths, _) in zip(scans, plans, requests, strict=True):
+            for job in plan:
+                found.add(self._results[job])
+            for path, data in tree.read_all(path for path in paths if not path.endswith(CODE)).items():
+                if len(data) > MAX_SOURCE_BYTES:
+                    raise InputError(TOO_BIG, Location(path))
+                for written, location in listed_schemas(unpack_text(data, path), path):
+                    found.define(None, written, location, "list")
+        return scans
+
+    def _jobs_for(self, tree: Tree, paths: Sequence[str], extensions: tuple[ConfiguredExtension, ...]) -> list[Job]:
         templates = {path: _template_language(path, tree) for path in paths if path.endswith(TEMPLATES)}
-        for suffixes, read in readers.items():
+        jobs = []
+        for suffixes, can_affect in self._can_affect.items():
             chosen = tuple(path for path in paths if path.endswith(suffixes) or templates.get(path) is suffixes)
-            key = chosen, extensions, tree.version(partial(_can_affect, suffixes))
-            if key not in self._results:
-                self._results[key] = _read_files(read, tree, chosen)
-            found.add(self._results[key])
-        for path, data in tree.read_all(path for path in paths if not path.endswith(CODE)).items():
-            if len(data) > MAX_SOURCE_BYTES:
-                raise InputError(_TOO_BIG, Location(path))
-            for written, location in listed_schemas(unpack_text(data, path), path):
-                found.define(None, written, location, "list")
-        return found
+            version = tree.version(can_affect)
+            key = suffixes, chosen, extensions, object() if version is None else version
+            if key not in self._jobs:
+                # A `setup.py` can ask whether any file exists.
+                listed = tree.paths if suffixes is CPP else list(filter(can_affect, tree.paths))
+                self._jobs[key] = Job(suffixes, RecordedTree(tree, listed), chosen, extensions, version)
+            jobs.append(self._jobs[key])
+        return jobs
+
+    def _run(self, jobs: Sequence[Job]) -> None:
+        keys = {job: key for job in jobs if (key := self._readers.cache_key(job))}
+        for job, key in keys.items():
+            self._load(job, self._store.read(key) if self._store else None)
+        pending = [job for job in jobs if job not in self._results]
+        dumps = self._read_together(pending) if _is_worth_sharing(pending) else {}
+        for job in pending:
+            if job not in self._results:
+                self._results[job] = self._readers.read(job)
+            if self._store and job in keys:
+                self._store.write(keys[job], dumps.get(job) or job.dump(self._results[job]))
+
+    def _read_together(self, jobs: Sequence[Job]) -> dict[Job, bytes | None]:
+        """Reads Python in a child process, and the rest here. Returns those of the child's results that were used."""
+        python = [job for job in jobs if job.language is PYTHON]
+        for job in python:
+            job.tree.read_all(job.paths)  # both processes need these files, and must see the same ones
+        with Child() as child:
+            child.start(lambda job: job.dump(self._readers.read_declarations(job)), python)
+            self._results |= {job: self._readers.read(job) for job in jobs if job not in python}
+            for job in python if self._options.is_for_lint else ():
+                self._readers.call_finder(job).sites()  # it remembers them, and does not need the child's results
+            dumps = dict(zip(python, child.results(), strict=True))
+        return {job: content for job, content in dumps.items() if self._load(job, content)}
+
+    def _load(self, job: Job, content: bytes | None) -> bool:
+        if found := self._readers.load(job, content):
+            self._results[job] = found
+        return found is not None
+
+
+def _is_worth_sharing(jobs: Sequence[Job]) -> bool:
+    large = {job.language for job in jobs if len(job.paths) >= MIN_FILES_TO_SHARE}
+    return {CPP, PYTHON} <= large and usable_cores() > 1
 
 
 def _template_language(path: str, tree: Tree) -> tuple[str, ...] | None:
@@ -74,25 +120,3 @@ def _can_affect(suffixes: tuple[str, ...], path: str) -> bool:
     if suffixes is CPP:
         return not path.endswith(NOT_CPP) or path.endswith(SETUP_FILE)
     return path.endswith(suffixes) or path.endswith(TEMPLATES)
-
-
-def _read_files(read: Reader, tree: Tree, paths: Sequence[str]) -> ScanResult:
-    found = ScanResult()
-    utf8_tree = Utf8Tree(tree)
-    files = utf8_tree.read_all(paths)
-    for path, data in list(files.items()):
-        if len(data) > MAX_SOURCE_BYTES:
-            del files[path]
-            found.unreadable(Location(path), _TOO_BIG, data.decode(errors="replace"), file_fingerprint(data))
-        elif is_unmarked_utf16(data):
-            text = data.decode(errors="replace").replace("\0", "")
-            may_matter = _MAY_DECLARE_OPERATORS.search(text) is not None
-            found.unreadable(Location(path), UNMARKED_UTF16, text, file_fingerprint(data) if may_matter else None)
-        elif not data.isascii():
-            try:
-                decode(data, path)
-            except InputError as error:
-                # The file is still read, with these bytes replaced, so they hide no declaration.
-                found.unreadable(error.location or Location(path), error.message, data.decode(errors="replace"), None)
-    found.add(read(utf8_tree, files))
-    return found

@@ -53,9 +53,16 @@ class Tree(ABC):
     def read_all(self, paths: Iterable[str]) -> dict[str, bytes]:
         return {path: data for path in paths if (data := self.read(path)) is not None}
 
+    def blob_id(self, path: str) -> str | None:
+        """git's hash of the file, if it is in git."""
+        return None
+
+    def is_checkout_top(self, folder: str) -> bool:
+        return os.path.exists(os.path.join(folder, ".git"))
+
     def version(self, counts: Callable[[str], bool]) -> object:
-        """A value that is equal for two trees only if all their files for which `counts` is true are equal."""
-        return object()
+        """The ids of all files for which `counts` is true. None if they are not known without reading the files."""
+        return None
 
 
 class UnreadPath(NamedTuple):

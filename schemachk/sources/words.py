@@ -43,18 +43,33 @@ class WordIndex:
         self._words = words
         self._search = search
         self._searched: dict[str, list[str]] = {}
+        self._searches_left = _SEARCHES_PER_INDEX
 
     def files_with(self, word: str) -> list[str]:
         """The result may also have files in which `word` is only part of a longer word."""
-        if word not in self._searched and len(self._searched) < _SEARCHES_PER_INDEX:
+        if word not in self._searched and self._searches_left:
+            self._searches_left -= 1
             self._searched[word] = [path for path, data in self._files.items() if self._search.has(data, word)]
-        return self._searched[word] if word in self._searched else self._index.get(word, [])
+        return self._searched[word] if word in self._searched else self._index[0].get(word, [])
+
+    def expect(self, searches: int) -> None:
+        """With many searches to come, it is quicker to start with the index."""
+        if searches > _SEARCHES_PER_INDEX:
+            self._searches_left = 0
+
+    @property
+    def vocabulary(self) -> str:
+        """Each word of the files once."""
+        return self._index[1]
 
     @cached_property
-    def _index(self) -> dict[str, list[str]]:
-        words = {word.encode(): word for word in self._words if word.isidentifier()}
+    def _index(self) -> tuple[dict[str, list[str]], str]:
+        wanted = {word.encode(): word for word in self._words if word.isidentifier()}
         index: dict[str, list[str]] = {}
+        vocabulary: set[bytes] = set()
         for path, data in self._files.items():
-            for word in words.keys() & data.translate(_ONLY_WORDS).split():
-                index.setdefault(words[word], []).append(path)
-        return index
+            words = set(data.translate(_ONLY_WORDS).split())
+            vocabulary |= words
+            for word in wanted.keys() & words:
+                index.setdefault(wanted[word], []).append(path)
+        return index, b" ".join(sorted(vocabulary)).decode(errors="replace")

@@ -9,7 +9,7 @@ example:
 
 from __future__ import annotations
 
-import gc
+import os
 from argparse import ArgumentParser, Namespace
 
 from schemachk.cli.changes import add_change_options, change_outcome, chosen_scope
@@ -41,7 +41,6 @@ def run(arguments: Namespace) -> Outcome:
         review = review_commit(
             workspace, commit, *chosen_scope(arguments), chosen_targets(arguments, policy.settings.folder)
         )
-        gc.freeze()  # the process ends soon, and collecting the syntax trees first would take a seventh of the run
     _warn_of_what_was_not_checked(commit, policy)
     compared = f" in {commit.new_label} against {commit.baseline_label}"
     return change_outcome(review.comparison, review.lint, review.gaps, (), arguments, compared)
@@ -65,7 +64,11 @@ def _warn_of_what_was_not_checked(commit: PendingCommit, policy: Policy) -> None
     for path, reason, _ in commit.new.unread:
         if path in commit.new.roots:
             policy.warn(f"this source was not checked: {reason}", Location(path))
-    if commit.is_empty:
+    if not commit.is_empty:
+        return
+    if commit.is_against_head and not os.environ.get("CI"):
+        policy.warn("nothing is staged, so no change was checked; run `git add` first")
+    else:
         advice = "in CI, pass `--against git:origin/main...`, with `fetch-depth: 0`"
         sides = f"{commit.new_label} and {commit.baseline_label}"
         policy.warn(f"nothing differs between {sides}, so no change was checked; {advice}")

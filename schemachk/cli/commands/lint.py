@@ -15,6 +15,7 @@ from schemachk.api.lint import lint
 from schemachk.cli.outcome import Outcome, add_finding_options
 from schemachk.cli.targets import add_target_option, chosen_targets
 from schemachk.config.policy import Policy
+from schemachk.domain.release_numbers import numeric_order
 from schemachk.errors import Error
 from schemachk.loading.parse import parse_source
 from schemachk.loading.source import CodeOnDisk, Source
@@ -41,16 +42,17 @@ def run(arguments: Namespace) -> Outcome:
     findings = policy.apply(result.findings)
     policy.notice_stale([rule.id for rule in rules_of("lint")], ())
     calls = f" and {count(result.calls, 'call site')}" if result.calls else ""
-    checked = f"{count(result.checked, 'operator')}{calls} checked for {listing(target.name for target in targets)}"
+    releases = listing(target.name for target in sorted(targets, key=lambda target: numeric_order(target.version)))
+    checked = f"{count(result.checked, 'operator')}{calls} checked for {releases}"
     totals = tally(findings, len(result.gaps))
 
     def lines() -> Iterator[Line]:
         yield from lint_lines(findings, arguments.verbose)
         yield from gap_lines(result.gaps)
-        yield line(f"{checked}: ", (totals, "bold"))
+        yield line((totals, "bold"), f"; {checked}", hang=4)
 
     document = {"findings": findings, "checked": result.checked, "unresolved": result.gaps}
-    return Outcome(document, lines, findings, gaps=result.gaps, summary=f"{checked}: {totals}")
+    return Outcome(document, lines, findings, gaps=result.gaps, summary=f"{totals}; {checked}")
 
 
 def _project_folder(sources: Sequence[Source], default: str) -> str:

@@ -14,12 +14,19 @@ class Codec:
     """JSON has no tuples or sets, so each becomes an object whose only key is the name of its type."""
 
     def __init__(self, *named_tuples: type[Any]) -> None:
-        self._names = {kind: kind.__name__ for kind in (*_CONTAINERS, *named_tuples)}
-        self._makers: dict[str, Callable[[Any], object]] = {kind.__name__: kind for kind in _CONTAINERS}
-        self._makers |= {kind.__name__: kind._make for kind in named_tuples}
+        kinds: list[type[Any]] = [*_CONTAINERS, *named_tuples]
+        self._names = {kind: kind.__name__ for kind in kinds}
+        self._makers: dict[str, Callable[[Any], object]] = {
+            kind.__name__: getattr(kind, "_make", kind) for kind in kinds
+        }
 
-    def encode(self, value: object) -> bytes:
-        return json.dumps(self._plain(value), separators=(",", ":"), check_circular=False).encode()
+    def encode(self, value: object) -> bytes | None:
+        """None if the value has a part of any other type."""
+        try:
+            text = json.dumps(self._plain(value), separators=(",", ":"), ensure_ascii=False, check_circular=False)
+        except (KeyError, TypeError):
+            return None
+        return text.encode(errors="surrogatepass")
 
     def decode(self, content: bytes | None) -> Any:
         """None if there is no content, or if it is not what `encode` writes."""

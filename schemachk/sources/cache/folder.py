@@ -18,7 +18,7 @@ def open_folder() -> str | None:
     """
     folder = _chosen_folder()
     try:
-        if not os.path.isabs(folder) or find_top(os.curdir) in checkouts_around(folder):
+        if not os.path.isabs(folder) or find_top(os.curdir) in set(checkouts_around(folder)):
             return None
         if not os.path.isdir(folder):
             os.makedirs(folder, mode=0o700, exist_ok=True)

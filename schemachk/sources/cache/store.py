@@ -9,7 +9,6 @@ from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 
-import schemachk
 from schemachk.sources.cache.folder import open_folder
 from schemachk.sources.cache.switch import is_cache_on
 
@@ -18,6 +17,7 @@ MAX_ENTRY_BYTES = 32 << 20
 # The parts of schemachk whose code can affect what is read from source, besides the modules at its top.
 READING_PACKAGES = ("sources", "domain", "schema")
 
+_PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
 _BLOCK = 4096  # a file takes a whole number of these
 _CHECKSUM_BYTES = sha256().digest_size
 _OWN_FILE = re.compile(r"[0-9a-f]{64}(\.[0-9a-f]+)?")
@@ -52,9 +52,9 @@ class Store:
             os.utime(path)  # the entries that were used last are kept longest
         return content
 
-    def write(self, key: str, content: bytes) -> None:
+    def write(self, key: str, content: bytes | None) -> None:
         """Another run sees all of the entry or none. One that a power cut damages fails its checksum."""
-        if len(content) > MAX_ENTRY_BYTES:
+        if content is None or len(content) > MAX_ENTRY_BYTES:
             return
         path = os.path.join(self._folder, key)
         temporary = f"{path}.{os.urandom(4).hex()}"
@@ -98,15 +98,16 @@ def open_store() -> Store | None:
     """None if the cache is off, or has no folder."""
     folder = open_folder() if is_cache_on() else None
     try:
-        return None if folder is None else Store(folder, code_version(schemachk.__path__[0]))
+        return None if folder is None else Store(folder, code_version(_PACKAGE))
     except OSError:  # schemachk's own code cannot be read, as in a zip file
         return None
 
 
 @cache
 def code_version(package: str) -> str:
-    """Changes with the release, with Python's parser, and with any edit to the readers in a development checkout."""
-    digest = sha256(f"{schemachk.__version__} {sys.version} {sys.platform}".encode())
+    """Changes with Python's parser, with the version in `__init__.py`, and with any edit to the readers."""
+    os.stat(os.path.join(package, "__init__.py"))  # an installation with only `.pyc` files gets no cache
+    digest = sha256(f"{sys.version} {sys.platform}".encode())
     folders = [package]
     for folder in folders:
         for name in sorted(os.listdir(folder)):

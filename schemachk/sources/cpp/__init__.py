@@ -13,5 +13,6 @@ name means, and `torch_types.py` gives the schema type of a C++ type.
 
 `extensions.py` tells which extension a file is compiled into, with the help of `setup_script.py` and `setup_values.py`.
 `unread_code.py` collects the code behind a gap, for its fingerprint, with the help of `outline.py` and `jinja.py`.
+`unit_calls.py` and `all_signatures.py` keep the calls and signatures of each file in the cache.
 `inert_edits.py` lets the hook skip the scan.
 """

@@ -74,7 +74,8 @@ class ExtensionFinder:
         return _only_candidate(path, *scripts[0]) if scripts else frozenset()
 
     def _find_scripts_above(self, start: str) -> list[tuple[str, list[ExtensionCall]]]:
-        return [(folder, calls) for folder in _folders_from(start) if (calls := self._calls_in(folder)) is not None]
+        folders = _folders_from(start, self._tree)
+        return [(folder, calls) for folder in folders if (calls := self._calls_in(folder)) is not None]
 
     def _calls_in(self, folder: str) -> list[ExtensionCall] | None:
         """None if the folder has no `setup.py`."""
@@ -100,13 +101,13 @@ def _only_candidate(path: str, folder: str, calls: Sequence[ExtensionCall]) -> E
     return frozenset([Extension(name, folder, number=None, is_certain=False)])
 
 
-def _folders_from(folder: str) -> Iterator[str]:
+def _folders_from(folder: str, tree: Tree) -> Iterator[str]:
     """This folder, and then those above it."""
     while posixpath.basename(folder) not in ("", ".."):
         yield folder
         folder = posixpath.dirname(folder)
     for _ in range(0 if folder.startswith("/") else _FOLDERS_ABOVE_CURRENT + 1):
         yield folder or "."
-        if os.path.exists(os.path.join(folder, ".git")):
+        if tree.is_checkout_top(folder):
             return
         folder = posixpath.join(folder, "..")

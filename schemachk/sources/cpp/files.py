@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from hashlib import sha256
 from itertools import islice
 
 from schemachk.sources.cpp.conditionals import Piece, pieces_of
@@ -26,9 +27,10 @@ class CppFile:
     def __init__(self, path: str, data: bytes, defines: Mapping[str, str]) -> None:
         self.path = path
         self.data = data
+        self._defines = defines
         text = data.decode("utf-8-sig", errors="replace")
         self.is_template = is_template(text)
-        text = without_jinja_comments(text)
+        text = without_jinja_comments(text) if self.is_template else text
         parts = list(islice(chunks(text), 2 * MAX_DIRECTIVES + 2))
         self.is_truncated = (
             len(parts) > MAX_DIRECTIVES and sum(part.kind is not None for part in parts) > MAX_DIRECTIVES
@@ -42,6 +44,11 @@ class CppFile:
             found = ((piece, list(_statements(piece.text, words))) for piece in self.pieces if piece.kind is None)
             self._starts[words] = {piece: offsets for piece, offsets in found if offsets}
         return self._starts[words]
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of all that its pieces depend on."""
+        return sha256(ascii(self._defines).encode() + self.data).hexdigest()
 
     @cached_property
     def macros(self) -> dict[str, list[Piece]]:

@@ -18,6 +18,7 @@ class CppProject:
         self._defines = defines
         self._parsed = parsed
         self._headers: dict[CppFile, list[CppFile]] = {}
+        self._paths: dict[CppFile, str] = {}
         self._included: dict[tuple[str, str], CppFile | None] = {}
 
     def file(self, path: str, data: bytes) -> CppFile:
@@ -37,6 +38,16 @@ class CppProject:
                     seen.add(header)
                     reached.append(header)
         return reached
+
+    def include_map(self, file: CppFile) -> tuple[str, ...]:
+        """For this file and each of its headers, the paths that its `#include` lines lead to."""
+        return tuple(map(self._included_paths, self.with_headers(file)))
+
+    def _included_paths(self, file: CppFile) -> str:
+        if file not in self._paths:
+            headers = (self.included(file, name) for name in file.includes)
+            self._paths[file] = "\0".join(header.path if header else "" for header in headers)
+        return self._paths[file]
 
     def included(self, file: CppFile, written: str) -> CppFile | None:
         key = file.path.rpartition("/")[0], written

@@ -22,9 +22,7 @@ def is_template(text: str) -> bool:
 
 
 def without_jinja_comments(text: str) -> str:
-    """Keeps the line numbers. Text that is not a template is returned as it is."""
-    if not is_template(text):
-        return text
+    """Keeps the line numbers."""
     return _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), text)
 
 

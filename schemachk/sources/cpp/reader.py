@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from schemachk.domain.extensions import Extensions
 from schemachk.location import Location
-from schemachk.sources.cpp.calls import CallFinder, LibraryCall
+from schemachk.sources.cache.store import Store
+from schemachk.sources.cpp.calls import LibraryCall
 from schemachk.sources.cpp.extensions import ConfiguredExtension, ExtensionFinder
-from schemachk.sources.cpp.files import MAX_DIRECTIVES, CppFile
+from schemachk.sources.cpp.files import CppFile
 from schemachk.sources.cpp.includes import CppProject
-from schemachk.sources.cpp.macros import UnreadableFile
 from schemachk.sources.cpp.recording import CallRecorder, FileCalls
-from schemachk.sources.cpp.regions import Regions
 from schemachk.sources.cpp.signatures import RegisteredFunction
 from schemachk.sources.cpp.stray_defs import MAY_HAVE_STRAY_DEFS
+from schemachk.sources.cpp.unit_calls import Request, UnitReader
 from schemachk.sources.cpp.units import TranslationUnit
 from schemachk.sources.cpp.unread_code import CppUnreadCode
 from schemachk.sources.encodings import UNMARKED_UTF16, is_unmarked_utf16
@@ -45,12 +45,19 @@ _OPENERS = {
 
 
 class CppReader:
-    """Reads one tree after another, and reuses the work on the files that they share."""
+    """Reads one tree after another, and reuses the work on the files that they share. `parsed` has those."""
 
-    def __init__(self, defines: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        defines: Mapping[str, str],
+        parsed: dict[tuple[str, bytes], CppFile],
+        store: Store | None,
+        is_compared: bool,
+    ) -> None:
+        self._is_compared = is_compared
         self._defines = defines
-        self._parsed: dict[tuple[str, bytes], CppFile] = {}
-        self._calls: dict[object, tuple[FileCalls, str | None]] = {}
+        self._parsed = parsed
+        self._units = UnitReader(store)
         self._search = WordSearch()
         self._searched: dict[str, tuple[Mapping[str, bytes], dict[str, None]]] = {}
 
@@ -61,27 +68,25 @@ class CppReader:
         found = ScanResult()
         chosen, openers = self._choose(project, files, found)
         finder = ExtensionFinder(tree, configured)
+        builds = [build for file in chosen for build in self._builds(file, project, finder)]
+        requests = [
+            Request(unit.inputs, project.include_map(unit.file), openers, unit.file, project) for unit, _ in builds
+        ]
+        self._units.prepare(requests)
         calls: list[FileCalls] = []
-        for file in chosen:
-            inputs = tuple(project.with_headers(file))
-            failure = None
-            for name, extensions in self._by_extension_name(inputs, finder.extensions_of(file.path)).items():
-                key = openers, inputs, name
-                if key not in self._calls:
-                    defines = {**self._defines, EXTENSION_NAME: name} if name else self._defines
-                    self._calls[key] = _read_file(Regions(file, project, defines, openers), defines)
-                own_calls, failure = self._calls[key]
-                calls.append(own_calls._replace(extensions=extensions))
+        for (unit, extensions), (own_calls, failure) in zip(builds, map(self._units.get, requests), strict=True):
+            calls.append(_with_functions(unit, extensions, own_calls))
             if failure:
                 # A failure can come from a header's macros, and what was not read can depend on them.
-                headers = (piece.text for header in inputs[1:] for piece in header.pieces if piece.kind == "define")
-                fingerprint = fingerprint_of(file_fingerprint(file.data), *headers)
+                file, *headers = project.with_headers(unit.file)
+                macros = (piece.text for header in headers for piece in header.pieces if piece.kind == "define")
+                fingerprint = fingerprint_of(file_fingerprint(file.data), *macros)
                 found.unreadable(Location(file.path), failure, file.data.decode(errors="replace"), fingerprint)
         for header in project.with_headers(*chosen):
             if is_unmarked_utf16(header.data):
                 text = header.data.decode(errors="replace").replace("\0", "")
                 found.unreadable(Location(header.path), UNMARKED_UTF16, text, file_fingerprint(header.data))
-        recorder = CallRecorder(calls, CppUnreadCode(project, files, self._search), found)
+        recorder = CallRecorder(calls, CppUnreadCode(project, files, self._search, self._is_compared), found)
         recorder.record_calls()
         chosen_paths = {file.path for file in chosen}
         with_def = self._files_with("def(", files)
@@ -89,6 +94,14 @@ class CppReader:
             if path in chosen_paths or (path in with_def and MAY_HAVE_STRAY_DEFS.search(data)):
                 recorder.record_stray_defs(project.file(path, data))
         return found
+
+    def _builds(
+        self, file: CppFile, project: CppProject, finder: ExtensionFinder
+    ) -> Iterator[tuple[TranslationUnit, Extensions]]:
+        files = project.with_headers(file)
+        for name, extensions in self._by_extension_name(files, finder.extensions_of(file.path)).items():
+            defines = {**self._defines, EXTENSION_NAME: name} if name else self._defines
+            yield TranslationUnit.of(files, defines), extensions
 
     def _by_extension_name(self, inputs: Sequence[CppFile], extensions: Extensions) -> dict[str | None, Extensions]:
         """A file is read once for each value that its extensions give to `TORCH_EXTENSION_NAME`, or else under None.
@@ -148,32 +161,11 @@ class CppReader:
         return [name for name, text in file.macro_texts.items() if name and any(word in text for word in words)]
 
 
-def _read_file(regions: Regions, defines: Mapping[str, str]) -> tuple[FileCalls, str | None]:
-    calls, failure = _find_calls(regions)
-    unit = TranslationUnit([regions.file, *regions.headers], defines)
+def _with_functions(unit: TranslationUnit, extensions: Extensions, calls: list[LibraryCall]) -> FileCalls:
     functions = {
         call: RegisteredFunction(unit, call.kernel, call.location, call.conditions)
         for call in calls
         # In a template, the declarations depend on tags that are not evaluated.
-        if call.kernel is not None and not regions.file.is_template
+        if call.kernel is not None and not unit.file.is_template
     }
-    return FileCalls(regions.file, frozenset(), calls, functions), failure
-
-
-def _find_calls(regions: Regions) -> tuple[list[LibraryCall], str | None]:
-    """The calls in one file and, if the file could not be read to its end, the reason."""
-    calls: dict[LibraryCall, LibraryCall] = {}
-    pieces = regions.file.pieces
-    failure = "ends inside a comment" if pieces and pieces[-1].text.endswith("/*") else None
-    for file in (regions.file, *regions.headers):
-        if file.is_truncated:
-            subject = "has" if file is regions.file else f"includes {file.path}, which has"
-            failure = f"{subject} more than the limit of {MAX_DIRECTIVES:,} directives"
-    try:
-        for words in regions:
-            for call in CallFinder(words, regions.constant).calls():
-                # Several builds can find the same call. It keeps the conditions of the first.
-                calls.setdefault(call._replace(conditions=frozenset()), call)
-    except UnreadableFile as error:
-        failure = failure if regions.file.is_truncated else str(error)
-    return list(calls.values()), failure
+    return FileCalls(unit.file, extensions, calls, functions)

@@ -44,28 +44,37 @@ Bindings = Mapping[str, CppType | None]
 
 
 class RegisteredFunction:
-    """The `KernelFunction` of one registration."""
+    """The `KernelFunction` of one registration. Two are equal if they are made from the same code, even in two runs."""
 
     def __init__(
         self, unit: TranslationUnit, argument: KernelArgument, location: Location, conditions: frozenset[Condition]
     ) -> None:
         self.conditions = conditions
-        self._unit = unit
+        self.unit = unit
         self._argument = argument
         self._location = location
+        self.registration = argument, location, conditions
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, RegisteredFunction):
+            return False
+        return self.registration == other.registration and self.unit.inputs == other.unit.inputs
+
+    def __hash__(self) -> int:
+        return hash(self._location)
 
     @cached_property
     def by_build(self) -> list[CppSignature | None]:
         """The signature in each build that makes a difference, or None where it cannot be resolved."""
         found: list[CppSignature | None] = []
-        pending, steps = [self.conditions], min(MAX_STEPS, self._unit.steps_left)
+        pending, steps = [self.conditions], min(MAX_STEPS, self.unit.steps_left)
         while pending and len(found) < MAX_BUILDS:
-            build = Build(self._unit, pending.pop(), steps)
+            build = Build(self.unit, pending.pop(), steps)
             try:
-                found.append(_SignatureReader(build, self._unit, self._argument, self._location).read())
+                found.append(_SignatureReader(build, self.unit, self._argument, self._location).read())
             except (Unresolved, RecursionError):
                 found.append(None)
-            self._unit.steps_left -= steps - build.steps_left
+            self.unit.steps_left -= steps - build.steps_left
             pending += build.other_builds
             if (steps := build.steps_left) <= 0:
                 return [None]
@@ -78,13 +87,13 @@ class RegisteredFunction:
     def is_same_as(self, other: KernelFunction) -> bool:
         """Most edits change few declarations. If none of them can matter here, neither function is looked up."""
         if isinstance(other, RegisteredFunction) and self._as_written() == other._as_written():
-            edited = self._unit.edited_functions(other._unit)
+            edited = self.unit.edited_functions(other.unit)
             if edited is not None and edited.isdisjoint(self._argument.words):
                 return True
         return _without_locations(self.signatures) == _without_locations(other.signatures)
 
     def _as_written(self) -> object:
-        return self.conditions, self._argument._replace(block_line=0), self._unit.scopes_at(self._argument.block_line)
+        return self.conditions, self._argument._replace(block_line=0), self.unit.scopes_at(self._argument.block_line)
 
 
 def _without_locations(signatures: Sequence[CppSignature]) -> set[CppSignature]:

@@ -3,32 +3,61 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 from schemachk.sources.cpp.conditionals import Piece
 from schemachk.sources.cpp.files import CppFile
 from schemachk.sources.cpp.outline import Scope, TopLevelStatement
 from schemachk.sources.cpp.torch_types import KNOWN_NAMESPACES, CppType
+from schemachk.sources.scan_result import fingerprint_of
 
 MAX_STEPS_PER_FILE = 500_000
 
 
+class UnitInputs(NamedTuple):
+    """What a translation unit is made from. `digest` is a hash of the files at `paths`, of which the first is its own.
+
+    `defines` are the macros that the build sets.
+    """
+
+    digest: str
+    paths: tuple[str, ...]
+    defines: tuple[tuple[str, str], ...]
+
+
 class TranslationUnit:
-    """A file with the project's headers that it includes. `defines` are the macros that the build sets.
+    """A file with the project's headers that it includes. They are loaded on first use.
 
     `parameter_types` and `used_namespaces` keep the results of lookups that are the same in every build.
     """
 
-    def __init__(self, files: Sequence[CppFile], defines: Mapping[str, str]) -> None:
-        self.file = files[0]
+    def __init__(self, inputs: UnitInputs, load_file: Callable[[str], CppFile]) -> None:
+        self.inputs = inputs
         self.parameter_types: dict[object, tuple[int, tuple[str, CppType | None] | None]] = {}
         self.used_namespaces: dict[Scope, list[Scope]] = {}
         self.steps_left = MAX_STEPS_PER_FILE
+        self._load_file = load_file
         self._edited: dict[TranslationUnit, set[str] | None] = {}
-        self._files = files
-        self._defines = defines
         self._statements: dict[str, dict[Scope, list[tuple[CppFile, TopLevelStatement]]]] = {}
+
+    @classmethod
+    def of(cls, files: Sequence[CppFile], defines: Mapping[str, str]) -> TranslationUnit:
+        by_path = {file.path: file for file in files}
+        digest = fingerprint_of(*(file.digest for file in files))
+        return cls(UnitInputs(digest, tuple(by_path), tuple(defines.items())), by_path.__getitem__)
+
+    def unused_copy(self) -> TranslationUnit:
+        return TranslationUnit(self.inputs, self._load_file)
+
+    @cached_property
+    def file(self) -> CppFile:
+        return self._load_file(self.inputs.paths[0])
+
+    @cached_property
+    def _files(self) -> list[CppFile]:
+        return list(map(self._load_file, self.inputs.paths))
 
     def statements(self, scope: Scope, name: str) -> Sequence[tuple[CppFile, TopLevelStatement]]:
         if name not in self._statements:
@@ -44,7 +73,7 @@ class TranslationUnit:
 
     @cached_property
     def macros(self) -> dict[str, list[Piece]]:
-        macros = {name: [Piece("define", f"{name} {value}", 0, ())] for name, value in self._defines.items()}
+        macros = {name: [Piece("define", f"{name} {value}", 0, ())] for name, value in self.inputs.defines}
         for file in reversed(self._files):
             macros |= file.macros
         return macros
@@ -59,7 +88,7 @@ class TranslationUnit:
         """The names whose declarations differ in another version of this unit. None if a type could differ too."""
         if other not in self._edited:
             edits = [_edited_functions(*pair) for pair in zip(self._files, other._files, strict=False)]
-            is_comparable = len(self._files) == len(other._files) and self._defines == other._defines
+            is_comparable = len(self._files) == len(other._files) and self.inputs.defines == other.inputs.defines
             names = {name for edit in edits for name in edit or ()}
             self._edited[other] = names if is_comparable and None not in edits else None
         return self._edited[other]

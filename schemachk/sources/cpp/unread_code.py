@@ -13,7 +13,7 @@ from schemachk.sources.cpp.jinja import EXPRESSION, loaded_files
 from schemachk.sources.cpp.lexer import LITERAL, string_value, tokens
 from schemachk.sources.cpp.outline import TopLevelStatement
 from schemachk.sources.scan_result import file_fingerprint, without_spacing
-from schemachk.sources.words import WordSearch
+from schemachk.sources.words import WordSearch, words_in
 
 _MAX_NAMES = 200  # when a call depends on more names than this, its whole file counts as unread
 _NAME_OR_LITERAL = re.compile(rf"{LITERAL}|\b(?:std|c10|at|torch) ?:: ?\w+|\. ?\w+|(?P<name>[A-Za-z_]\w*)")
@@ -22,9 +22,14 @@ _COMMON_WORDS = {"auto", "bool", "char", "const", "else", "for", "if", "int", "r
 
 
 class CppUnreadCode:
-    """Looks up, in one tree, the definitions of the names that a call uses."""
+    """Looks up, in one tree, the definitions of the names that a call uses.
 
-    def __init__(self, project: CppProject, files: Mapping[str, bytes], search: WordSearch) -> None:
+    That is slow in a large project. Unless `is_compared`, no fingerprint is ever used, and the code is left as it is.
+    """
+
+    def __init__(self, project: CppProject, files: Mapping[str, bytes], search: WordSearch, is_compared: bool) -> None:
+        self._is_compared = is_compared
+        self._elsewhere: dict[str, list[TopLevelStatement]] = {}
         self._project = project
         self._files = files
         self._search = search
@@ -32,6 +37,8 @@ class CppUnreadCode:
 
     def with_definitions(self, code: str, file: CppFile) -> str:
         """`code`, followed by the functions, variables and macros that it uses, directly or not."""
+        if not self._is_compared:
+            return code
         texts = [code]
         seen: set[str] = set()
         for text in texts:
@@ -46,6 +53,8 @@ class CppUnreadCode:
 
     def with_signatures(self, code: str, file: CppFile) -> str:
         """`code`, followed by the signatures of the functions that it names. torch infers a schema from these."""
+        if not self._is_compared:
+            return code
         heads = {_normalized(each.head) for name in _names(code) for each in self._declared(name, file)}
         return " ".join([_normalized(code), *sorted(heads)])
 
@@ -76,9 +85,10 @@ class CppUnreadCode:
         declared = self._declared(name, file)
         yield from declared
         if declared and not any(each.body or "=" in each.head.partition("(")[0] for each in declared):
-            for path, data in self._files.items():
-                if self._search.has(data, name):
-                    yield from self._project.file(path, data).outline.by_name.get(name, ())
+            if name not in self._elsewhere:
+                others = (self._project.file(*each) for each in self._files.items() if words_in(each[1], [name]))
+                self._elsewhere[name] = [each for other in others for each in other.outline.by_name.get(name, ())]
+            yield from self._elsewhere[name]
 
 
 def _names(code: str) -> Iterator[str]:

@@ -19,13 +19,20 @@ _MAX_PROCESSES = 4
 class Blobs:
     """A reader of the blobs of one repository.
 
-    git unpacks one object at a time, so a long list is split among several processes.
+    git unpacks one object at a time, so a long list is split among several processes. After `close` it can
+    still read, since a stored scan needs a file only when a rule looks at a kernel in it.
     """
 
     def __init__(self, git: Git) -> None:
         self._git = git
-        self._processes: list[subprocess.Popen[bytes]] = []
+        # By the id of our own process, because a child from `fork` must not use the pipes of its parent.
+        self._started: dict[int, list[subprocess.Popen[bytes]]] = {}
+        self._is_closed = False
         self._contents: dict[str, bytes] = {}
+
+    @property
+    def _processes(self) -> list[subprocess.Popen[bytes]]:
+        return self._started.setdefault(os.getpid(), [])
 
     def read_one(self, id: str) -> bytes:
         return self._contents[id] if id in self._contents else self.read([id])[0]
@@ -38,6 +45,8 @@ class Blobs:
             answers = [self._ask(number, batch[number::count]) for number in range(count)]
             for index, id in enumerate(batch):
                 self._contents[id] = _content(answers[index % count], id)
+        if self._is_closed:
+            self.close()
         return [self._contents[id] for id in ids]
 
     def _ask(self, number: int, ids: list[str]) -> IO[bytes]:
@@ -50,8 +59,9 @@ class Blobs:
         return process.stdout
 
     def close(self) -> None:
-        for process in self._processes:
-            with process:
+        self._is_closed = True
+        while self._processes:
+            with self._processes.pop() as process:
                 process.kill()
 
 

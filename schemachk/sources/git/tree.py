@@ -47,6 +47,9 @@ class GitTree(ProjectTree):
             contents.update(zip(stored, store.read([self.ids[path] for path in stored]), strict=True))
         return {path: contents[path] for path in present}
 
+    def blob_id(self, path: str) -> str | None:
+        return self.ids.get(path)
+
     def version(self, counts: Callable[[str], bool]) -> object:
         return tuple(entry for entry in self.ids.items() if counts(entry[0]))
 

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable, Mapping
-from functools import cache, cached_property
+from functools import cached_property
 
 from schemachk.domain.operators import Gap
 from schemachk.domain.usage import CallFinder, CallSite
 from schemachk.errors import InputError
 from schemachk.location import Location
 from schemachk.sources.garbage import garbage_collection_paused
-from schemachk.sources.python.file_calls import FileCalls, Use, assigned_name
+from schemachk.sources.python.aliases import GlobalAliases, aliases_in, uses_torch_ops
+from schemachk.sources.python.call_reader import CallReader, Request
+from schemachk.sources.python.file_calls import FileCalls, Use
 from schemachk.sources.python.imports import Importer
-from schemachk.sources.python.project import FileCache
 from schemachk.sources.python.references import COMPUTED, OWN_MODULE, Reference
 from schemachk.sources.python.values import ProjectModule, SearchedModule
 from schemachk.sources.trees import Tree
@@ -27,20 +28,15 @@ _NOT_OPERATORS = {"name", "_dir"}
 _NOT_OVERLOADS = {"op", "overloads", "op_overloads"}
 _PRIVATE_OVERLOAD = re.compile(r"_(?:_|op$|dir$|schemas?$|overload_names$|qualified_op_name$|has_torchbind)")
 
-_RENAMED_TORCH = re.compile(rb"import torch as (\w+)")
-_IMPORTS_OPS = re.compile(rb"from torch(?:\._ops)? import (?:\([^)]*|.*)\bops\b")
-_FROM_IMPORT = re.compile(rb" import[ \t]+(?:\([^)]*|(?:.*\\\r?\n)*.*)")
-_NOT_CALLED = re.compile(r"ops(?<!\wops)((?:\.\w+)*)(?![\w.(])")
-_IN_DEFINITION = re.compile(r"(?:def|async|class)\b|[)@]")
-
 
 class PythonCallFinder:
     """The `CallFinder` of one tree. It needs only `files`, so it still works after the tree is closed."""
 
-    def __init__(self, files: Mapping[str, bytes], cache: FileCache) -> None:
+    def __init__(self, files: Mapping[str, bytes], reader: CallReader) -> None:
         self.files = files
         self.failures: dict[str, Gap] = {}
-        self._cache = cache
+        self._reader = reader
+        self._aliases = GlobalAliases(files)
         self._sites: dict[str, list[CallSite]] = {}
         self._read: dict[str, FileCalls | None] = {}
 
@@ -50,9 +46,11 @@ class PythonCallFinder:
         else:
             words = {name.rpartition("::")[2] for name in operators}
             direct = (data for data in self.files.values() if words_in(data, words)) if words else ()
-            words |= {alias for alias, target in _aliases_in(direct) if not words.isdisjoint(target.split("."))}
+            words |= {alias for alias, target in aliases_in(direct) if not words.isdisjoint(target.split("."))}
             chosen = [path for path, data in self.files.items() if path in paths or words_in(data, words)]
         with garbage_collection_paused():
+            chosen = [path for path in chosen if self._may_have_sites(path)]
+            self._reader.prepare([self._request(path) for path in chosen if path not in self._read])
             found = [site for path in chosen for site in self._sites_in(path)]
         return [
             site for site in found if operators is None or site.operator in operators or site.location.file in paths
@@ -61,41 +59,33 @@ class PythonCallFinder:
     def paths_that_differ(self, other: CallFinder) -> set[str]:
         """The files that changed, and those that may use an alias that changed."""
         changed = {path for path, _ in self.files.items() ^ other.files.items()}
-        before, after = (_aliases_in(side.files.get(path, b"") for path in changed) for side in (other, self))
+        before, after = (aliases_in(side.files.get(path, b"") for path in changed) for side in (other, self))
         aliases = {alias for alias, _ in after - before}
         if not aliases:
             return changed
         return changed | {path for path, data in self.files.items() if words_in(data, aliases)}
 
     @cached_property
-    def _alias_names(self) -> set[str]:
-        return {alias for alias, _ in _aliases_in(self.files.values())}
-
-    @cached_property
     def _importer(self) -> Importer:
         return Importer(_Files(self.files))
 
+    def _may_have_sites(self, path: str) -> bool:
+        return uses_torch_ops(self.files[path]) or bool(self._aliases.used_in(path))
+
+    def _request(self, path: str) -> Request:
+        return Request(path, self.files[path], tuple(sorted({"ops", *self._aliases.used_in(path)})))
+
     def _sites_in(self, path: str) -> list[CallSite]:
         if path not in self._sites:
-            data = self.files[path]
-            calls = self._calls(path) if _uses_torch_ops(data) or self._imported_aliases(data) else None
+            calls = self._calls(path)
             uses = ((self._absolute(path, use.reference, _MAX_IMPORTS), use) for use in (calls.uses if calls else ()))
             self._sites[path] = [site for names, use in uses if names and (site := _call_site(names, use, path))]
         return self._sites[path]
 
-    def _imported_aliases(self, data: bytes) -> set[str]:
-        """The global aliases of the project that this file appears to take from another."""
-        present = words_in(data, self._alias_names)
-        if not present or b"import *" in data:
-            return present
-        imports = b" ".join(_FROM_IMPORT.findall(data))
-        return words_in(imports, present) | {name for name in present if _is_attribute(data, name)}
-
     def _calls(self, path: str) -> FileCalls | None:
         if path not in self._read:
-            data = self.files[path]
             try:
-                self._read[path] = self._cache.calls(path, data, frozenset({"ops", *self._imported_aliases(data)}))
+                self._read[path] = self._reader.get(self._request(path))
             except InputError as error:
                 self._read[path] = None
                 reason = f"the calls in this file were not checked: it {error.message}"
@@ -132,7 +122,7 @@ class PythonCallFinder:
         """What `names` mean as attributes of the module in this file."""
         first, *rest = names
         data = self.files[path]
-        is_alias = first in self._alias_names or first == "ops" or not self._alias_names.isdisjoint(rest)
+        is_alias = first in self._aliases.names or first == "ops" or not self._aliases.names.isdisjoint(rest)
         if not is_alias or not (first.encode() in data or b"import *" in data) or not (calls := self._calls(path)):
             return None
         target = calls.exports.get(first)
@@ -167,46 +157,3 @@ def _call_site(names: tuple[str, ...], use: Use, path: str) -> CallSite | None:
     call = None if beyond else use.call
     overload = rest[0] if has_overload else None
     return CallSite(f"{namespace}::{name}", overload, call, Location(path, use.line), is_alias, use.is_guarded)
-
-
-def _uses_torch_ops(data: bytes) -> bool:
-    if b"torch.ops" in data:
-        return True
-    if b"ops" not in data:
-        return False
-    renamed = (name + b".ops" for name in _RENAMED_TORCH.findall(data))
-    return b"torch._ops.ops" in data or _IMPORTS_OPS.search(data) is not None or any(each in data for each in renamed)
-
-
-def _is_attribute(data: bytes, name: str) -> bool:
-    """Whether `name` comes after a dot, other than in `torch.ops.name` or `torch.ops.namespace.name`."""
-    uses = re.finditer(rb"\.%b\b" % name.encode(), data)
-    return any(b"torch.ops" not in data[max(0, use.start() - 60) : use.start()].rpartition(b" ")[2] for use in uses)
-
-
-def _aliases_in(files: Iterable[bytes]) -> set[tuple[str, str]]:
-    return {alias for data in files for alias in _global_aliases(data)}
-
-
-@cache
-def _global_aliases(data: bytes) -> tuple[tuple[str, str], ...]:
-    """Each global name that appears to be assigned a part of `torch.ops`, with the text after `ops`."""
-    if not _uses_torch_ops(data):
-        return ()
-    text = data.decode(errors="replace")
-    found = []
-    for value in _NOT_CALLED.finditer(text):
-        name = assigned_name(text, value.start())
-        if name and name[1].isidentifier() and _is_global(text, name.start()):
-            found.append((name[1], value[1]))
-    return tuple(found)
-
-
-def _is_global(text: str, position: int) -> bool:
-    """Whether a statement starts at `position`, outside any function or class."""
-    start = text.rfind("\n", 0, position) + 1
-    if text[start:position].strip(" \t\ufeff"):
-        return False
-    while start and text[start] in " \t\r\n#":
-        start = text.rfind("\n", 0, start - 1) + 1
-    return _IN_DEFINITION.match(text, start) is None

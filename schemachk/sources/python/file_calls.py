@@ -19,7 +19,7 @@ _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _MAX_ALIAS_ROUNDS = 4
 # The end of the text before a value that gets a name: `name = `, `name: Type = wrap(`, or an import before `as`.
-_ASSIGNED = re.compile(r"(\w+)[ \t]*(?::[^=\n]*)?=[ \t]*(?:[\w.]*\(\s*){0,2}[\w.]*$")
+_ASSIGNED = re.compile(r"\b(\w+)[ \t]*(?::[^=\n]*)?=[ \t]*(?:[\w.]*\(\s*){0,2}[\w.]*$")
 _BARE_OPS = re.compile(r"ops(?<![.\w]ops)(?: *[:=,]|\n)")
 _RENAMED = re.compile(r"[\w.]* as (\w+)")
 

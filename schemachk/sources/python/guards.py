@@ -27,13 +27,18 @@ class Probes:
 
     def __init__(self, definitions: Definitions) -> None:
         self._definitions = definitions
-        self.includes = cache(self._includes)
-        self._is_probe_name = cache(self._follow)
+        # With `functools.cache`, this object would refer to itself, and keep the syntax tree until a collection.
+        self._probe_names: dict[tuple[str, Enclosing, int], bool] = {}
         self._outline = cache(_outline)
 
-    def _includes(self, test: ast.AST, enclosing: Enclosing, hops: int = _MAX_HOPS) -> bool:
+    def includes(self, test: ast.AST, enclosing: Enclosing, hops: int = _MAX_HOPS) -> bool:
         is_probe, names = self._outline(test)
         return is_probe or any(self._is_probe_name(name, enclosing, hops) for name in names)
+
+    def _is_probe_name(self, name: str, enclosing: Enclosing, hops: int) -> bool:
+        if (key := (name, enclosing, hops)) not in self._probe_names:
+            self._probe_names[key] = self._follow(*key)
+        return self._probe_names[key]
 
     def _follow(self, name: str, enclosing: Enclosing, hops: int) -> bool:
         code = self._definitions(name, enclosing)

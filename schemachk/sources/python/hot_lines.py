@@ -44,20 +44,14 @@ class HotLines:
         self.exports: Depths = {}
         self.methods: Depths = {}
         self.names: Depths = {}
+        self.has_imported = False
         self._line_depths: dict[int, int] = {}
         self._lines: list[int] = []
-        names = dict.fromkeys([*REGISTERING_WORDS, *wrappers], 0)
-        # These are hot themselves, but a function does not become a wrapper by using them.
-        if "exec(" in text:
-            names["exec"] = _MAX_DEPTH_IN_FILE
-        if "_effect" in text:
-            names |= dict.fromkeys(SIDE_EFFECT_WORDS, _MAX_DEPTH_IN_FILE)
-        if '"DEF"' in text or "'DEF'" in text:
-            names["Library"] = _MAX_DEPTH_IN_FILE
-        self._add_names(names)
+        self._add_names(_first_names(text, wrappers))
 
     def add_imported(self, wrappers: Depths, methods: Depths) -> None:
         """Makes the uses of imported wrappers hot. A package also exports them again."""
+        self.has_imported = True
         self.methods = methods | self.methods
         if self._is_package:
             self.exports = wrappers | self.exports
@@ -80,7 +74,7 @@ class HotLines:
         while new := {name: depth for name, depth in names.items() if name not in self.names}:
             self.names |= new
             for name, depth in new.items():
-                for line in self._lines_using(name, depth):
+                for line in _lines_using(self._text, name, depth):
                     self._line_depths[line] = min(depth, self._line_depths.get(line, depth))
             self._lines = sorted(self._line_depths)
             names = dict(self._hot_names(self._tree.body, is_top_level=True))
@@ -89,17 +83,6 @@ class HotLines:
         decorators = getattr(node, "decorator_list", None)
         first = decorators[0].lineno if decorators else node.lineno
         return self._lines[bisect_left(self._lines, first) : bisect_left(self._lines, (node.end_lineno or 0) + 1)]
-
-    def _lines_using(self, name: str, depth: int) -> Iterator[int]:
-        text, line, counted = self._text, 1, 0
-        position = text.find(name)
-        while position >= 0:
-            end = position + len(name)
-            before = text[max(0, position - 200) : position].rpartition("\n")[2]
-            if _is_a_use(before, name, text[end : end + 4], depth):
-                line, counted = line + text.count("\n", counted, position), position
-                yield line
-            position = text.find(name, end)
 
     def _hot_names(self, body: Iterable[ast.AST], is_top_level: bool) -> Iterator[tuple[str, int]]:
         for node in body:
@@ -143,6 +126,35 @@ class HotLines:
         if not depths or min(depths) + added_depth > max_depth:
             return {}
         return {name: min(depths) + added_depth for name in names if name != "_"}
+
+
+def has_hot_lines(text: str, wrappers: Iterable[str]) -> bool:
+    """Whether a file has any, apart from the uses of imported wrappers. It need not be parsed for this."""
+    return any(any(_lines_using(text, name, depth)) for name, depth in _first_names(text, wrappers).items())
+
+
+def _first_names(text: str, wrappers: Iterable[str]) -> Depths:
+    names = dict.fromkeys([*REGISTERING_WORDS, *wrappers], 0)
+    # These are hot themselves, but a function does not become a wrapper by using them.
+    if "exec(" in text:
+        names["exec"] = _MAX_DEPTH_IN_FILE
+    if "_effect" in text:
+        names |= dict.fromkeys(SIDE_EFFECT_WORDS, _MAX_DEPTH_IN_FILE)
+    if '"DEF"' in text or "'DEF'" in text:
+        names["Library"] = _MAX_DEPTH_IN_FILE
+    return names
+
+
+def _lines_using(text: str, name: str, depth: int) -> Iterator[int]:
+    line, counted = 1, 0
+    position = text.find(name)
+    while position >= 0:
+        end = position + len(name)
+        before = text[max(0, position - 200) : position].rpartition("\n")[2]
+        if _is_a_use(before, name, text[end : end + 4], depth):
+            line, counted = line + text.count("\n", counted, position), position
+            yield line
+        position = text.find(name, end)
 
 
 def _is_a_use(before: str, name: str, after: str, depth: int) -> bool:

@@ -108,12 +108,8 @@ class Interpreter(StatementRunner):
         callers = self._unread.of_callers(function.scope.module, function.node) if found.gaps else []
         for gap, spot in list(found.gaps.items()):
             # If the function is called after all, the names of its operators appear somewhere in the project.
-            text = spot.text if spot.is_specific else self._all_text
+            text = spot.text if spot.is_specific else self._project.words.vocabulary
             found.add_gap(gap, spot._replace(text=text, fingerprint=fingerprint_of(*callers)))
-
-    @cached_property
-    def _all_text(self) -> str:
-        return b"".join(self._project.files.values()).decode(errors="replace")
 
     @cached_property
     def _unread(self) -> PythonUnreadCode:

@@ -41,7 +41,7 @@ class PythonSyntax:
 
     def __init__(self, path: str, data: bytes) -> None:
         self.path = path
-        self.text = _decode(data)
+        self.text = python_text(data)
         self._late_errors: list[SyntaxError] = []
         try:
             self.tree = parse_lazily(self.text, self._late_errors)
@@ -152,7 +152,7 @@ def _explain(error: SyntaxError) -> str:
     return f"is not valid Python {version}: {error.msg}; if it is for a newer Python, run schemachk with that one"
 
 
-def _decode(data: bytes) -> str:
+def python_text(data: bytes) -> str:
     try:
         return decode_source(data)
     except (SyntaxError, UnicodeDecodeError, LookupError):

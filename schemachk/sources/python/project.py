@@ -3,18 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from schemachk.errors import InputError
-from schemachk.location import Location
 from schemachk.sources.python.import_hints import ImportHints
 from schemachk.sources.python.imports import Importer
-from schemachk.sources.python.modules import ParsedModule, PythonSyntax, module_name, mutated_names
+from schemachk.sources.python.modules import ParsedModule, module_name, mutated_names
 from schemachk.sources.trees import MAX_SOURCE_BYTES, Tree
 from schemachk.sources.words import WordIndex, WordSearch
-
-if TYPE_CHECKING:
-    from schemachk.sources.python.file_calls import FileCalls
 
 
 class FileCache:
@@ -25,7 +20,6 @@ class FileCache:
         self.search = WordSearch()
         self._parsed: dict[tuple[str, bytes], ParsedModule | InputError] = {}
         self._hints: dict[bytes, ImportHints] = {}
-        self._calls: dict[tuple[bytes, frozenset[str]], FileCalls] = {}
 
     def parse(self, path: str, data: bytes) -> ParsedModule | InputError:
         if (path, data) not in self._parsed:
@@ -35,21 +29,11 @@ class FileCache:
                 self._parsed[path, data] = error
         return self._parsed[path, data]
 
-    def calls(self, path: str, data: bytes, words: frozenset[str]) -> FileCalls:
-        """Raises `InputError`. The syntax tree is not kept, since most files with calls are needed for nothing else."""
-        from schemachk.sources.python.file_calls import read_calls
-
-        if (data, words) not in self._calls:
-            module = self._parsed.get((path, data))
-            syntax = module if isinstance(module, ParsedModule) else PythonSyntax(path, data)
-            try:
-                calls = read_calls(syntax.tree, syntax.text, words)
-            except RecursionError:
-                raise InputError("is nested too deeply", Location(path)) from None
-            if error := syntax.late_error:
-                raise error
-            self._calls[data, words] = calls
-        return self._calls[data, words]
+    def forget_last_tree(self) -> None:
+        """Drops what other files have added to a module. The result for a tree must depend on that tree alone."""
+        for key, module in list(self._parsed.items()):
+            if isinstance(module, ParsedModule) and (module.hot.has_imported or module.late_error):
+                del self._parsed[key]
 
     def hints(self, data: bytes) -> ImportHints:
         if data not in self._hints:
@@ -70,7 +54,7 @@ class PythonProject:
         self.importer = Importer(tree)
         self._parsed: dict[str, tuple[ParsedModule | InputError, bytes]] = {}
         self.needed: set[str] = set()
-        self._index = WordIndex(files, map(module_name, files), cache.search)
+        self.words = WordIndex(files, map(module_name, files), cache.search)
         self._mutators: dict[tuple[str, str], list[str]] = {}
 
     def parse(self, path: str, data: bytes) -> ParsedModule | None:
@@ -88,7 +72,7 @@ class PythonProject:
 
     def possible_importers(self, path: str) -> list[str]:
         """The other files that mention the name of this module."""
-        return [other for other in self._index.files_with(module_name(path)) if other != path]
+        return [other for other in self.words.files_with(module_name(path)) if other != path]
 
     def files_that_mutate(self, path: str, name: str) -> list[str]:
         """The other files that import the container `name` from this module or its package, and change it."""

@@ -8,11 +8,10 @@ from typing import Any
 
 from schemachk.location import Location
 from schemachk.sources.encodings import UNMARKED_UTF16, is_unmarked_utf16
-from schemachk.sources.python.call_finder import PythonCallFinder
 from schemachk.sources.python.interpreter import Interpreter
 from schemachk.sources.python.modules import module_name
 from schemachk.sources.python.project import FileCache, PythonProject
-from schemachk.sources.python.selection import select_files
+from schemachk.sources.python.selection import files_that_mention_registration, select_files
 from schemachk.sources.python.torch_library import VLLM_WRAPPER
 from schemachk.sources.scan_result import ScanResult, file_fingerprint
 from schemachk.sources.trees import Tree
@@ -29,11 +28,13 @@ class PythonReader:
         self._cache = FileCache([wrapper["function"].rpartition(".")[2] for wrapper in (*wrappers, VLLM_WRAPPER)])
 
     def read(self, tree: Tree, files: Mapping[str, bytes]) -> ScanResult:
+        self._cache.forget_last_tree()
         project = PythonProject(tree, files, self._cache)
-        selected = select_files(project)
+        mentioning = files_that_mention_registration(project)
+        selected = select_files(project, mentioning)
         found = Interpreter(project, self._wrappers).read(selected)
-        found.python.call_finders.append(PythonCallFinder(files, self._cache))
-        imported = {name.decode() for data in selected.values() for name in _PACKAGE_IMPORT.findall(b"\n" + data)}
+        texts = (mentioning | selected).values()
+        imported = {name.decode() for data in texts for name in _PACKAGE_IMPORT.findall(b"\n" + data)}
         found.imported_packages = imported - set(map(module_name, files))
         for path, error, data in project.failures():
             if path in files and is_unmarked_utf16(data) and path not in project.needed:

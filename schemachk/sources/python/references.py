@@ -35,6 +35,9 @@ class Names:
         self._is_relevant = is_relevant
         self._tree = tree
         self._text = text
+        self._targets: dict[tuple[int, int], Reference | None] = {}
+        self._has_walrus = ":=" in text
+        self._has_star_import = "import *" in text
 
     @cached_property
     def _index(self) -> BindingIndex:
@@ -53,12 +56,14 @@ class Names:
         bindings = self._index.lookup(root.id, enclosing, position)
         if attributes and (owner := _class_of(root.id, bindings, enclosing)):
             bindings, attributes = self._attribute_bindings(owner, attributes[0]), attributes[1:]
-        elif f"{root.id} :=" in self._text:
+        elif self._has_walrus and f"{root.id} :=" in self._text:
             return None
         elif not bindings:
             return Reference((root.id, *attributes), OWN_MODULE, len(attributes)) if self.star_imports() else None
-        targets = {self._target(binding, hops - 1) for binding in bindings if not _is_placeholder(binding)}
-        target = targets.pop() if len(targets) == 1 else None
+        targets = (self._target(binding, hops - 1) for binding in bindings if not _is_placeholder(binding))
+        target = next(targets, None)
+        if target and any(other != target for other in targets):
+            return None
         return target and Reference((*target.names, *attributes), target.level, len(attributes))
 
     def definitions(self, name: str, enclosing: Enclosing) -> list[ast.AST] | None:
@@ -69,12 +74,17 @@ class Names:
         return [part for binding in bindings for part in (*binding.parts, *map(_as_test, binding.guards))]
 
     def star_imports(self) -> list[Reference]:
-        if "import *" not in self._text:
+        if not self._has_star_import:
             return []
         imports = (binding.parts[0] for binding in self._index.lookup("*"))
         return [_module_of(node) for node in imports if isinstance(node, ast.ImportFrom)]
 
     def _target(self, binding: NameBinding, hops: int) -> Reference | None:
+        if (key := (id(binding), hops)) not in self._targets:
+            self._targets[key] = self._find_target(binding, hops)
+        return self._targets[key]
+
+    def _find_target(self, binding: NameBinding, hops: int) -> Reference | None:
         match binding.parts:
             case (ast.Import([alias]),):
                 return Reference(tuple(alias.name.split(".")) if alias.asname else (alias.name.partition(".")[0],))

@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 import sys
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from schemachk.sources.python.hot_lines import SIDE_EFFECT_WORDS, Depths
-from schemachk.sources.python.modules import module_name
+from schemachk.sources.python.hot_lines import SIDE_EFFECT_WORDS, Depths, has_hot_lines
+from schemachk.sources.python.modules import module_name, python_text
 from schemachk.sources.python.project import FileCache, PythonProject
 
+_LARGE_FILE_BYTES = 20_000
 _KERNEL_CALLS = (".register_fake", ".register_kernel")
 _TORCH_IMPORTS = ("torch.library", "torch._library", "from torch import", "import torch as")
 _LIBRARY = re.compile(rb"library\b(?<![a-z]_library)(?!\.opcheck)")  # `load_library` and `opcheck` register nothing
@@ -19,11 +20,16 @@ _CUSTOM_OP = re.compile(rb"custom_op(?<!\wcustom_op)\(")
 _TOP_LEVEL_NAME = re.compile(r"^(?:(?:async +)?def +|class +)?(\w+)", re.MULTILINE)
 
 
-def select_files(project: PythonProject) -> dict[str, bytes]:
-    """The files that register directly, and those that use a wrapper from a selected file."""
+def files_that_mention_registration(project: PythonProject) -> dict[str, bytes]:
+    return {path: data for path, data in project.files.items() if _mentions_registration(data, project.cache)}
+
+
+def select_files(project: PythonProject, mentioning: Mapping[str, bytes]) -> dict[str, bytes]:
+    """Those of the `mentioning` files that register directly, and the files that use a wrapper from a selected file."""
     files = project.files
-    selected = {path: data for path, data in files.items() if _mentions_registration(data, project.cache)}
+    selected = {path: data for path, data in mentioning.items() if _is_worth_parsing(data, project.cache)}
     pending, paths = list(selected), sorted(files)
+    project.words.expect(len(pending))
     announced: dict[str, set[str]] = {}  # the wrappers of each file whose importers have been looked for
     imported_wrappers: dict[str, set[str]] = {}
     while pending:
@@ -68,6 +74,11 @@ def _mentions_registration(data: bytes, cache: FileCache) -> bool:
     if has_custom_op and _CUSTOM_OP.search(data):
         return True
     return search.has(data, "library") and search.has_any(data, _TORCH_IMPORTS) and _LIBRARY.search(data) is not None
+
+
+def _is_worth_parsing(data: bytes, cache: FileCache) -> bool:
+    """Most large files only use `torch.library` in ways that register nothing. Parsing a small one costs little."""
+    return len(data) < _LARGE_FILE_BYTES or has_hot_lines(python_text(data), cache.wrappers)
 
 
 def _likely_wrappers(data: bytes, imported: set[str]) -> Depths:
