@@ -11,7 +11,16 @@ import sys
 import tempfile
 from pathlib import Path
 
-from timing import ENVIRONMENT, IMPORT_TORCH, SCHEMACHK, print_header, print_row, run_once, side_by_side
+from timing import (
+    ENVIRONMENT,
+    IMPORT_TORCH,
+    SCHEMACHK,
+    first_and_second_run,
+    print_header,
+    print_row,
+    run_once,
+    side_by_side,
+)
 
 CPP_FILLER = """
 // Sums the rows of one bag.
@@ -126,7 +135,10 @@ def main():
             stage(root, edits)
             # Check that the hook sees the staged break, and nothing else.
             run_once([*SCHEMACHK, "hook"], root, statuses=[1 if cpp in edits else 0])
-            print_row(job, *side_by_side([*SCHEMACHK, "hook"], IMPORT_TORCH, cwd=root))
+            with first_and_second_run([*SCHEMACHK, "hook"]) as commands:
+                first, second, peer = side_by_side(*commands, IMPORT_TORCH, cwd=root)
+            print_row(f"{job}, first run", first, peer)
+            print_row(f"{job}, second run", second, peer)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,13 @@
 """Times whole processes side by side. Each benchmark is a script in this folder that prints a table."""
 
 import os
+import shutil
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +17,7 @@ SCHEMACHK = [sys.executable, "-m", "schemachk"]
 IMPORT_TORCH = [sys.executable, "-c", "import torch"]
 # Allow .pyc files, as an installed package has them.
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(ROOT), "PYTHONDONTWRITEBYTECODE": ""}
-# Every run is a first run, unless a benchmark gives it a cache of its own.
+# No run uses the user's cache. Only a `Cached` command has one.
 ENVIRONMENT["SCHEMACHK_NO_CACHE"] = "1"
 ROUNDS = int(os.environ.get("ROUNDS", "7"))
 
@@ -26,11 +29,34 @@ class Cost(NamedTuple):
     megabytes: float | None
 
 
+class Cached(NamedTuple):
+    """A command with a cache in `folder`. Before each run the cache is emptied if `is_first`."""
+
+    words: list
+    folder: Path
+    is_first: bool = False
+
+    def environment(self):
+        return {**ENVIRONMENT, "SCHEMACHK_NO_CACHE": "0", "SCHEMACHK_CACHE_DIR": str(self.folder)}
+
+
+@contextmanager
+def first_and_second_run(words):
+    """Two commands for `side_by_side`. The first fills an empty cache, and the second finds it full."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield Cached(words, Path(folder, "cache"), is_first=True), Cached(words, Path(folder, "cache"))
+
+
 def run_once(command, cwd=ROOT, statuses=(0, 1, 3)):
     """Wall time, and the peak resident memory of the largest process."""
+    environment = ENVIRONMENT
+    if isinstance(command, Cached):
+        if command.is_first:
+            shutil.rmtree(command.folder, ignore_errors=True)
+        command, environment = command.words, command.environment()
     start = time.perf_counter()
     process = subprocess.Popen(
-        list(map(str, command)), cwd=cwd, env=ENVIRONMENT, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+        list(map(str, command)), cwd=cwd, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
     )
     stderr = process.stderr.read().decode(errors="replace")
     _, status, usage = os.wait4(process.pid, 0)
