@@ -25,7 +25,9 @@ def is_users(location: Location) -> bool:
 
 def users_frame(frames: Iterable[Location]) -> Location | None:
     """The innermost frame that is not in torch itself, or else the innermost of all. `frames` are innermost first."""
-    usable = [frame for frame in frames if 0 < len(frame.file) <= MAX_NAME_LENGTH and frame.line]
+    usable = [
+        frame for frame in frames if frame.line and 0 < len(frame.file) <= MAX_NAME_LENGTH and frame.file.isprintable()
+    ]
     return next(filter(is_users, usable), usable[0] if usable else None)
 
 
@@ -47,7 +49,7 @@ class DebugRecords:
             if frames := _TRACED_FRAME.findall(text) if _TRACED_FRAME.match(text) else None:
                 return users_frame(Location(name, int(line)) for name, line in frames)
             line = int(first_line) + text.encode()[:start].count(b"\n")
-            return users_frame([Location(file, line)]) if isinstance(file, str) and line > 0 else None
+            return users_frame([Location(file, line)]) if isinstance(file, str) and 0 < line < 1 << 31 else None
         except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
             raise Damaged(f"`{self._member}` does not hold debug records") from error
 

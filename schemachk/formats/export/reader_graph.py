@@ -10,7 +10,7 @@ from schemachk.containers import require_within
 from schemachk.domain.features import Feature, export_result, export_size_function
 from schemachk.domain.requirements import ModelInput
 from schemachk.formats.argument_tags import TAG_TYPES
-from schemachk.formats.export.reader_values import dtype_name, size_functions, user_inputs, user_types
+from schemachk.formats.export.reader_values import dtype_name, size_functions, union_member, user_inputs, user_types
 from schemachk.formats.export.requirements import ExportCall, ExportInput
 from schemachk.schema.script_types import to_script
 from schemachk.schema.types import CLASS_PREFIX
@@ -92,8 +92,7 @@ class ProgramReader:
         return value
 
     def _union(self, name: str, value: Any) -> tuple[str, Any]:
-        """The member that is set. The oldest schemas write the others too, as null."""
-        ((tag, member),) = value.items() if len(value) == 1 else (item for item in value.items() if item[1] is not None)
+        tag, member = union_member(value)
         self._shapes.add((name, tag))
         return tag, member
 

@@ -56,15 +56,21 @@ def user_inputs(method: str, module: Any) -> Iterator[ModelInput]:
             yield _tensor_input(method, name, tensors[name])
     for spec in signature.get("input_specs", ()):
         if given := spec.get("user_input"):
-            tag, value = next(item for item in given["arg"].items() if item[1] is not None)
+            tag, value = union_member(given["arg"])
             name = str(value.get("name") or value.get("as_name") or "") if isinstance(value, dict) else ""
             if tag == "as_tensor" and name in tensors:
                 yield _tensor_input(method, name, tensors[name])
             else:
                 yield ModelInput(method, name, str(TAG_TYPES.get(tag, tag)))
         elif given := spec.get("constant_input"):
-            tag = next(tag for tag, value in given["value"].items() if value is not None)
+            tag, _ = union_member(given["value"])
             yield ModelInput(method, str(given["name"]), str(TAG_TYPES.get(tag, tag)))
+
+
+def union_member(union: Any) -> tuple[str, Any]:
+    """The member that is set. The oldest schemas write the others too, as null."""
+    (member,) = union.items() if len(union) == 1 else (item for item in union.items() if item[1] is not None)
+    return member[0], member[1]
 
 
 def _tensor_input(method: str, name: str, value: Any) -> ModelInput:
