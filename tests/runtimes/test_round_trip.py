@@ -67,6 +67,7 @@ def describe(tmp_path_factory):
     def get(source):
         if source == "mobile app":
             fields = {"operators_from": "2.5", "has_only_lite_interpreter": True, "is_selective_build": True}
+            fields["measured_kernels"] = {"aten::relu.out": ("2;=;r 6,6",)}
             return RuntimeCompatibilityInfo(dataclasses.replace(get("torch@2.5").runtime, **fields))
         return RuntimeCompatibilityInfo.get(source if "@" in source else folder / source)
 
