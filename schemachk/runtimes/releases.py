@@ -8,11 +8,11 @@ from dataclasses import replace
 from functools import cache, cached_property, lru_cache
 from typing import Any
 
-from schemachk.domain.operators import Operator
 from schemachk.domain.release_numbers import minor as minor
 from schemachk.domain.runtime import Runtime
 from schemachk.errors import InputError
 from schemachk.runtimes.platform_builds import BundledExports, platform_build
+from schemachk.runtimes.release_definitions import ReleaseDefinitions
 from schemachk.runtimes.snapshot import dispatch_keys, from_document
 from schemachk.runtimes.tables import Tables
 from schemachk.text import listing
@@ -62,27 +62,14 @@ def bundled_schemas() -> set[str]:
 
 @cache
 def _release(package: str, release: str) -> Runtime:
-    """Releases share their `Operator` values. Kernels and symbols are read only when a check asks for them."""
-    started, not_ended = tables(package).bounds(release)
-    definitions = {
-        name: operator for first, last, name, operator in _operators(package) if first in started and last in not_ended
-    }
+    """Schemas, kernels and symbols are read only when a check asks for them."""
+    definitions = ReleaseDefinitions(tables(package), release)
     runtime = from_document({**tables(package).fields(release), "schemas": ()})
     return replace(
         runtime,
         operators=replace(runtime.operators, definitions=definitions, kernels=_Kernels(package, release)),
         exports=BundledExports(release) if package == "torch" else None,
     )
-
-
-@cache
-def _operators(package: str) -> list[tuple[str, str, str, tuple[Operator]]]:
-    # A tenth of a whole check is spent here. `Operator(...)` would add a Python call for each of thousands of rows.
-    new = tuple.__new__
-    return [
-        (first, last, name := text[: text.index("(")], (new(Operator, (name, text, None)),))
-        for first, last, text in tables(package).rows("schemas")
-    ]
 
 
 @lru_cache(maxsize=8192)
