@@ -45,8 +45,8 @@ def bundled_table(release: str, operator: str) -> KernelTable | None:
 
 
 @lru_cache(maxsize=1024)
-def table_of(rows: tuple[str, ...]) -> KernelTable | None:
-    return KernelTable(by_layout(rows)) if rows else None
+def table_of(rows: tuple[str, ...]) -> KernelTable:
+    return KernelTable(by_layout(rows))
 
 
 @cache

@@ -96,6 +96,11 @@ def test_own_build_is_measured_like_the_bundled_one():
     ]
 
 
+def test_kernel_that_a_measured_build_lacks_trials_for():
+    (finding,) = judged(ADD, edited(EXECUTORCH, measured_kernels={"aten::mul.out": ["0;s,s;r 6,6,6"]})).findings
+    assert finding.operator == "aten::add.out" and "--measure-kernels" not in finding.fix
+
+
 def test_measuring_needs_a_live_executorch(cli):
     result = cli("snapshot", EXECUTORCH, "--measure-kernels")
     assert result.status == 2 and "needs a live ExecuTorch" in result.err
