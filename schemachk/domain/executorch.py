@@ -16,6 +16,7 @@ _DTYPES = """
     UInt16 UInt32 UInt64
 """
 DTYPES = tuple(_DTYPES.split())
+_ASCENDING = tuple(range(256))  # a dim order is a list of bytes
 
 
 def dtype_name(number: int) -> str:
@@ -29,7 +30,7 @@ class TensorForm(NamedTuple):
 
     @property
     def is_contiguous(self) -> bool:
-        return self.dim_order == tuple(range(len(self.dim_order)))
+        return self.dim_order == _ASCENDING[: len(self.dim_order)]
 
     @property
     def is_channels_last(self) -> bool:

@@ -59,12 +59,17 @@ def _table(operator: str, spans: tuple[_Span, ...]) -> KernelTable | None:
     """Releases in which a kernel behaves alike share one table, and so share its answers."""
     rows: dict[str, str] = {}
     for span in spans:
-        rows |= _rows(operator)[span]
+        rows |= _parsed(operator, span)
     return KernelTable(rows) if rows else None
 
 
+@lru_cache(maxsize=4096)
+def _parsed(operator: str, span: _Span) -> dict[str, str]:
+    return by_layout(_rows(operator)[span])
+
+
 @lru_cache(maxsize=1024)
-def _rows(operator: str) -> dict[_Span, dict[str, str]]:
+def _rows(operator: str) -> dict[_Span, list[str]]:
     """The file is sorted by operator. Splitting all of it into lines would take longer than the check."""
     data, name = _content(), operator.encode(errors="replace")
 
@@ -78,7 +83,7 @@ def _rows(operator: str) -> dict[_Span, dict[str, str]]:
     for line in block.decode().splitlines():
         first, last, _, row = line.split("\t")
         rows[first, last].append(row)
-    return {span: by_layout(texts) for span, texts in rows.items()}
+    return rows
 
 
 @cache

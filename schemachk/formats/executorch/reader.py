@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
+from itertools import chain
 from typing import BinaryIO
 
 from schemachk.containers import Damaged, require_within
@@ -128,8 +129,8 @@ class _MethodReader:
         chains = self._plan.tables(fields.ExecutionPlan.chains)
         if not chains:
             raise Damaged("a method has no chain of instructions")
-        for chain in chains:
-            for instruction in chain.tables(fields.Chain.instructions):
+        for each in chains:
+            for instruction in each.tables(fields.Chain.instructions):
                 self._read_instruction(instruction)
         outputs = self._plan.scalars(fields.ExecutionPlan.outputs, "i")
         self.values.read(outputs)
@@ -172,9 +173,7 @@ class _MethodReader:
     def _distinct_calls(self, outputs: list[int]) -> tuple[KernelCall, ...]:
         """A call with several results has them all in a list, as its last value."""
         read = [self.values.read(step.arguments) for step in self._instructions]
-        uses = Counter(outputs)
-        for step in self._instructions:
-            uses.update(self.values.with_list_items(step.arguments))
+        uses = Counter(chain(outputs, *(self.values.with_list_items(step.arguments) for step in self._instructions)))
         calls = []
         for step, values in zip(self._instructions, read, strict=True):
             if step.operator:
