@@ -103,6 +103,18 @@ def test_for_a_kernel_that_checks_nothing_sound_calls_do_not_refute_the_examples
     assert evidence.oddity(gather(table=floats(10, 4097, layout="transposed")), is_faulty=True) is None
 
 
+def test_a_fault_with_a_count_that_no_example_gives_is_outside():
+    evidence = ContractEvidence([gather()], optional=["total", "bias"])
+    assert evidence.oddity(gather(total=1), is_faulty=True) == "`total` is made up, as no example gives it"
+    assert evidence.oddity(gather(total=1), is_faulty=False) is None
+    assert evidence.oddity(gather(bias=floats(4)), is_faulty=True) is None
+
+
+def test_a_permutation_stays_one_when_it_is_resized():
+    assert integers(4, 0, 3, elements="[2, 0, 3, 1]", total=6).shaped((5,)).fill == "ramp"
+    assert integers(4, 0, 3, elements="[3, 0, 3, 1]", total=7).shaped((5,)).elements is not None
+
+
 def test_offsets_follow_the_dimension_that_they_divide():
     grown = [dimension.resized(gather(), 14) for dimension in candidate_dimensions(gather())]
     assert gather(ids=integers(14, 0, 9), weights=floats(14), offsets=integers(3, 0, 14, is_sorted=True)) in grown

@@ -7,7 +7,7 @@ from itertools import islice
 
 from schemachk.conform.contract.quantities import ONE, Quantities, Quantity, quantities_of
 from schemachk.conform.contract.relations import Relation, Suggestions
-from schemachk.domain.kernels.recipes import NOT_FINITE, CallRecipe
+from schemachk.domain.kernels.recipes import NOT_FINITE, CallRecipe, TensorRecipe, walk
 
 # A read out of bounds is not always noticed. So one sound call refutes a relation only against this many faults.
 _FAULTS_PER_SOUND_CALL = 2
@@ -24,9 +24,13 @@ class ContractEvidence:
     break it are faulty, and hardly any is sound.
     """
 
-    def __init__(self, examples: Sequence[CallRecipe]) -> None:
+    def __init__(self, examples: Sequence[CallRecipe], optional: Sequence[str] = ()) -> None:
+        """`optional` are the arguments that may be None."""
         self._examples = [quantities_of(example) for example in examples]
         self._example_keys = {example.key for example in examples}
+        self._none_in_examples = [
+            name for name in optional if examples and all(each.arguments.get(name) is None for each in examples)
+        ]
         self._sound: dict[str, Quantities] = {}
         # Most operators have no fault, so their sound calls are never looked at.
         self._unread: list[CallRecipe] = []
@@ -65,7 +69,17 @@ class ContractEvidence:
         relation = next(self._kept(quantities, faults=int(is_faulty and call.key not in self._faulty)), None)
         if relation is None and self._is_unchecked():
             relation = next(self._departures(quantities), None)
+        if relation is None and is_faulty and (name := self._made_up_count(call)):
+            return f"`{name}` is made up, as no example gives it"
         return relation and relation.describe(quantities)
+
+    def _made_up_count(self, call: CallRecipe) -> str | None:
+        """An optional argument of integers that is None in every example. It often repeats a size that others imply."""
+        for name in self._none_in_examples:
+            for _, value in walk(call.arguments.get(name), name):
+                if type(value) is int or (isinstance(value, TensorRecipe) and value.dtype in ("int32", "int64")):
+                    return name
+        return None
 
     def _is_unchecked(self) -> bool:
         """Whether there are examples, and several calls of about their size were faulty."""

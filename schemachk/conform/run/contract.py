@@ -11,6 +11,7 @@ from schemachk.domain.kernels.trial import Trial
 from schemachk.probe.kernels import steps
 from schemachk.rules.kernels.defect import Objection
 from schemachk.rules.kernels.fakes import is_missing
+from schemachk.schema.types import OptionalType
 
 
 class Contract:
@@ -23,7 +24,8 @@ class Contract:
     """
 
     def __init__(self, operator: OperatorUnderTest, timeout: float) -> None:
-        self.evidence = ContractEvidence([operator.without_outs(example) for example in operator.examples])
+        optional = [argument.name for argument in operator.inputs if isinstance(argument.type, OptionalType)]
+        self.evidence = ContractEvidence([operator.without_outs(example) for example in operator.examples], optional)
         self._timeout = timeout
         # What the fake kernel said of each call that killed the real one.
         self._fakes_of_deaths: dict[str, FakeOnly | None] = {}

@@ -92,10 +92,18 @@ class TensorRecipe(NamedTuple):
             new = new._replace(strides=_strides_like(self, shape))
         elif self.layout == STRIDED:
             new = new._replace(layout=CONTIGUOUS, strides=(), offset=0)
+        if self.elements is not None and self._may_be_permutation():
+            return new._replace(elements=None, elements_shape=None, fill="ramp")
         if self.elements is None or self.is_sorted or not has_same_rank:
             return new._replace(elements=None, elements_shape=None)
         original = self.elements_shape or self.shape
         return new._replace(elements_shape=None if original == shape else original)
+
+    def _may_be_permutation(self) -> bool:
+        """Repeating or cutting one would give a vector that is none."""
+        is_whole_vector = len(self.shape) == 1 and self.size > 2 and self.elements_shape is None
+        is_like_one = self.span == (0, self.size - 1) and self.total == self.size * (self.size - 1) // 2
+        return is_whole_vector and is_like_one and not self.is_sorted
 
     def with_strides(self, strides: Sequence[int], offset: int = 0) -> TensorRecipe:
         return self._replace(layout=STRIDED, strides=tuple(strides), offset=offset)
