@@ -61,7 +61,7 @@ def main():
             "`diff torch@2.5 torch@2.13`, with kernels, as JSON": ["torch@2.5", "torch@2.13", "--format", "json"],
         }
         commands = [[*SCHEMACHK, "diff", *words] for words in jobs.values()]
-        peer, *costs = side_by_side([sys.executable, "-c", TORCH_DIFF, *lists], *commands)
+        peer, *costs = side_by_side([sys.executable, "-c", TORCH_DIFF, *lists], *commands, cwd=folder)
         for job, cost in zip(jobs, costs, strict=True):
             print_row(job, cost, peer)
         parsers = [[sys.executable, "-c", PARSE.format(parser), lists[1]] for parser in (OUR_PARSER, TORCHGEN_PARSER)]

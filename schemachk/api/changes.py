@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from schemachk.api.sources import SourceText
 from schemachk.config.settings import NO_SETTINGS, Settings
@@ -17,11 +17,13 @@ from schemachk.loading.parse import parse_pair
 from schemachk.loading.source import Source
 from schemachk.results.diff import CONSUMERS, DEFAULT_CONSUMERS, DIRECTIONS, ChangeFinding
 from schemachk.results.finding import most_severe_first
-from schemachk.results.lint import LintFinding
 from schemachk.rules.changes.compare import DiffScope, compare
 from schemachk.rules.changes.unread_code import unread_code_changed, unread_code_findings
 from schemachk.rules.changes.unresolved import operator_unresolved, with_removed_unreadable
 from schemachk.text import listing
+
+if TYPE_CHECKING:
+    from schemachk.results.lint import LintFinding
 
 
 class Comparison(NamedTuple):

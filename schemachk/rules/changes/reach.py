@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from schemachk.domain.operators import OperatorSet
-from schemachk.domain.usage import Call, CallSite
 from schemachk.location import Location
 from schemachk.results.diff import CallFault, ChangeFinding, Consumer
 from schemachk.results.finding import SEVERITIES, Severity
@@ -25,6 +24,9 @@ from schemachk.schema.literals import PassedValue, can_unpack, check_source_call
 from schemachk.schema.model import Schema, base_name_of
 from schemachk.schema.parser import parse_schema
 
+if TYPE_CHECKING:
+    from schemachk.domain.usage import Call, CallSite
+
 
 class Use(NamedTuple):
     """One use of an operator by a consumer. `site.call` is None if it is not known how the operator is called."""
@@ -37,6 +39,8 @@ class Use(NamedTuple):
         cls, consumer: Consumer, name: str, values: Sequence[PassedValue] | None, file: str, has_overload: bool
     ) -> Use:
         """Without `has_overload`, the loader chooses one."""
+        from schemachk.domain.usage import Call, CallSite  # every `diff` imports this module, and few need these
+
         overload = (name.partition(".")[2] or "default") if has_overload else None
         call = Call(None if values is None else tuple(values))
         return cls(consumer, CallSite(base_name_of(name), overload, call, Location(file)))
