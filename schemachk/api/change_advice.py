@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
 from schemachk.domain.runtime import Build
 from schemachk.loading.load import LoadedSource
@@ -12,15 +13,16 @@ from schemachk.results.diff import ChangeFinding
 from schemachk.rules.changes.compare import DiffScope
 from schemachk.rules.changes.operators import operator_added, operator_removed
 from schemachk.runtimes import releases
-from schemachk.runtimes.history import periods
 
 Side = tuple[Source, LoadedSource]
+# The first and the last release of each schema that an operator had. The last is empty for a current one.
+_Periods = tuple[tuple[str, str], ...]
 
 
 def with_advice(findings: Sequence[ChangeFinding], old: Side, new: Side, scope: DiffScope) -> list[ChangeFinding]:
     """Either both sides are releases, or exactly one of them is source code."""
     if scope.is_between_releases and (build := new[1].runtime.build):
-        return [_with_releases(finding, build) for finding in findings]
+        return _with_releases(findings, build)
     is_old_code = old[1].scan is not None
     (code, scanned), built = (old, new) if is_old_code else (new, old)
     rebuild = _how_to_rebuild(built)
@@ -47,24 +49,40 @@ def _how_to_rebuild(side: Side) -> str | None:
     return None
 
 
-def _with_releases(finding: ChangeFinding, new: Build) -> ChangeFinding:
-    """Names the releases that have an operator which only one side has."""
-    is_added = operator_added.made(finding)
-    if not is_added and not operator_removed.made(finding):
-        return finding
-    package, minors = new.package, releases.minors(new.package)
+def _with_releases(findings: Sequence[ChangeFinding], new: Build) -> list[ChangeFinding]:
+    """Names a release that has the operator, for each one that only one side has."""
+    periods: dict[str | None, _Periods] = {
+        each.operator: () for each in findings if operator_added.made(each) or operator_removed.made(each)
+    }
+    for first, last, schema in releases.tables(new.package).rows("schemas"):
+        if (name := schema[: schema.index("(")]) in periods:
+            periods[name] += ((first, last),)
+
+    def advised(finding: ChangeFinding) -> ChangeFinding:
+        is_added = operator_added.made(finding)
+        if not is_added and not operator_removed.made(finding):
+            return finding
+        release = _release_to_name(new.package, releases.minor(new.version), periods[finding.operator], is_added)
+        if release is None:
+            return finding
+        fix = f"nothing; a model that uses it needs {release}" if is_added else f"use {release}; or {finding.fix}"
+        return replace(finding, fix=fix)
+
+    return [advised(finding) for finding in findings]
+
+
+@cache
+def _release_to_name(package: str, current: str, periods: _Periods, is_added: bool) -> str | None:
+    """None if the bundled tables do not agree with NEW. The cause is then its platform or its build options."""
+    minors = releases.minors(package)
     having: set[str] = set()
-    for period in periods(package, f"{finding.operator}("):
-        having.update(minors[minors.index(period.first) : minors.index(period.last or minors[-1]) + 1])
-    current = releases.minor(new.version)
-    # If the bundled tables do not agree with NEW, the cause is its platform or its build options, and not its release.
+    for first, last in periods:
+        start, end = (minors.index(releases.minor(release) or minors[-1]) for release in (first, last))
+        having.update(minors[start : end + 1])
     if not having or current not in minors or (current in having) != is_added:
-        return finding
+        return None
     if is_added:
-        first = min(having, key=minors.index)
-        return replace(finding, fix=f"nothing; the first release that has it is {package} {first}")
+        return f"{package} {min(having, key=minors.index)}, the first release that has it"
     if later := [minor for minor in minors[minors.index(current) :] if minor in having]:
-        release = f"{package} {later[0]}, the {'first' if len(later) == len(having) else 'next'} release that has it"
-    else:
-        release = f"{package} {max(having, key=minors.index)}, the last release that has it"
-    return replace(finding, fix=f"use {release}; or {finding.fix}")
+        return f"{package} {later[0]}, the {'first' if len(later) == len(having) else 'next'} release that has it"
+    return f"{package} {max(having, key=minors.index)}, the last release that has it"

@@ -14,7 +14,7 @@ from schemachk.domain.runtime import Runtime
 from schemachk.errors import InputError
 from schemachk.loading.load import LoadedSource, load_together, require_operators
 from schemachk.loading.parse import parse_pair
-from schemachk.loading.source import Source
+from schemachk.loading.source import PACKAGES, Source
 from schemachk.results.diff import CONSUMERS, DEFAULT_CONSUMERS, DIRECTIONS, ChangeFinding
 from schemachk.results.finding import most_severe_first
 from schemachk.rules.changes.compare import DiffScope, compare
@@ -104,7 +104,8 @@ def is_undecided(finding: ChangeFinding) -> bool:
 
 def _is_release(runtime: Runtime) -> bool:
     """Whether it is torch or ExecuTorch as released, with no operators of the user's."""
-    return runtime.build is not None and not runtime.build.imports and not runtime.build.libraries
+    build = runtime.build
+    return build is not None and build.package in PACKAGES and not build.imports and not build.libraries
 
 
 def _records_unread_code(side: LoadedSource) -> bool:

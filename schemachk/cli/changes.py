@@ -5,11 +5,14 @@ from __future__ import annotations
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cache
 from typing import TYPE_CHECKING
 
 from schemachk.cli.outcome import Outcome, add_finding_options
 from schemachk.cli.output import show
 from schemachk.config.policy import Policy
+from schemachk.errors import Error
 from schemachk.report.lines import Line, gap_lines, line, tally
 from schemachk.results.diff import CONSUMERS, DEFAULT_CONSUMERS, DIRECTIONS, ChangeFinding
 from schemachk.results.finding import Allowed, Finding, most_severe_first, reaches
@@ -25,6 +28,7 @@ _HOW_TO_ACCEPT = (
     'If a break is intended, stage it, run `schemachk hook --accept "REASON"`, and stage the file that this writes.'
 )
 _FORWARD = "Forward means that a call written for OLD is saved or built under NEW, and then runs on OLD."
+_MAX_SOURCE_LINE = 160
 _NOT_ACCEPTED = "--accept covers changes of operators. The calls, kernels and declarations above must be corrected."
 
 
@@ -114,6 +118,17 @@ def change_outcome(
         gaps=shown_gaps,
         summary=f"{totals}; {checked}",
     )
+
+
+def source_lines(findings: Sequence[Finding], read: Callable[[str], str]) -> dict[Location, str]:
+    """The source line of each finding, unless it is too long to help. `read` gives the text of a file."""
+    rows_of = cache(lambda path: read(path).split("\n"))
+    lines = {}
+    for location in (finding.location for finding in findings):
+        if location and location.line:
+            with suppress(Error, IndexError):
+                lines[location] = rows_of(location.file)[location.line - 1].strip()
+    return {location: text for location, text in lines.items() if 0 < len(text) <= _MAX_SOURCE_LINE}
 
 
 def _describe_scope(comparison: Comparison) -> str:

@@ -66,7 +66,8 @@ def test_entries_of_other_commands_and_projects_stay(project, cli):
 
 
 def test_no_configuration(project, cli):
-    assert "no configuration" in cli("prune").refusal()
+    result = cli("prune")
+    assert result.status == 0 and "no configuration" in result.out
 
 
 def block(name, reason='"why"'):

@@ -9,26 +9,22 @@ examples:
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from functools import cache
+from collections.abc import Iterator
+from functools import partial
 
 from schemachk.api.changes import Comparison, compare_sources
-from schemachk.cli.changes import add_change_options, change_outcome, chosen_scope
+from schemachk.cli.changes import add_change_options, change_outcome, chosen_scope, source_lines
 from schemachk.cli.outcome import Outcome
 from schemachk.domain.operators import OperatorSet
 from schemachk.errors import Error
 from schemachk.files import read_text
 from schemachk.loading.parse import parse_pair, split_range
 from schemachk.loading.source import CodeOnDisk, Source
-from schemachk.location import Location
 from schemachk.report.lines import Line, detail, line
-from schemachk.results.finding import Finding
 from schemachk.schema.types import CLASS_PREFIX
 from schemachk.text import count, listing
 
 _USED_BY_HINT = "To see only what affects your Python code or saved models, add `--used-by PATH`."
-_MAX_SOURCE_LINE = 160
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -56,7 +52,7 @@ def run(arguments: Namespace) -> Outcome:
     if comparison.scope.is_between_releases and comparison.findings:
         notes.append(line(_USED_BY_HINT))
     gaps = comparison.new.operators.gaps
-    read_lines = _lines_on_disk if isinstance(new, CodeOnDisk) else None
+    read_lines = partial(source_lines, read=read_text) if isinstance(new, CodeOnDisk) else None
     outcome = change_outcome(comparison, comparison.left_behind, gaps, notes, arguments, read_lines=read_lines)
     return outcome._replace(checked=new.label)
 
@@ -95,14 +91,3 @@ def _notes(comparison: Comparison, old: Source, new: Source, verbose: bool) -> I
 
 def _has_classes(operators: OperatorSet) -> bool:
     return bool(operators.classes) or any(CLASS_PREFIX in operator.text for operator in operators)
-
-
-def _lines_on_disk(findings: Sequence[Finding]) -> dict[Location, str]:
-    """The source line of each finding, unless it is too long to help."""
-    rows_of = cache(lambda path: read_text(path).split("\n"))
-    lines = {}
-    for location in (finding.location for finding in findings):
-        if location and location.line:
-            with suppress(Error, IndexError):
-                lines[location] = rows_of(location.file)[location.line - 1].strip()
-    return {location: text for location, text in lines.items() if 0 < len(text) <= _MAX_SOURCE_LINE}

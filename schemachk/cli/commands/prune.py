@@ -15,7 +15,6 @@ from collections.abc import Iterator
 from schemachk.cli.outcome import Outcome, add_config_option, add_format_option
 from schemachk.cli.targets import add_target_option, chosen_targets
 from schemachk.config.settings import Settings
-from schemachk.errors import Error
 from schemachk.loading.source import Source
 from schemachk.report.lines import Line, line
 from schemachk.text import count
@@ -35,7 +34,8 @@ def run(arguments: Namespace) -> Outcome:
 
     settings: Settings = arguments.policy.settings
     if settings.file is None:
-        raise Error("found no configuration, so there is no allow list to prune")
+        nothing = line("found no configuration, so there is no allow list to prune")
+        return Outcome({"file": "", "stale": [], "kept": 0}, lambda: [nothing])
     stale = StaleEntries({}, 0)
     if settings.allow:
         stale = find_stale_entries(settings, _baseline(arguments), chosen_targets(arguments, settings.folder))

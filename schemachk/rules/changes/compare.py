@@ -44,6 +44,7 @@ class DiffScope(NamedTuple):
 
 
 def compare(old: Runtime, new: Runtime, scope: DiffScope) -> list[ChangeFinding]:
+    old, new = _fully_read(old), _fully_read(new)
     every_pair = pair_operators(old.operators, new.operators)
     pairs, findings = _set_aside_unresolved(every_pair, old.operators, new.operators, scope)
     findings += _operator_findings(pairs, old.operators, new.operators, scope)
@@ -51,6 +52,14 @@ def compare(old: Runtime, new: Runtime, scope: DiffScope) -> list[ChangeFinding]
         was, now = (side.operators.definitions.get(change.operator or "", (None,))[0] for side in (old, new))
         findings.append(_finding(rule, change, OperatorPair(was, now), scope))
     return sorted(findings, key=most_severe_first)
+
+
+def _fully_read(runtime: Runtime) -> Runtime:
+    """A bundled release looks up each operator on demand, which is slow when all of them are needed."""
+    operators = runtime.operators
+    if isinstance(operators.definitions, dict):
+        return runtime
+    return replace(runtime, operators=replace(operators, definitions=dict(operators.definitions.items())))
 
 
 def _set_aside_unresolved(

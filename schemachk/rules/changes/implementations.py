@@ -53,8 +53,9 @@ def kernel_removed(pair: RuntimePair) -> Iterator[Change]:
     Example:
         demo::crop(Tensor x) -> Tensor    has CPU and CUDA kernels in OLD, and only a CPU kernel in NEW
     """
+    new_kernels = dict(pair.new.operators.kernels.items())  # a release would search its table for each name
     for name, before in pair.old.operators.kernels.items():
-        after = pair.new.operators.kernels.get(name, before)
+        after = new_kernels.get(name, before)
         if after is before or before <= after or name not in pair.old.operators:
             continue
         lost = _lost_backends(before, after, pair)

@@ -172,7 +172,7 @@ def test_an_operator_with_a_fake_and_no_source_is_in_a_compiled_library(check):
 
 def test_a_project_that_only_calls_torch_is_checked(cli, write):
     result = cli("lint", write("a.py", "import torch\ntorch.ops.aten.add(x, 1)\n"))
-    assert (result.status, result.out.startswith("0 operators and 1 call site checked")) == (0, True)
+    assert (result.status, "0 operators and 1 call site checked" in result.out) == (0, True)
 
 
 @pytest.mark.parametrize("save", [lambda text: text.replace("\n", "\r\n"), lambda text: "\ufeff" + text])

@@ -166,29 +166,29 @@ def test_a_definition_that_is_gone_may_be_repeated(check, code, rules):
 @pytest.mark.parametrize(
     ("name", "text", "targets"),
     [
-        ("pyproject.toml", '[project]\ndependencies = ["torchvision>=0.1", "torch>=2.5"]', "2.16 and torch 2.5"),
+        ("pyproject.toml", '[project]\ndependencies = ["torchvision>=0.1", "torch>=2.5"]', "2.5 and torch 2.16"),
         ("pyproject.toml", '[project]\ndependencies = ["torch"]', "2.16"),
         ("pyproject.toml", '[build-system]\nrequires = ["torch>=2.5"]', "2.16"),
-        ("pyproject.toml", '[tool.poetry.dependencies]\ntorch = "^2.6"', "2.16 and torch 2.6"),
+        ("pyproject.toml", '[tool.poetry.dependencies]\ntorch = "^2.6"', "2.6 and torch 2.16"),
         (
             "pyproject.toml",
             "[project]\ndependencies = ['torch>=2.5; os_name==\"nt\"', 'torch>=2.8']",
-            "2.16 and torch 2.5",
+            "2.5 and torch 2.16",
         ),
-        ("requirements.txt", "\ufeff# torch>=2.1\r\ntorch >= 2.5.1, <2.9  # why\r\n", "2.8 and torch 2.5"),
+        ("requirements.txt", "\ufeff# torch>=2.1\r\ntorch >= 2.5.1, <2.9  # why\r\n", "2.5 and torch 2.8"),
         ("requirements.txt", "torch==2.7.1+cpu", "2.7"),
         ("requirements.txt", "torch~=2.6.0", "2.6"),
         ("requirements.txt", "torch>=9", "2.16"),
-        ("setup.cfg", "[options]\ninstall_requires =\n    numpy\n    torch>=2.6\n", "2.16 and torch 2.6"),
+        ("setup.cfg", "[options]\ninstall_requires =\n    numpy\n    torch>=2.6\n", "2.6 and torch 2.16"),
         (
             "setup.py",
             'setup(install_requires=["a[b]", "torch>=2.6"], extras={"x": ["torch>=2"]})',
-            "2.16 and torch 2.6",
+            "2.6 and torch 2.16",
         ),
         (
             "setup.py",
             "NEEDS = [\n  # 'torch>=2'\n  'torch>=2.7',\n]\nsetup(install_requires=NEEDS)",
-            "2.16 and torch 2.7",
+            "2.7 and torch 2.16",
         ),
     ],
 )
@@ -197,6 +197,6 @@ def test_the_requirements_choose_the_targets(cli, write, tmp_path, monkeypatch, 
     write(name, text)
     write("src/a.py", HEAD + CUSTOM.replace("n: int", "n: list[int]"))
     result = cli("lint", "src")
-    assert f"checked for torch {targets}:" in result.out
-    assert result.status == (1 if targets.endswith(("2.5", "2.6")) else 0)
+    assert f"checked for torch {targets}\n" in result.out
+    assert result.status == (1 if targets.startswith(("2.5", "2.6")) else 0)
     assert cli("lint", "src", "--target", "torch@2.13").status == 0
