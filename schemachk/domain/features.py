@@ -57,7 +57,7 @@ LITE_AUTOGRAD = Feature(
 LITE_DICT_FROM_LIST = Feature(
     "lite-dict-from-list",
     "has a lite interpreter that cannot build a dictionary from a list of pairs",
-    "write `{key: value}` or a comprehension in place of `dict(pairs)` or `OrderedDict(pairs)`",
+    "write `{key: value}` or a comprehension in place of `OrderedDict(pairs)`",
     "call",
 )
 

@@ -95,7 +95,7 @@ def _runs_autograd() -> None:
 
 
 def _builds_dict_from_list() -> None:
-    """`dict([("a", 1)])`"""
+    """`OrderedDict([("a", 1)])`"""
     instructions = [("LOADC", 0, 0), ("LIST_CONSTRUCT", 0, 1), ("OP", 0, 0)]
     program = {"operators": [("aten::dict", "str")], "constants": [("a", 1)], "types": ["List[Tuple[str, int]]"]}
     _run(instructions=instructions, **program)

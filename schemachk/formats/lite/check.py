@@ -27,11 +27,13 @@ from schemachk.rules.models.subjects import (
     MethodCall,
     ModelOnRuntime,
     NeededOperator,
+    NotChecked,
     PositionalCall,
     check_changed_call,
     method_calls,
     needed_operators,
     positional_calls,
+    undecided_calls,
 )
 from schemachk.rules.models.undecided import call_undecided
 from schemachk.schema.binding import Convention, Slot, bind
@@ -59,7 +61,15 @@ def check_lite(model: ModelOnRuntime[LiteRequirements]) -> list[ModelFinding]:
         *naming_releases(findings, runtime),
         *check_saved_values(requirements.values, runtime),
         *check_running(calls, runtime),
+        *_check_weight_writes(requirements),
     ]
+
+
+def _check_weight_writes(model: LiteRequirements) -> Iterator[ModelFinding]:
+    reason = "it changes a saved tensor in place, which can crash where the flatbuffer is loaded from a path, read-only"
+    fix = "load the model from a buffer in memory, or save it as a zip"
+    for operator, method in model.weight_writes:
+        yield from undecided_calls.check(NotChecked(reason, fix, operator, method))
 
 
 class _FunctionChecker:

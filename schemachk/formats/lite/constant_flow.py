@@ -12,13 +12,14 @@ from typing import NamedTuple
 from schemachk.formats.constants import Constant, Reach
 from schemachk.formats.lite.requirements import LiteCall, LiteFunction
 
+SAVED_TENSOR = object()
 _MAX_ARGUMENTS = 64
 
 
 class Attributes(NamedTuple):
-    """A module of the model. `slot(index)` gives a submodule, a notable constant, or None."""
+    """A module of the model. `slot(index)` gives a submodule, a notable constant, `SAVED_TENSOR`, or None."""
 
-    slot: Callable[[int], Attributes | Constant | None]
+    slot: Callable[[int], object]
 
 
 class _Condition(NamedTuple):

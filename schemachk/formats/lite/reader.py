@@ -16,6 +16,7 @@ from schemachk.domain.requirements import (
 )
 from schemachk.formats.lite.constant_flow import Attributes, follow_constants
 from schemachk.formats.lite.requirements import READABLE_BYTECODE, LiteFunction, LiteRequirements
+from schemachk.formats.lite.weight_writes import written_in_place
 from schemachk.formats.saved_values import SavedValues
 
 MAX_FUNCTIONS = 20_000
@@ -75,10 +76,16 @@ def lite_requirements(
         functions=tuple(functions),
         has_source=has_source,
         values=values,
+        weight_writes=_weight_writes(functions, root) if format == "lite-flatbuffer" else (),
         inputs=tuple(given for function in functions if function.is_public for given in _inputs(function)),
         dtypes=values.dtypes,
         devices=values.devices,
     )
+
+
+def _weight_writes(functions: list[LiteFunction], root: Attributes) -> tuple[tuple[str, str], ...]:
+    public = (function for function in functions if function.is_public)
+    return tuple((name, function.name) for function in public for name in sorted(written_in_place(function, root)))
 
 
 def _inputs(function: LiteFunction) -> list[ModelInput]:

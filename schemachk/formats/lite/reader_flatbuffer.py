@@ -11,9 +11,9 @@ from typing import BinaryIO
 from schemachk.containers import Damaged, require_within
 from schemachk.containers.flatbuffer import Buffer, Table, Tables
 from schemachk.domain.requirements import OperatorUse
-from schemachk.formats.constants import Constant, notable
+from schemachk.formats.constants import notable
 from schemachk.formats.lite import fields
-from schemachk.formats.lite.constant_flow import Attributes
+from schemachk.formats.lite.constant_flow import SAVED_TENSOR, Attributes
 from schemachk.formats.lite.reader import MAX_FUNCTIONS, lite_requirements, operator_use
 from schemachk.formats.lite.requirements import LiteConstant, LiteFunction, LiteRequirements
 from schemachk.formats.saved_values import SavedValues, dtype_name
@@ -100,10 +100,12 @@ def _attributes(value: Table, values: Tables) -> Attributes:
     indices = module.scalars(fields.Object.attrs, "I") if module else []
 
     @cache
-    def slot(index: int) -> Attributes | Constant | None:
+    def slot(index: int) -> object:
         if not 0 <= index < len(indices):
             return None
         held = values[indices[index]]
+        if _kind(held) == fields.IValueUnion.TensorMetadata:
+            return SAVED_TENSOR
         return _attributes(held, values) if _kind(held) == fields.IValueUnion.Object else _constant(held).notable
 
     return Attributes(slot)

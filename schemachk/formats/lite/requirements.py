@@ -56,8 +56,12 @@ class LiteFunction(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class LiteRequirements(Requirements):
-    """The functions of a lite model. `has_source` is true if it holds the TorchScript that a backport compiles."""
+    """The functions of a lite model. `has_source` is true if it holds the TorchScript that a backport compiles.
+
+    `weight_writes` has each operator that writes to a saved tensor of a flatbuffer, with the method that calls it.
+    """
 
     functions: tuple[LiteFunction, ...]
     has_source: bool
     values: SavedValues
+    weight_writes: tuple[tuple[str, str], ...] = ()

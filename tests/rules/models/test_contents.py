@@ -136,7 +136,7 @@ def test_attributes_of_a_lite_model(version, annotation, value, rule):
     ("line", "operator"),
     [
         ("torch.autograd.grad([self.leaf * 2], [self.leaf])", "aten::grad"),
-        ("dict([('a', x)] * x.dim())", "aten::dict.str"),
+        ("torch.dict([('a', x)])", "aten::dict.str"),
     ],
 )
 def test_operators_that_only_the_full_interpreter_runs(line, operator):
@@ -205,3 +205,18 @@ def test_a_flatbuffer_loader_drops_a_signature_that_it_cannot_read():
     assert (judged(returning).verdict, really_runs(returning)) == ("compatible", True)
     with_default = as_lite(script("def forward(self, x, n: int = 1):\n    return x, ()\n"), 9)
     assert causes(judged(with_default)) == [("call-undecided", None)]
+
+
+@pytest.mark.parametrize(
+    ("line", "writer"),
+    [
+        ("self.cache.add_(1)", "aten::add_.Scalar"),
+        ("self.cache[0].copy_(x.sum([0, 1, 2]) * x.dim())", "aten::copy_"),
+        ("x = (x + self.cache).relu_()", None),
+        ("x = x.clone().add_(self.cache)", None),
+    ],
+)
+def test_a_flatbuffer_that_writes_to_its_own_tensor_can_crash(line, writer):
+    module = holding(line, cache=torch.zeros(4, 4))
+    assert causes(judged(as_lite(module, 9))) == ([("call-undecided", writer)] if writer else [])
+    assert judged(as_lite(module)).verdict == "compatible"
