@@ -36,6 +36,7 @@ class Scanner:
         self._readers = Readers(options, self._store)
         self._can_affect = {suffixes: cache(partial(_can_affect, suffixes)) for suffixes in (CPP, PYTHON, YAML)}
         self._jobs: dict[object, Job] = {}
+        self._keys: dict[Job, str | None] = {}
         self._results: dict[Job, ScanResult] = {}
 
     def scan_all(self, requests: Sequence[Request]) -> list[ScanResult]:
@@ -68,29 +69,44 @@ class Scanner:
         return jobs
 
     def _run(self, jobs: Sequence[Job]) -> None:
-        keys = {job: key for job in jobs if (key := self._readers.cache_key(job))}
-        for job, key in keys.items():
-            self._load(job, self._store.read(key) if self._store else None)
+        # The key of C++ on disk needs its files. That waits, so that a child process neither waits for nor holds them.
+        for job in jobs:
+            if job.language is PYTHON or job.version is not None:
+                self._look_in_cache(job)
         pending = [job for job in jobs if job not in self._results]
-        dumps = self._read_together(pending) if _is_worth_sharing(pending) else {}
+        if _is_worth_sharing(pending):
+            self._read_together(pending)
         for job in pending:
-            if job not in self._results:
-                self._results[job] = self._readers.read(job)
-            if self._store and job in keys:
-                self._store.write(keys[job], dumps.get(job) or job.dump(self._results[job]))
+            self._read_here(job)
 
-    def _read_together(self, jobs: Sequence[Job]) -> dict[Job, bytes | None]:
-        """Reads Python in a child process, and the rest here. Returns those of the child's results that were used."""
+    def _read_together(self, jobs: Sequence[Job]) -> None:
+        """Reads Python in a child process, and the rest here."""
         python = [job for job in jobs if job.language is PYTHON]
         for job in python:
             job.tree.read_all(job.paths)  # both processes need these files, and must see the same ones
         with Child() as child:
             child.start(lambda job: job.dump(self._readers.read_declarations(job)), python)
-            self._results |= {job: self._readers.read(job) for job in jobs if job not in python}
-            for job in python if self._options.is_for_lint else ():
-                self._readers.call_finder(job).sites()  # it remembers them, and does not need the child's results
-            dumps = dict(zip(python, child.results(), strict=True))
-        return {job: content for job, content in dumps.items() if self._load(job, content)}
+            for job in jobs:
+                if job.language is not PYTHON:
+                    self._read_here(job)
+                elif self._options.is_for_lint:
+                    self._readers.call_finder(job).sites()  # it remembers them, and does not need the child's results
+            for job, content in zip(python, child.results(), strict=True):
+                if self._load(job, content) and self._store and (key := self._keys[job]):
+                    self._store.write(key, content)
+
+    def _read_here(self, job: Job) -> None:
+        self._look_in_cache(job)
+        if job not in self._results:
+            found = self._results[job] = self._readers.read(job)
+            if self._store and (key := self._keys[job]):
+                self._store.write(key, job.dump(found))
+
+    def _look_in_cache(self, job: Job) -> None:
+        if job not in self._keys:
+            key = self._keys[job] = self._readers.cache_key(job)
+            if self._store and key:
+                self._load(job, self._store.read(key))
 
     def _load(self, job: Job, content: bytes | None) -> bool:
         if found := self._readers.load(job, content):

@@ -51,7 +51,13 @@ class GlobalAliases:
             if b"torch.ops" not in before:
                 owner = _LAST_WORD.search(before)
                 owners.setdefault(use[1].decode(), set()).add(owner[0].decode() if owner else "")
-        return {name for name, words in owners.items() if self._may_reach(data, words, self._holders_of(name))}
+        # Another file can have given a module the name that this one imports, as in `import handles as ops`.
+        imported = {"ops", *_imported(data, set().union(*owners.values()) - {""})}
+        return {
+            name
+            for name, words in owners.items()
+            if not words.isdisjoint(imported) or self._may_reach(data, words, self._holders_of(name))
+        }
 
     def _may_reach(self, data: bytes, owners: set[str], holders: set[str]) -> bool:
         # The package at the top of a checkout has no known name.

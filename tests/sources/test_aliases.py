@@ -1,0 +1,37 @@
+"""A call through an alias from another module is found, whatever name that module has here."""
+
+import pytest
+
+from schemachk.sources.python.aliases import GlobalAliases
+from schemachk.sources.python.call_finder import PythonCallFinder
+from schemachk.sources.python.call_reader import CallReader
+
+FILES = {
+    "kit/__init__.py": b"from .handles import op\n",
+    "kit/handles.py": b"import torch\nop = torch.ops.demo.crop\n",
+    "kit/renamed.py": b"from . import handles as ops\n",
+    "kit/starred.py": b"from .handles import *\n",
+}
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import kit\nkit.op(x)",
+        "import kit.handles\nkit.handles.op(x)",
+        "import kit.handles as h\nh.op(x)",
+        "from kit import (\n    handles as h,\n)\nh.op(x)",
+        "import kit.handles\nh = kit.handles\nh.op(x)",
+        "from kit import starred\nstarred.op(x)",
+        "from kit.renamed import ops\nops.op(x)",
+        "import kit.renamed\nkit.renamed.ops.op(x)",
+    ],
+)
+def test_the_call_is_found(code):
+    sites = PythonCallFinder({**FILES, "use.py": code.encode()}, CallReader(None)).sites()
+    assert [site.operator for site in sites if site.location.file == "use.py"] == ["demo::crop"]
+
+
+def test_an_attribute_of_anything_else_does_not_get_a_file_parsed():
+    files = {**FILES, "use.py": b"import kit\nfor node in kit.graph():\n    print(node.op)\n"}
+    assert GlobalAliases(files).used_in("use.py") == set()
