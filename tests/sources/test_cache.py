@@ -245,3 +245,11 @@ def test_the_codec_keeps_types_and_makes_no_others():
     assert codec.decode(codec.encode(value)) == value
     assert codec.encode([memo]) is None
     assert [codec.decode(text) for text in (b'{"eval":["1"]}', b"{}", b"[" * 100_000, b"\xff")] == [None] * 4
+
+
+def test_the_hook_shows_the_staged_line_of_a_caller(cli, project):
+    project.stage(EDITS["an imported module outside the sources"])
+    project.write({"src/use.py": "\n\n\nnot_staged()\n"})
+    first = cli("hook")
+    assert "torch.ops.demo.flip(x)\n" in first.out and "not_staged" not in first.out
+    assert cli("hook") == first

@@ -11,11 +11,13 @@ from __future__ import annotations
 
 import os
 from argparse import ArgumentParser, Namespace
+from functools import partial
 
-from schemachk.cli.changes import add_change_options, change_outcome, chosen_scope
+from schemachk.cli.changes import add_change_options, change_outcome, chosen_scope, source_lines
 from schemachk.cli.outcome import Outcome
 from schemachk.cli.targets import add_target_option, chosen_targets
 from schemachk.config.policy import Policy
+from schemachk.files import decode
 from schemachk.loading.pending_commit import PendingCommit, find_pending_commit
 from schemachk.loading.source import Source
 from schemachk.loading.workspace import Workspace
@@ -43,7 +45,13 @@ def run(arguments: Namespace) -> Outcome:
         )
     _warn_of_what_was_not_checked(commit, policy)
     compared = f" in {commit.new_label} against {commit.baseline_label}"
-    return change_outcome(review.comparison, review.lint, review.gaps, (), arguments, compared)
+    read_lines = partial(source_lines, read=partial(_committed_text, commit))
+    return change_outcome(review.comparison, review.lint, review.gaps, (), arguments, compared, read_lines=read_lines)
+
+
+def _committed_text(commit: PendingCommit, path: str) -> str:
+    """The file on disk may have edits that are not staged."""
+    return decode(commit.new.tree.read(path) or b"", path)
 
 
 def _chosen_baseline(arguments: Namespace) -> Source | None:
