@@ -18,12 +18,17 @@ def json_report(document: Mapping[str, object]) -> str:
 
 def plain(value: object) -> object:
     """`value` as JSON data. Each dataclass and named tuple becomes a dictionary of its fields."""
-    if value is None or isinstance(value, _SCALARS):
+    if isinstance(value, _SCALARS):
         return value
+    if type(value) is tuple and not value:  # the commonest value that is not a scalar
+        return []
     record: type = type(value)
     if fields := _json_fields(record):
-        parts = ((name, getattr(value, name)) for name in fields)
-        return {name: part if isinstance(part, _SCALARS) else plain(part) for name, part in parts}
+        document = {}
+        for name in fields:
+            part = getattr(value, name)
+            document[name] = part if isinstance(part, _SCALARS) else plain(part)
+        return document
     if isinstance(value, (list, tuple)):
         return [item if isinstance(item, _SCALARS) else plain(item) for item in value]
     if isinstance(value, Mapping):
