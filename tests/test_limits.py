@@ -133,7 +133,7 @@ def test_a_model_past_a_limit(limit):
         ("formats.torchscript.reader.MAX_DISTINCT_BYTES", 100, MODELS / "net.pt", "0 MB"),
         ("formats.export.reader.MAX_PROGRAMS", 0, MODELS / "net_2.13.pt2", "0 programs"),
         ("formats.executorch.reader.MAX_METHODS", 0, MODELS / "net.pte", "0 methods"),
-        ("formats.executorch.reader.MAX_DIMENSIONS", 3, MODELS / "net.pte", "3 dimensions"),
+        ("formats.executorch.reader_values.MAX_DIMENSIONS", 3, MODELS / "net.pte", "3 dimensions"),
     ],
 )
 def test_a_lowered_limit(monkeypatch, constant, value, path, limit):

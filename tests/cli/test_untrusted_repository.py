@@ -143,6 +143,8 @@ READING_COMMANDS = [
     ["snapshot", "."],
     ["inspect", "models"],
     ["check", "models", "--runtime", "torch@2.13", "--with", "."],
+    ["prune", "--dry-run"],
+    ["diff", "git:HEAD", ".", "--used-by", "."],
     ["history", "add"],
     ["parse", "a::b() -> ()"],
     ["explain", "default-changed"],
