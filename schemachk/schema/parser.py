@@ -7,12 +7,13 @@ from functools import lru_cache
 
 from schemachk.errors import SchemaError
 from schemachk.schema.builder import RESERVED, Parameter, Returns, assemble, is_legal_overload
-from schemachk.schema.model import Schema
+from schemachk.schema.model import Argument, Schema
 from schemachk.schema.table_parser import Declined, table_parser
 
 MAX_SCHEMA_LENGTH = 100_000
 
 _OUTLINE = re.compile(r"((?:([A-Za-z_]\w*)::)?([A-Za-z_]\w*)(?:\.([A-Za-z_]\w*))?)\(([^#]*)\) -> ([^#]*)", re.ASCII)
+_NAMED = re.compile(r" ?([\w()!?\[\]]+) ([a-z_]\w*)(=.+)?", re.ASCII)
 _PIECE = re.compile(r"(?:[^,(\[]+|\([^()]*\)|\[[^\[\]]*\])+")
 
 
@@ -56,6 +57,22 @@ def _parse_by_pieces(text: str) -> Schema:
 
 @lru_cache(maxsize=16_384)
 def _parameter(text: str) -> Parameter | str:
+    """Arguments differ mostly in their names, so each type and default is parsed once, under one name."""
+    named = _NAMED.fullmatch(text)
+    if named is None or named[2] in RESERVED:
+        return _parse_parameter(text)
+    type_, name, default = named.groups("")
+    template = _parse_parameter(f"{type_} x{default}")
+    if not isinstance(template, Parameter):
+        raise Declined
+    parsed = template.positional
+    return Parameter(
+        Argument(name, parsed.type, parsed.default), Argument(name, parsed.type, parsed.default, True), name
+    )
+
+
+@lru_cache(maxsize=4096)
+def _parse_parameter(text: str) -> Parameter | str:
     parameter: Parameter | str = table_parser().parse(text, "parameter")
     return parameter
 
