@@ -50,7 +50,14 @@ def test_the_configuration_decides_verdicts_and_every_report(write, tmp_path):
     )
     reports = [f"--report={format}={format}" for format in ("sarif", "junit", "github", "markdown", "text")]
     report = Report(
-        "defects::meta_[d]*", "defects::meta_stride*", "--import", "defects.py", "--calls", 60, *reports, cwd=tmp_path
+        "defects::meta_[d]*",
+        "defects::meta_stride_kept",
+        "--import",
+        "defects.py",
+        "--calls",
+        60,
+        *reports,
+        cwd=tmp_path,
     )
     verdicts = {name.removeprefix("defects::meta_"): operator["verdict"] for name, operator in report.operators.items()}
     assert verdicts == {"device_forgotten": "passed", "dtype_half": "passed", "stride_kept": "failed"}

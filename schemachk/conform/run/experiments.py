@@ -78,8 +78,10 @@ def _reference_calls(
     references: dict[Reference, Options] = {}
     tensors, repeated = tensors_in(arguments).values(), repeated_tensors(arguments)
     changed = operator.written_tensors(arguments)
-    if changed.keys() & {*repeated, *repeated.values()}:
-        return {"separate": {**same_call, "contiguous": list(repeated)}}
+    if shared := sorted(changed.keys() & {*repeated, *repeated.values()}):
+        # Other outputs may rightly be computed after the write, and so from the new values.
+        pairs = [(path, path) for path in shared]
+        return {"separate": {**same_call, "contiguous": list(repeated), "pairs": pairs}}
     # Copies would no longer share memory with what is written.
     if any(tensor.storage is not None for tensor in changed.values()):
         return {}
