@@ -45,8 +45,11 @@ class CallFinder(Protocol):
     `failures` has each file that was needed so far, and could not be parsed.
     """
 
-    files: Mapping[str, bytes]
     failures: dict[str, Gap]
+
+    @property
+    def files(self) -> Mapping[str, bytes]:
+        """The content of each file."""
 
     def sites(self, operators: Collection[str] | None = None, paths: Collection[str] = ()) -> list[CallSite]:
         """All call sites. With `operators`, only those of these base names, and those in the files at `paths`."""

@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from schemachk.domain.usage import CallFinder
 from schemachk.errors import InputError
 from schemachk.files import decode
 from schemachk.location import Location
+from schemachk.sources.cache.call_sites import StoredCallFinder
 from schemachk.sources.cache.recorded_tree import RecordedTree
 from schemachk.sources.cache.scans import dump_scan, load_scan
 from schemachk.sources.cache.store import Store
@@ -19,13 +21,12 @@ from schemachk.sources.cpp.files import CppFile
 from schemachk.sources.cpp.includes import CppProject
 from schemachk.sources.encodings import UNMARKED_UTF16, Utf8Tree, is_unmarked_utf16
 from schemachk.sources.operator_yaml import read_operator_yaml
-from schemachk.sources.python.call_finder import PythonCallFinder
-from schemachk.sources.python.call_reader import CallReader
 from schemachk.sources.scan_result import ScanResult, file_fingerprint
 from schemachk.sources.trees import CPP, MAX_SOURCE_BYTES, PYTHON, YAML
 
 if TYPE_CHECKING:
     from schemachk.sources.cpp.reader import CppReader
+    from schemachk.sources.python.call_reader import CallReader
     from schemachk.sources.python.reader import PythonReader
 
 TOO_BIG = f"is over the limit of {MAX_SOURCE_BYTES >> 20} MB for a source file"
@@ -77,8 +78,8 @@ class Readers:
         self._options = options
         self._store = store
         self._parsed_cpp: dict[tuple[str, bytes], CppFile] = {}
-        self._calls = CallReader(store)
-        self._finders: dict[Job, PythonCallFinder] = {}
+        self._keys: dict[Job, str] = {}
+        self._finders: dict[Job, CallFinder] = {}
 
     def cache_key(self, job: Job) -> str | None:
         """All that the result depends on, apart from the other files that the reader looks up. The entry lists those.
@@ -87,8 +88,10 @@ class Readers:
         """
         if self._store is None or job.language is YAML or not job.paths:
             return None
-        files = job.paths, list(map(job.tree.content_id, job.paths)), sorted(job.tree.paths), job.version
-        return self._store.key(job.language, files, self._options, job.extensions, os.getcwd())
+        if job not in self._keys:
+            files = job.paths, list(map(job.tree.content_id, job.paths)), sorted(job.tree.paths), job.version
+            self._keys[job] = self._store.key(job.language, files, self._options, job.extensions, os.getcwd())
+        return self._keys[job]
 
     def read(self, job: Job) -> ScanResult:
         return self._completed(self.read_declarations(job), job)
@@ -112,10 +115,15 @@ class Readers:
             found.add(read_operator_yaml(job.readable_files))
         return found
 
-    def call_finder(self, job: Job) -> PythonCallFinder:
+    def call_finder(self, job: Job) -> CallFinder:
         if job not in self._finders:
-            self._finders[job] = PythonCallFinder(job.readable_files, self._calls)
+            self._finders[job] = StoredCallFinder(partial(self._real_finder, job), self._store, self.cache_key(job))
         return self._finders[job]
+
+    def _real_finder(self, job: Job) -> CallFinder:
+        from schemachk.sources.python.call_finder import PythonCallFinder
+
+        return PythonCallFinder(job.readable_files, self._calls)
 
     def _completed(self, found: ScanResult, job: Job) -> ScanResult:
         """Adds what has cache entries of its own."""
@@ -126,6 +134,12 @@ class Readers:
 
             SignatureReader(self._store).fill_in(found.kernels)
         return found
+
+    @cached_property
+    def _calls(self) -> CallReader:
+        from schemachk.sources.python.call_reader import CallReader
+
+        return CallReader(self._store)
 
     @cached_property
     def _cpp(self) -> CppReader:

@@ -36,7 +36,7 @@ class Scanner:
         self._readers = Readers(options, self._store)
         self._can_affect = {suffixes: cache(partial(_can_affect, suffixes)) for suffixes in (CPP, PYTHON, YAML)}
         self._jobs: dict[object, Job] = {}
-        self._keys: dict[Job, str | None] = {}
+        self._looked_up: set[Job] = set()
         self._results: dict[Job, ScanResult] = {}
 
     def scan_all(self, requests: Sequence[Request]) -> list[ScanResult]:
@@ -92,21 +92,20 @@ class Scanner:
                 elif self._options.is_for_lint:
                     self._readers.call_finder(job).sites()  # it remembers them, and does not need the child's results
             for job, content in zip(python, child.results(), strict=True):
-                if self._load(job, content) and self._store and (key := self._keys[job]):
+                if self._load(job, content) and self._store and (key := self._readers.cache_key(job)):
                     self._store.write(key, content)
 
     def _read_here(self, job: Job) -> None:
         self._look_in_cache(job)
         if job not in self._results:
             found = self._results[job] = self._readers.read(job)
-            if self._store and (key := self._keys[job]):
+            if self._store and (key := self._readers.cache_key(job)):
                 self._store.write(key, job.dump(found))
 
     def _look_in_cache(self, job: Job) -> None:
-        if job not in self._keys:
-            key = self._keys[job] = self._readers.cache_key(job)
-            if self._store and key:
-                self._load(job, self._store.read(key))
+        if job not in self._looked_up and self._store and (key := self._readers.cache_key(job)):
+            self._looked_up.add(job)
+            self._load(job, self._store.read(key))
 
     def _load(self, job: Job, content: bytes | None) -> bool:
         if found := self._readers.load(job, content):

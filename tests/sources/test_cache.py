@@ -253,3 +253,10 @@ def test_the_hook_shows_the_staged_line_of_a_caller(cli, project):
     first = cli("hook")
     assert "torch.ops.demo.flip(x)\n" in first.out and "not_staged" not in first.out
     assert cli("hook") == first
+
+
+def test_a_file_whose_calls_cannot_be_read_is_reported_in_every_run(cli, project):
+    project.write({"src/broken.py": "import torch\ntorch.ops.demo.crop(x\n"})
+    first = cli("lint", ".")
+    assert "src/broken.py" in first.out
+    assert cli("lint", ".") == first

@@ -6,6 +6,6 @@ An entry is never updated. Its key is a hash of all that the result depends on, 
 - `folder.py` chooses the folder, and `store.py` reads, writes and removes the entries in it.
 - `codec.py` turns results into JSON and back.
 - `recorded_tree.py` notes which files a reader looked at, besides those that it was given.
-- `scans.py` is the entry for one language of one tree. If any of its files changed, `memo.py` still has the
-  results for the single files that did not.
+- `scans.py` is the entry for one language of one tree, and `call_sites.py` has the calls in its Python files.
+- `memo.py` has the results for single files, which stay valid when other files change.
 """
