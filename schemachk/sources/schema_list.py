@@ -9,11 +9,16 @@ from schemachk.domain.operators import Operator, OperatorSet, group_by_name, pri
 from schemachk.errors import InputError, SchemaError
 from schemachk.location import Location
 
+# Makes a named tuple. Calling its class would add a Python call for each of thousands of lines.
+_new = tuple.__new__
+
 
 def read_schema_list(text: str, file: str, known_valid: Container[str] = ()) -> OperatorSet:
     """Raises `SchemaError` for the first bad line. Lines in `known_valid` are not parsed."""
     operators = [
-        printed_operator(written, location) if written in known_valid else _parsed(written, location)
+        _new(Operator, (written[: written.index("(")], written, location))
+        if written in known_valid
+        else _parsed(written, location)
         for written, location in listed_schemas(text, file)
     ]
     return OperatorSet(group_by_name(operators))
@@ -25,7 +30,7 @@ def listed_schemas(text: str, file: str) -> list[tuple[str, Location]]:
     # Not `splitlines`, which also splits at characters that a string default may hold.
     lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
     return [
-        (written, Location(file, number, line.index(written[0]) + 1))
+        (written, _new(Location, (file, number, line.index(written[0]) + 1)))
         for number, line in enumerate(lines, start=1)
         if (written := line.strip()) and written[0] != "#"
     ]
