@@ -136,7 +136,7 @@ def test_attributes_of_a_lite_model(version, annotation, value, rule):
     ("line", "operator"),
     [
         ("torch.autograd.grad([self.leaf * 2], [self.leaf])", "aten::grad"),
-        ("torch.dict([('a', x)])", "aten::dict.str"),
+        ("torch.ops.aten.dict([('a', x)])", "aten::dict.str"),
     ],
 )
 def test_operators_that_only_the_full_interpreter_runs(line, operator):

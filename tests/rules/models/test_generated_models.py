@@ -20,7 +20,7 @@ def generated_models(monkeypatch):
 def test_check_agrees_with_really_running_them(generated_models, tmp_path):
     corpus = generated_models.corpus.Corpus(tmp_path)
     name = corpus.add_runtime(sys.executable)
-    corpus.save_models(sys.executable, name, range(280, 296), kinds=["jit"])
+    corpus.save_models(sys.executable, name, range(697, 712), kinds=["jit"])
     corpus.save_models(sys.executable, name, range(4), kinds=["export"])
     corpus.run_models(sys.executable, name)
     comparisons = list(corpus.comparisons())
