@@ -41,7 +41,7 @@ class Lite(Format):
     def with_source_lines(
         self, requirements: Requirements, findings: Sequence[ModelFinding], path: str
     ) -> Sequence[ModelFinding]:
-        if not any(finding.operator for finding in findings):
+        if requirements.format != "lite-zip" or not any(finding.operator for finding in findings):
             return findings
         from schemachk.formats.source_lines import with_source_lines
 

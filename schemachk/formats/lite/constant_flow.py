@@ -12,12 +12,12 @@ from typing import NamedTuple
 from schemachk.formats.constants import Constant, Reach
 from schemachk.formats.lite.requirements import LiteCall, LiteFunction
 
-SAVED_TENSOR = object()
+SAVED_TENSOR, SAVED_FALSE = object(), object()
 _MAX_ARGUMENTS = 64
 
 
 class Attributes(NamedTuple):
-    """A module of the model. `slot(index)` gives a submodule, a notable constant, `SAVED_TENSOR`, or None."""
+    """A module of the model. `slot(index)` gives a submodule, a notable constant, a `SAVED_` marker, or None."""
 
     slot: Callable[[int], object]
 

@@ -13,7 +13,7 @@ from schemachk.containers.flatbuffer import Buffer, Table, Tables
 from schemachk.domain.requirements import OperatorUse
 from schemachk.formats.constants import notable
 from schemachk.formats.lite import fields
-from schemachk.formats.lite.constant_flow import SAVED_TENSOR, Attributes
+from schemachk.formats.lite.constant_flow import SAVED_FALSE, SAVED_TENSOR, Attributes
 from schemachk.formats.lite.reader import MAX_FUNCTIONS, lite_requirements, operator_use
 from schemachk.formats.lite.requirements import LiteConstant, LiteFunction, LiteRequirements
 from schemachk.formats.saved_values import SavedValues, dtype_name
@@ -104,9 +104,12 @@ def _attributes(value: Table, values: Tables) -> Attributes:
         if not 0 <= index < len(indices):
             return None
         held = values[indices[index]]
-        if _kind(held) == fields.IValueUnion.TensorMetadata:
+        kind = _kind(held)
+        if kind == fields.IValueUnion.TensorMetadata:
             return SAVED_TENSOR
-        return _attributes(held, values) if _kind(held) == fields.IValueUnion.Object else _constant(held).notable
+        if kind == fields.IValueUnion.Bool:
+            return None if held.struct(fields.IValue.val, "?") else SAVED_FALSE
+        return _attributes(held, values) if kind == fields.IValueUnion.Object else _constant(held).notable
 
     return Attributes(slot)
 

@@ -5,7 +5,7 @@ A loader that is given the path of a flatbuffer can map the file read-only, and 
 
 from __future__ import annotations
 
-from schemachk.formats.lite.constant_flow import SAVED_TENSOR, Attributes
+from schemachk.formats.lite.constant_flow import SAVED_FALSE, SAVED_TENSOR, Attributes
 from schemachk.formats.lite.requirements import LiteFunction
 from schemachk.schema.model import base_name_of
 
@@ -23,8 +23,13 @@ def written_in_place(function: LiteFunction, owner: Attributes) -> set[str]:
         return writers
     registers: dict[int, object] = {1: owner}
     stack: list[object] = []
+    skipped_until = 0
     for position, (opcode, x, n) in enumerate(function.instructions):
-        if opcode in ("LOAD", "MOVE", "LOADC"):
+        if position < skipped_until:
+            continue
+        if opcode == "JF" and stack and stack[-1] is SAVED_FALSE:  # such as BatchNorm's `if self.training:`
+            skipped_until, stack = position + x, []
+        elif opcode in ("LOAD", "MOVE", "LOADC"):
             stack.append(None if opcode == "LOADC" else registers.get(x))
         elif opcode == "GET_ATTR" and stack:
             holder = stack.pop()

@@ -220,3 +220,8 @@ def test_a_flatbuffer_that_writes_to_its_own_tensor_can_crash(line, writer):
     module = holding(line, cache=torch.zeros(4, 4))
     assert causes(judged(as_lite(module, 9))) == ([("call-undecided", writer)] if writer else [])
     assert judged(as_lite(module)).verdict == "compatible"
+
+
+def test_batch_norm_writes_to_its_counter_only_in_training():
+    for training, verdict in ((False, "compatible"), (True, "unknown")):
+        assert judged(as_lite(torch.jit.script(nn.BatchNorm2d(1).train(training)), 9)).verdict == verdict
