@@ -141,6 +141,7 @@ class FailureLog:
         outside = [failure for cause in serious for failure in islice(self._judged(cause, is_inside=False), 1)]
         # If well-formed calls have the same defect, a broken relation is no cause of it.
         outside = [each for each in outside if not self._is_also_inside(each)]
+        outside = [each for each in outside if not self._has_any(each.defect.explained_by)]
         self._outside = self._first_confirmed(sorted(outside, key=_worst_first), timeout)
         self._is_confirmed = True
 
