@@ -9,6 +9,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-for name in ("diff", "check", "releases", "hook", "conform", "scale"):
+for name in ("diff", "check", "releases", "hook", "lint", "conform", "scale"):
     wheels = sys.argv[1:] if name == "releases" else []
     subprocess.run([sys.executable, Path(__file__).with_name(f"{name}.py"), *wheels], check=True)
