@@ -30,6 +30,13 @@ MKLDNN_CONSTANT = Feature(
     "save the model before that step, and call `torch.jit.optimize_for_inference` after loading it",
 )
 
+ISNAN_OF_FLOAT = Feature(
+    "isnan-of-float",
+    "returns an int from `math.isnan`, which raises where it is used as a bool",
+    f"write `x != x`, {_NEWER}",
+    "call",
+)
+
 LITE_DEBUG_STRING_TABLE = Feature(
     "lite-debug-string-table",
     "has a lite loader that fails on the model's debug records, which are in the form of torch 1.12 and newer",

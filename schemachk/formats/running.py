@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from schemachk.domain.features import Feature
+from schemachk.domain.features import ISNAN_OF_FLOAT, Feature
 from schemachk.domain.runtime import Runtime
 from schemachk.formats.constants import Constant, Reach
 from schemachk.formats.needs import dtype_count, has_feature
@@ -48,7 +48,8 @@ def saved_call(schema: Schema, constants: Mapping[int, Constant], reach: Reach, 
             dtype = constant
         elif isinstance(constant, str) and argument.name == "device":
             device = constant
-    return SavedCall(schema.name, reach, methods, dtype, device)
+    feature = ISNAN_OF_FLOAT if schema.name == "aten::isnan.float" else None
+    return SavedCall(schema.name, reach, methods, dtype, device, feature)
 
 
 def _takes_dtype(argument: Argument) -> bool:

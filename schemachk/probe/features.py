@@ -53,6 +53,7 @@ def trials() -> dict[str, Callable[[], object]]:
         "sparse-tensor": partial(_constant, pickled_call(_REBUILD_SPARSE, sparse)),
         "meta-tensor": partial(_constant, _tensor(0, (1,), device="meta")),
         "conjugate-tensor": _keeps_conjugate_flag,
+        "isnan-of-float": _isnan_returns_bool,
         "script-mkldnn-constant": partial(load_script, statement=_USES_MKLDNN_CONSTANT),
         "lite-debug-string-table": partial(load_lite, other_members=_DEBUG_RECORDS),
         "lite-enum": partial(_constant, pickled_call("__torch__.Mode", 1)),
@@ -84,6 +85,11 @@ def _constant(value: Pickled) -> Any:
 def _keeps_conjugate_flag() -> None:
     if _constant(_tensor(1, (1,), kind="ComplexFloat", flags={"conj": True})).item() != -1j:
         raise ValueError("the loader ignored the flag")
+
+
+def _isnan_returns_bool() -> None:
+    if torch.ops.aten.isnan(1.0) is not False:
+        raise TypeError("it returned another type than its schema has")
 
 
 def _runs_autograd() -> None:

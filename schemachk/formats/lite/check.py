@@ -177,9 +177,8 @@ def _saved_call(call: LiteCall, callee: Callee, method: str) -> SavedCall:
         targets = bind(schema, [Slot()] * passed, Convention.STACK).targets
         by_slot = {passed - 1 - depth: value for depth, value in call.constants}
         constants = {targets[slot]: value for slot, value in by_slot.items() if slot in targets}
-    return saved_call(schema, constants, call.reach, (method,))._replace(
-        feature=_FEATURES_OF_OPERATORS.get(schema.name)
-    )
+    saved = saved_call(schema, constants, call.reach, (method,))
+    return saved._replace(feature=_FEATURES_OF_OPERATORS.get(schema.name, saved.feature))
 
 
 def _adjust_for_fast_paths(findings: Iterable[ModelFinding], function: LiteFunction) -> Iterator[ModelFinding]:

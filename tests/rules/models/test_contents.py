@@ -197,7 +197,8 @@ def test_the_probe_measures_every_feature_as_it_is_bundled():
     keys = {feature.key for feature in vars(features).values() if isinstance(feature, features.Feature)}
     assert keys == {*bundled.features, features.EXPORT_WHILE_LOOP.key}
     for source in releases.bundled_sources("torch"):
-        assert runtime(source).runtime.dtype_count and set(runtime(source).runtime.features) == set(bundled.features)
+        assert runtime(source).runtime.dtype_count
+        assert {*runtime(source).runtime.features, features.ISNAN_OF_FLOAT.key} == set(bundled.features)
 
 
 def test_a_flatbuffer_loader_drops_a_signature_that_it_cannot_read():
@@ -225,3 +226,11 @@ def test_a_flatbuffer_that_writes_to_its_own_tensor_can_crash(line, writer):
 def test_batch_norm_writes_to_its_counter_only_in_training():
     for training, verdict in ((False, "compatible"), (True, "unknown")):
         assert judged(as_lite(torch.jit.script(nn.BatchNorm2d(1).train(training)), 9)).verdict == verdict
+
+
+@pytest.mark.parametrize("save", [as_torchscript, as_lite])
+def test_isnan_of_a_float_is_compatible_only_where_it_was_seen_to_work(save):
+    module = script("def forward(self, x):\n    return x + 1 if torch.isnan(float(x.sum())) else x\n")
+    assert torch.equal(module(X), X)
+    verdicts = [judged(save(module), f"torch@{release}").verdict for release in ("2.5", "2.9", "2.13")]
+    assert verdicts == ["incompatible", "unknown", "compatible"]
