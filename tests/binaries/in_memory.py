@@ -31,6 +31,12 @@ def extension(*libraries, **fields):
     )
 
 
+def needing(version, **fields):
+    return extension(
+        library(SHIM, also_needs=["libc.so.6"])._replace(versions={"libc.so.6": frozenset([version])}), **fields
+    )
+
+
 def aoti_model(**fields):
     usual = {"platform": X86_LINUX, "libraries": (library(SHIM),), "device": "cpu", "layout": "rooted"}
     return AotiRequirements(format="aoti", operators=(), **usual | fields)

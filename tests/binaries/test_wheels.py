@@ -18,6 +18,7 @@ from tests.binaries.in_memory import (
     extension,
     library,
     messages,
+    needing,
     rules,
 )
 
@@ -112,12 +113,6 @@ def test_a_well_known_or_required_library_is_a_note():
     assert rules(checked(code)) == ["import-unchecked", "outside-library"]
     result = checked(replace(code, metadata=Metadata(dependencies=("tbb",))))
     assert result and rules(result) == ["outside-library"] * 2
-
-
-def needing(version, **fields):
-    return extension(
-        library(SHIM, also_needs=["libc.so.6"])._replace(versions={"libc.so.6": frozenset([version])}), **fields
-    )
 
 
 def test_symbol_versions_are_checked_against_a_snapshot(installed):
