@@ -9,7 +9,7 @@ from tests.conform.running import ENVIRONMENT, KERNELS
 TESTS = """
 import pytest
 
-@pytest.mark.conform("defects::meta_d*", "picky::unpack", imports=["defects", "picky"], calls=40)
+@pytest.mark.conform("defects::meta_d*", "picky::unpack", imports=["defects", "picky"], calls=100)
 def test_operator(conformance):
     conformance.check()
 """
