@@ -82,6 +82,21 @@ EXPORT_WHILE_LOOP = Feature(
     "call",
 )
 
+# The operators that a runtime can have, and still not run.
+_OPERATORS = {
+    ISNAN_OF_FLOAT: ("aten::isnan.float",),
+    LITE_AUTOGRAD: ("aten::grad", "aten::backward", "aten::backward.TensorList"),
+    LITE_DICT_FROM_LIST: tuple(f"aten::dict.{key}" for key in ("str", "int", "bool", "float", "complex", "Tensor")),
+}
+_BY_OPERATOR = {operator: feature for feature, operators in _OPERATORS.items() for operator in operators}
+_ONLY_IN_LITE_INTERPRETER = (LITE_AUTOGRAD, LITE_DICT_FROM_LIST)
+
+
+def needed_by_operator(name: str, in_lite_interpreter: bool) -> Feature | None:
+    """The feature without which a call of this operator fails, if there is one."""
+    feature = _BY_OPERATOR.get(name)
+    return feature if in_lite_interpreter or feature not in _ONLY_IN_LITE_INTERPRETER else None
+
 
 def export_result(tag: str) -> Feature:
     """A constant among the results of a graph. `tag` is how the file marks its type, such as `as_string`."""

@@ -74,6 +74,8 @@ class Format:
 
     # The values of `Requirements.format` that its reader gives.
     names: tuple[str, ...]
+    # Those of them whose files hold TorchScript code, with records that map it to the user's Python.
+    names_with_debug_records: tuple[str, ...] = ()
     # In a folder, a file with one of these suffixes is reported as damaged if it is not a model.
     suffixes: tuple[str, ...] = ()
     # The zip members by which it is recognised. One in the wrong folder means that the model was zipped again.
@@ -103,7 +105,11 @@ class Format:
         self, requirements: Requirements, findings: Sequence[ModelFinding], path: str
     ) -> Sequence[ModelFinding]:
         """The findings, each with the line of the user's model code as its location, if the file records that."""
-        return findings
+        if requirements.format not in self.names_with_debug_records or not any(found.operator for found in findings):
+            return findings
+        from schemachk.formats.source_lines import with_source_lines
+
+        return with_source_lines(requirements, findings, path)
 
     def reason_to_skip_in_folder(self, path: str) -> str | None:
         """Why a file with this name is not checked when it is found in a folder, if it is not."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from schemachk.domain.features import ISNAN_OF_FLOAT, Feature
+from schemachk.domain.features import Feature, needed_by_operator
 from schemachk.domain.runtime import Runtime
 from schemachk.formats.constants import Constant, Reach
 from schemachk.formats.needs import dtype_count, has_feature
@@ -39,7 +39,9 @@ class SavedCall(NamedTuple):
     feature: Feature | None = None
 
 
-def saved_call(schema: Schema, constants: Mapping[int, Constant], reach: Reach, methods: tuple[str, ...]) -> SavedCall:
+def saved_call(
+    schema: Schema, constants: Mapping[int, Constant], reach: Reach, methods: tuple[str, ...], in_lite_interpreter: bool
+) -> SavedCall:
     """`constants` has the notable values of the call, by the index of the argument that receives each."""
     dtype, device = None, "cuda" if schema.name == "aten::cuda" else None
     for index, constant in constants.items():
@@ -48,8 +50,7 @@ def saved_call(schema: Schema, constants: Mapping[int, Constant], reach: Reach, 
             dtype = constant
         elif isinstance(constant, str) and argument.name == "device":
             device = constant
-    feature = ISNAN_OF_FLOAT if schema.name == "aten::isnan.float" else None
-    return SavedCall(schema.name, reach, methods, dtype, device, feature)
+    return SavedCall(schema.name, reach, methods, dtype, device, needed_by_operator(schema.name, in_lite_interpreter))
 
 
 def _takes_dtype(argument: Argument) -> bool:

@@ -17,6 +17,7 @@ _BYTECODE = "bytecode.pkl"
 
 class Lite(Format):
     names = ("lite-zip", "lite-flatbuffer")
+    names_with_debug_records = ("lite-zip",)
     suffixes = (".ptl",)
     marker_members = (_BYTECODE,)
     priority = 2  # the zip also holds a whole TorchScript model
@@ -37,15 +38,6 @@ class Lite(Format):
         from schemachk.formats.lite.check import check_lite
 
         return check_lite(model)
-
-    def with_source_lines(
-        self, requirements: Requirements, findings: Sequence[ModelFinding], path: str
-    ) -> Sequence[ModelFinding]:
-        if requirements.format != "lite-zip" or not any(finding.operator for finding in findings):
-            return findings
-        from schemachk.formats.source_lines import with_source_lines
-
-        return with_source_lines(requirements, findings, path)
 
     def advice(
         self, model: ModelOnRuntime[Any], findings: Sequence[ModelFinding], path: str, source: str

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 
-from schemachk.domain import features
 from schemachk.formats.constants import Reach
 from schemachk.formats.lite.check_types import (
     TYPE_FEATURES,
@@ -38,14 +37,6 @@ from schemachk.rules.models.subjects import (
 from schemachk.rules.models.undecided import call_undecided
 from schemachk.schema.binding import Convention, Slot, bind
 
-# The operators that the lite interpreter has, and cannot always run.
-_FEATURES_OF_OPERATORS = {
-    **dict.fromkeys(("aten::grad", "aten::backward", "aten::backward.TensorList"), features.LITE_AUTOGRAD),
-    **{
-        f"aten::dict.{key}": features.LITE_DICT_FROM_LIST
-        for key in ("str", "int", "bool", "float", "complex", "Tensor")
-    },
-}
 # torch's attention layers take these shortcuts only under many conditions, and otherwise compute the same result.
 _FAST_PATHS = ("aten::_native_multi_head_attention", "aten::_transformer_encoder_layer_fwd")
 _MAX_REMEMBERED_PASSES = 1000
@@ -177,8 +168,7 @@ def _saved_call(call: LiteCall, callee: Callee, method: str) -> SavedCall:
         targets = bind(schema, [Slot()] * passed, Convention.STACK).targets
         by_slot = {passed - 1 - depth: value for depth, value in call.constants}
         constants = {targets[slot]: value for slot, value in by_slot.items() if slot in targets}
-    saved = saved_call(schema, constants, call.reach, (method,))
-    return saved._replace(feature=_FEATURES_OF_OPERATORS.get(schema.name, saved.feature))
+    return saved_call(schema, constants, call.reach, (method,), in_lite_interpreter=True)
 
 
 def _adjust_for_fast_paths(findings: Iterable[ModelFinding], function: LiteFunction) -> Iterator[ModelFinding]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from schemachk.formats.base import Format, ModelFile
@@ -17,6 +17,7 @@ _CONSTANTS = "constants.pkl"
 
 class TorchScript(Format):
     names = ("torchscript",)
+    names_with_debug_records = names
     suffixes = (".pt",)
     marker_members = (_CONSTANTS,)
     priority = 1
@@ -34,12 +35,3 @@ class TorchScript(Format):
         from schemachk.formats.torchscript.check import check_torchscript
 
         return check_torchscript(model)
-
-    def with_source_lines(
-        self, requirements: Requirements, findings: Sequence[ModelFinding], path: str
-    ) -> Sequence[ModelFinding]:
-        if not any(finding.operator for finding in findings):
-            return findings
-        from schemachk.formats.source_lines import with_source_lines
-
-        return with_source_lines(requirements, findings, path)

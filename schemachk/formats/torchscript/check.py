@@ -116,7 +116,9 @@ class _Compiler:
             for slot, operand in enumerate(steps[index].operands)
             if (constant := steps[operand].constant) and slot in match.targets
         }
-        return saved_call(match.operator.schema, constants, self._requirements.reach[index], ())
+        return saved_call(
+            match.operator.schema, constants, self._requirements.reach[index], (), in_lite_interpreter=False
+        )
 
     def _compile(self, step: Step, types: tuple[str, ...]) -> _Compiled:
         if step.kind != "call":
