@@ -17,6 +17,7 @@ from tests.support import FIXTURES
 
 LITE, MODELS = FIXTURES / "lite", FIXTURES / "models"
 REAL_MODELS = runpy.run_path(str(MODELS / "real_models.py"), run_name="real_models")
+Calling = REAL_MODELS["Calling"]
 X = torch.arange(16.0).reshape(1, 1, 4, 4) / 8 + torch.eye(4)
 
 runtime = cache(RuntimeCompatibilityInfo.get)
@@ -41,15 +42,6 @@ def causes(result):
 def edited(source, **fields):
     """The runtime, with these fields of its snapshot replaced."""
     return RuntimeCompatibilityInfo.from_json(json.dumps({**json.loads(runtime(source).to_json()), **fields}))
-
-
-class Calling(torch.nn.Module):
-    def __init__(self, function):
-        super().__init__()
-        self.function = function
-
-    def forward(self, x):
-        return self.function(x)
 
 
 def script(source):

@@ -61,7 +61,7 @@ def test_inputs_have_their_dtype_shape_and_device():
     [
         (lambda x: Pair(x, x + 1), "shop.Pair"),
         (lambda x: {Mode.FAST: x + 1}, f"{__name__}.Mode"),
-        (lambda x: collections.defaultdict(Calling, a=x + 1), "tests.saving.Calling"),
+        (lambda x: collections.defaultdict(Calling, a=x + 1), "real_models.Calling"),
         (lambda x: collections.defaultdict(list, a=x + 1), None),
     ],
 )
