@@ -69,6 +69,11 @@ class Requirements:
         return "torch"
 
     @property
+    def kind(self) -> str:
+        """What a report calls the file."""
+        return "model"
+
+    @property
     def loader(self) -> str | None:
         """Its key in `Runtime.loaders`, or None for a file that the operating system loads."""
         return self.format

@@ -21,6 +21,7 @@ from tests.binaries.in_memory import (
     needing,
     rules,
 )
+from tests.support import FIXTURES
 
 
 @pytest.fixture
@@ -205,6 +206,14 @@ def test_a_folder_includes_the_libraries_and_wheels_that_use_torch(tmp_path, whe
     verdicts = {result["model"]: result["verdict"] for result in report["results"]}
     assert verdicts == {str(main): "compatible", str(newer): "incompatible"}
     assert report["skipped"] == [str(tmp_path / "site/demo/libhelper.so"), str(pure)]
+
+
+def test_the_summary_calls_each_file_what_it_is(tmp_path, wheel, cli, helper, new_shim, write):
+    write("demo/libhelper.so", helper.read_bytes())
+    main = library_with(tmp_path / "demo/_C.so", [SHIM, "help"], flags=(*LINK_TORCH, helper, "-Wl,-rpath,$ORIGIN"))
+    files = wheel({"demo/_C.so": new_shim}), main, new_shim, FIXTURES / "models/net.pt", write("empty.whl", "")
+    summary = cli("check", *files, "--runtime", "torch@2.13").out.splitlines()[-1]
+    assert summary.startswith("1 wheel, 2 shared libraries, 1 model and 1 unreadable file checked on 1 runtime: ")
 
 
 def test_a_folder_leaves_out_the_libraries_of_torch_itself(tmp_path, cli, new_shim, write):

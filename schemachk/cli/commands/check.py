@@ -15,12 +15,14 @@ from __future__ import annotations
 
 import os
 from argparse import ArgumentParser, Namespace
+from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 from typing import TYPE_CHECKING
 
 from schemachk.api.compatibility import RuntimeCompatibilityInfo
 from schemachk.api.models import (
+    Models,
     builds_checked,
     check_models,
     default_sources,
@@ -37,13 +39,14 @@ from schemachk.report.lines import Line, detail, line
 from schemachk.report.matrix import matrix_lines, ranges_with_causes
 from schemachk.report.models import describe_accepted, result_document, result_lines, skipped_lines, totals
 from schemachk.results.check import CheckResult
-from schemachk.text import count
+from schemachk.text import count, listing
 
 if TYPE_CHECKING:
     from schemachk.config.policy import Policy
     from schemachk.report.run import Subject
 
 _BEST_FIRST = ("compatible", "unknown", "incompatible")
+_PLURALS = {"shared library": "shared libraries"}
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -91,7 +94,7 @@ def run(arguments: Namespace) -> Outcome:
     )
     in_full, too_wide = check_wheel_requirements({} if arguments.runtimes else models.read, results, policy)
     deciding = results if arguments.runtimes else [*_best_of_each_model(results), *too_wide]
-    checked = f"{count(len(models.found), 'model')} checked on {count(len(runtimes), 'runtime')}: "
+    checked = f"{_counted_by_kind(models)} checked on {count(len(runtimes), 'runtime')}: "
 
     def lines() -> Iterator[Line]:
         if not arguments.runtimes:
@@ -120,6 +123,13 @@ def run(arguments: Namespace) -> Outcome:
         subjects=subjects,
         summary=checked + totals(results),
     )
+
+
+def _counted_by_kind(models: Models) -> str:
+    """Such as `2 models and 1 wheel`."""
+    kinds = Counter(model.requirements.kind for model in models.read.values())
+    kinds.update("unreadable file" for _ in models.errors)
+    return listing(count(number, kind, _PLURALS.get(kind)) for kind, number in kinds.items())
 
 
 def _subjects(results: list[CheckResult]) -> list[Subject]:

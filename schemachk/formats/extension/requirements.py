@@ -85,6 +85,12 @@ class CompiledRequirements(Requirements):
         return self.metadata.torch.pinned_minor if self.metadata.torch else None
 
     @property
+    def kind(self) -> str:
+        if self.format != "extension":
+            return super().kind
+        return "wheel" if self.libraries[0].member else "shared library"
+
+    @property
     def loader(self) -> None:
         return None
 
