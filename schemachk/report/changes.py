@@ -7,10 +7,9 @@ from collections.abc import Container, Hashable, Iterable, Iterator, Mapping, Se
 from dataclasses import replace
 
 from schemachk.location import Location
-from schemachk.report.details import Detail, calls, consequences, is_silent, who_breaks
+from schemachk.report.details import Detail, calls, consequences, is_internal, urgency, who_breaks
 from schemachk.report.lines import BLANK, Line, badge, detail, headline, line, location_prefix
 from schemachk.results.diff import ChangeFinding
-from schemachk.results.finding import SEVERITIES
 from schemachk.text import count, listing
 
 # With at least this many findings of one rule, shared advice is printed once, and notes are only counted.
@@ -33,15 +32,15 @@ def change_lines(
     `reported_calls` are the callers that have their own finding, each with its operator. They are not listed twice.
     """
     by_operator: dict[Hashable, _Findings] = {}
-    for index, finding in enumerate(sorted(findings, key=_urgency)):
+    for index, finding in enumerate(sorted(findings, key=urgency)):
         if finding.callers:
             callers = tuple(place for place in finding.callers if (finding.operator, place) not in reported_calls)
             finding = replace(finding, callers=callers)
         key = (finding.operator, finding.old_schema, finding.new_schema) if finding.operator else index
         by_operator.setdefault(key, []).append(finding)
     broken = [own for own in by_operator.values() if own[0].severity != "info"]
-    internal = [own for own in broken if public_first and _is_internal(own[0].operator)]
-    public = [own for own in broken if not (public_first and _is_internal(own[0].operator))]
+    internal = [own for own in broken if public_first and is_internal(own[0].operator)]
+    public = [own for own in broken if not (public_first and is_internal(own[0].operator))]
     hidden: Counter[str] = Counter()
     yield from _break_lines(public, verbose, hidden)
     if internal:
@@ -60,18 +59,6 @@ def hidden_notes(counts: Mapping[str, int]) -> Iterator[Line]:
         yield BLANK
 
 
-def _is_internal(operator: str | None) -> bool:
-    """Whether users of torch are unlikely to call it. `aten::__and__` is public."""
-    namespace, _, name = (operator or "aten::").partition(".")[0].partition("::")
-    is_private = name.startswith("_") and not name.endswith("__")
-    return namespace != "aten" or is_private or name.endswith("_backward")
-
-
-def _urgency(finding: ChangeFinding) -> tuple[int, bool]:
-    """Within a severity, silent breaks come first."""
-    return SEVERITIES.index(finding.severity), not any(map(is_silent, finding.chosen_faults.values()))
-
-
 def _break_lines(operators: list[_Findings], verbose: bool, hidden: Counter[str]) -> Iterator[Line]:
     """Operators with one break each form a group, if those have the same consequences and fix.
 
@@ -83,7 +70,7 @@ def _break_lines(operators: list[_Findings], verbose: bool, hidden: Counter[str]
         key = index if is_alone else (first.severity, first.rule, first.fix, *who_breaks(first))
         groups.setdefault(key, []).append([first, *others])
     # Short lists come before long ones, which would bury them.
-    for group in sorted(groups.values(), key=lambda group: (_urgency(group[0][0]), len(group))):
+    for group in sorted(groups.values(), key=lambda group: (urgency(group[0][0]), len(group))):
         if len(group) >= MIN_GROUP_SIZE:
             hidden.update(note.rule for own in group for note in own[1:])
             yield from _group_lines([own[0] for own in group])
@@ -146,8 +133,9 @@ def _group_lines(group: _Findings) -> Iterator[Line]:
     if has_one_message:
         heading += f": {first.message}"
     yield line(badge(first.severity), heading, hang=4)
-    examples = (call._replace(label=f"first {call.label}") for call in calls(first))
+    examples = (call._replace(label=f"example {call.label}") for call in calls(first))
     yield from _detail_lines([*who_breaks(first), *examples, Detail("fix", text=first.fix)], indent=2)
+    yield line(("found in:", "dim"), indent=2)
     if has_one_message and not any(finding.location or finding.callers for finding in group):
         yield line((", ".join(finding.operator or "" for finding in group), "bold"), indent=4)
     else:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from schemachk.results.diff import Audience, CallFault, ChangeFinding, Consumer
-from schemachk.results.finding import Finding, Proof
+from schemachk.results.finding import SEVERITIES, Finding, Proof
 from schemachk.text import listing
 
 _MODELS: dict[Consumer, str] = {
@@ -35,6 +35,18 @@ def is_only_a_note(finding: Finding) -> bool:
     return finding.severity == "info" and finding.proves is Proof.NOTE
 
 
+def is_internal(operator: str | None) -> bool:
+    """Whether users of torch are unlikely to call it. `aten::__and__` is public."""
+    namespace, _, name = (operator or "aten::").partition(".")[0].partition("::")
+    is_private = name.startswith("_") and not name.endswith("__")
+    return namespace != "aten" or is_private or name.endswith("_backward")
+
+
+def urgency(finding: ChangeFinding) -> tuple[int, bool]:
+    """Sorts by severity. Within one severity, silent breaks come first."""
+    return SEVERITIES.index(finding.severity), not any(map(is_silent, finding.chosen_faults.values()))
+
+
 def consequences(finding: ChangeFinding, in_full: bool = False) -> Iterator[Detail]:
     """Which of the chosen consumers a change breaks, calls that show it, and the fix."""
     yield from who_breaks(finding)
@@ -45,7 +57,7 @@ def consequences(finding: ChangeFinding, in_full: bool = False) -> Iterator[Deta
 
 def who_breaks(finding: ChangeFinding) -> Iterator[Detail]:
     if finding.witness and not finding.chosen_faults:
-        yield Detail("breaks", text="only what `--for` and `--direction` leave out")
+        yield Detail("breaks", text="only consumers or directions that you did not choose")
     for direction in finding.directions:
         by_label: dict[str, list[Consumer]] = {"silently breaks": [], "breaks": [], "may break": []}
         for (way, consumer), fault in finding.chosen_faults.items():
@@ -71,7 +83,7 @@ def calls(finding: ChangeFinding, in_full: bool = False) -> Iterator[Detail]:
         shown += [entry for entry in faults if entry[1].is_silent][:1]
     for audience, fault in shown:
         call = fault.witness if in_full else _shortened(fault.witness, finding.detail)
-        condition = ", once the other changes are dealt with" if fault.is_hidden else ""
+        condition = ", once the call is updated for the other changes" if fault.is_hidden else ""
         yield Detail(_call_label(audience), call, fault.effect + condition)
 
 

@@ -92,7 +92,8 @@ def location_prefix(finding: Finding) -> str:
 
 def gap_lines(gaps: Iterable[Gap]) -> Iterator[Line]:
     for gap in gaps:
-        yield line(f"{gap.location}: " if gap.location else "", ("unresolved", STYLES["unknown"]), f": {gap.reason}")
+        where = f"{gap.location}: " if gap.location else ""
+        yield line(where, ("unresolved", STYLES["unknown"]), f": {gap.reason}", hang=4)
 
 
 def tally(findings: Iterable[Finding], unresolved: int = 0) -> str:

@@ -52,8 +52,14 @@ def _finding_lines(finding: Finding, source_lines: Mapping[Location, str]) -> It
 
 def _group_lines(group: list[Finding]) -> Iterator[Line]:
     first = group[0]
-    yield line(badge(first.severity), f" {first.rule} ({count(len(group), 'finding')}): {first.message}", hang=4)
-    yield detail("fix", first.fix)
+    is_one_operator = all(finding.operator == first.operator and finding.location for finding in group)
+    name = f" {first.operator}" if is_one_operator and first.operator else ""
+    summary = f" ({count(len(group), 'finding')}): {first.message}"
+    yield line(badge(first.severity), f" {first.rule}", (name, "bold"), summary, hang=4)
+    yield from (detail("fix", first.fix), line(("found in:", "dim"), indent=2))
     for finding in group:
-        yield line(location_prefix(finding), (finding.operator or "", "bold"), indent=4, hang=2)
+        if is_one_operator:
+            yield line(str(finding.location), indent=4)
+        else:
+            yield line(location_prefix(finding), (finding.operator or "", "bold"), indent=4, hang=2)
     yield BLANK

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 from schemachk.location import Location
+from schemachk.report.details import Detail
 from schemachk.report.lines import tally, visible
-from schemachk.report.run import Run, Subject, details, repro_lines
-from schemachk.results.finding import SEVERITIES, Finding
+from schemachk.report.run import Run, Subject, details, repro_lines, schema_details
+from schemachk.results.diff import ChangeFinding
+from schemachk.results.finding import SEVERITIES, Finding, Severity
+from schemachk.text import count, listing
 
 _HEADINGS = {"error": "Errors", "warning": "Warnings", "info": "Notes"}
 _MARKUP = re.compile(r"[\\`*_\[\]<>&|~#@$]")
@@ -18,10 +21,7 @@ def report(run: Run) -> str:
     summary = run.summary or tally(finding for _, finding in run.findings())
     blocks = [f"## schemachk {run.command}", _prose(summary)]
     for severity in SEVERITIES:
-        rows: list[str] = []
-        for subject, finding in run.findings():
-            if finding.severity == severity:
-                rows += _finding_rows(subject, finding)
+        rows = [row for item in _items(run, severity) for row in _item_rows(item)]
         blocks += _section(_HEADINGS[severity], rows)
     accepted = [
         f"- {_code(finding.operator or finding.rule)}: {_prose(finding.message)}. Reason: {_prose(reason)}"
@@ -39,15 +39,45 @@ def _section(heading: str, rows: Sequence[str]) -> list[str]:
     return [f"### {heading}", "\n".join(rows)] if rows else []
 
 
-def _finding_rows(subject: Subject, finding: Finding) -> Iterator[str]:
-    names = "".join(f"{_code(name)}: " for name in subject.names_of(finding))
+def _items(run: Run, severity: Severity) -> list[list[tuple[Subject, Finding]]]:
+    """The findings of each list item: all changes of one operator, or one finding of a model on several runtimes."""
+    items: dict[Hashable, list[tuple[Subject, Finding]]] = {}
+    for index, (subject, finding) in enumerate(run.findings()):
+        key: Hashable = index
+        if isinstance(finding, ChangeFinding) and finding.operator:
+            key = finding.operator, finding.old_schema, finding.new_schema, finding.location
+        elif subject.runtime:
+            key = subject.file, finding
+        if finding.severity == severity:
+            items.setdefault(key, []).append((subject, finding))
+    return list(items.values())
+
+
+def _item_rows(item: list[tuple[Subject, Finding]]) -> Iterator[str]:
+    subject, first = item[0]
+    if subject.runtime:
+        subject = subject._replace(title=f"{subject.file} on {listing(each.runtime for each, _ in item)}")
+    names = "".join(f"{_code(name)}: " for name in subject.names_of(first))
+    if len(item) == 1 or not isinstance(first, ChangeFinding):
+        yield from _finding_rows(first, names, with_schemas=True)
+        return
+    yield f"- {names}{count(len(item), 'change')}"
+    yield from map(_detail_row, schema_details(first))
+    for _, finding in item:
+        yield from (f"  {row}" for row in _finding_rows(finding, "", with_schemas=False))
+
+
+def _detail_row(detail: Detail) -> str:
+    parts = [_code(detail.code)] if detail.code else []
+    if detail.text:
+        parts.append(_prose(detail.text))
+    return f"  - {detail.label}: {' '.join(parts)}"
+
+
+def _finding_rows(finding: Finding, names: str, with_schemas: bool) -> Iterator[str]:
     location = f", {_code(str(finding.location))}" if finding.location and finding.location.line else ""
     yield f"- {names}{_prose(finding.message)} ({finding.rule}{location})"
-    for label, code, text in details(finding):
-        parts = [_code(code)] if code else []
-        if text:
-            parts.append(_prose(text))
-        yield f"  - {label}: {' '.join(parts)}"
+    yield from map(_detail_row, details(finding, with_schemas))
     if repro := repro_lines(finding):
         fence = "``" + _fence("".join(repro))
         yield from (f"  {row}" for row in (f"{fence}python", *repro, fence))

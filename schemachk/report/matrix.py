@@ -36,7 +36,7 @@ def matrix_lines(results: Sequence[CheckResult]) -> Iterator[Line]:
 
 
 def ranges_with_causes(results: list[CheckResult]) -> list[tuple[str, ModelFinding | None]]:
-    """For the results of one model: where it runs, with each span of releases that is worse, and the cause there."""
+    """For the results of one model: where it runs, with each span of releases that is worse, and each cause there."""
     best, summary = _best_status(results)
     versions = [_version(result) for result in results]
     spans = [(status, list(span)) for status, span in groupby(results, key=status_of)]
@@ -44,8 +44,10 @@ def ranges_with_causes(results: list[CheckResult]) -> list[tuple[str, ModelFindi
     for index, (status, span) in enumerate(spans):
         if status != best:
             where = ranges(versions, {_version(result) for result in span})
-            nearest = _results_to_explain(span, has_older=index > 0, has_newer=index + 1 < len(spans))[-1]
-            found.append((f"{summary}, and {_PHRASES[status]} {where}", _causes(nearest)[0]))
+            for result in _results_to_explain(span, has_older=index > 0, has_newer=index + 1 < len(spans)):
+                release = f"; on {_version(result)}" if len(span) > 1 else ""
+                words = f"{summary}, and {_PHRASES[status]} {where}{release}"
+                found += [(words, cause) for cause in _causes(result)[:_CAUSES_SHOWN]]
     return found or [(summary, None)]
 
 
@@ -86,7 +88,12 @@ def _results_to_explain(span: list[CheckResult], has_older: bool, has_newer: boo
         return [oldest, newest]
     if has_older:
         return [oldest]
-    return [newest] if has_newer else [min(reversed(span), key=_distance_from_running)]
+    return [newest] if has_newer else [closest_to_running(span)]
+
+
+def closest_to_running(failures: Sequence[CheckResult]) -> CheckResult:
+    """The release on which a model has the least that is wrong. Of equal ones, it is the newest."""
+    return min(reversed(failures), key=_distance_from_running)
 
 
 def _distance_from_running(result: CheckResult) -> tuple[bool, int]:
@@ -106,14 +113,15 @@ def _causes(result: CheckResult) -> list[ModelFinding]:
 def _cause_lines(result: CheckResult, shows_release: bool) -> Iterator[Line]:
     causes = _causes(result)
     release = f"{_version(result)}: " if shows_release else ""
-    for finding in causes[:_CAUSES_SHOWN]:
-        subject = f" {finding.operator}" if finding.operator else ""
-        yield line((release, "dim"), finding.rule, (subject, "bold"), f": {finding.message}", indent=4, hang=2)
+    for fix, same_fix in groupby(causes[:_CAUSES_SHOWN], key=lambda finding: finding.fix):
+        for finding in same_fix:
+            subject = f" {finding.operator}" if finding.operator else ""
+            yield line((release, "dim"), finding.rule, (subject, "bold"), f": {finding.message}", indent=4, hang=2)
+        yield detail("fix", fix, indent=4)
     if len(causes) > _CAUSES_SHOWN:
         yield line(
             f"and {len(causes) - _CAUSES_SHOWN:,} more, which --runtime {result.runtime} shows", indent=4, hang=2
         )
-    yield detail("fix", causes[0].fix, indent=4)
 
 
 def _version(result: CheckResult) -> str:

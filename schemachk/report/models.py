@@ -45,12 +45,13 @@ def model_lines(file: str, requirements: Requirements) -> Iterator[Line]:
     yield line((file, "bold"), f": {', '.join(facts)}", hang=4)
     classes = [short_class_name(name) for name in requirements.classes]
     lists = {"custom classes": classes, "delegates": requirements.delegates}
-    for label, names in (lists | {"dtypes": requirements.dtypes, "devices": requirements.devices}).items():
-        if names:
-            yield detail(label, ", ".join(names))
+    for label, values in (lists | {"dtypes": requirements.dtypes, "devices": requirements.devices}).items():
+        if values:
+            yield detail(label, ", ".join(values))
     yield from _particular_lines(requirements.particulars())
     yield from _input_lines(requirements.inputs)
-    yield line((f"{count(len({use.name for use in requirements.operators}), 'operator')}:", "dim"), indent=2)
+    names = {use.name for use in requirements.operators}
+    yield line((f"{count(len(names), 'operator')}:" if names else "no operators", "dim"), indent=2)
     width = max((len(use.name) for use in requirements.operators), default=0)
     for name, num_args in requirements.operators:
         yield line(name if num_args is None else f"{name:{width}}  {count(num_args, 'argument')}", indent=4)

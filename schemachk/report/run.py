@@ -9,19 +9,20 @@ from typing import NamedTuple
 from schemachk.domain.operators import Gap
 from schemachk.errors import Error
 from schemachk.location import Location
-from schemachk.report.details import Detail, consequences, is_only_a_note
+from schemachk.report.details import Detail, consequences, is_internal, is_only_a_note, urgency
 from schemachk.report.lines import visible
 from schemachk.report.schema_changes import changed_schemas
 from schemachk.results.conform import KernelFinding
 from schemachk.results.diff import ChangeFinding
-from schemachk.results.finding import Allowed, Finding, Severity
+from schemachk.results.finding import SEVERITIES, Allowed, Finding, Severity
 from schemachk.rule import Rule
 
 
 class Subject(NamedTuple):
     """One thing that was checked, such as a model on a runtime. Findings with no location point at `file`.
 
-    `accepted` is a sentence about the failures that the configuration accepted, if there are any.
+    `accepted` is a sentence about the failures that the configuration accepted, if there are any. `runtime` is set
+    for a model on a runtime.
     """
 
     title: str
@@ -29,6 +30,7 @@ class Subject(NamedTuple):
     is_unknown: bool = False
     file: str | None = None
     accepted: str = ""
+    runtime: str = ""
 
     def location_of(self, finding: Finding) -> Location | None:
         return finding.location or (Location(self.file) if self.file else None)
@@ -61,7 +63,7 @@ class Run(NamedTuple):
     find_rule: Callable[[str], Rule]
 
     def findings(self) -> Iterator[tuple[Subject, Finding]]:
-        return ((subject, finding) for subject in self.subjects for finding in subject.findings)
+        return ((subject, finding) for subject in self.subjects for finding in _in_reading_order(subject.findings))
 
     def acceptances(self) -> Iterator[tuple[str, Location | None]]:
         """A sentence for each subject on which the configuration accepted something, with the subject's file."""
@@ -70,11 +72,26 @@ class Run(NamedTuple):
                 yield f"{subject.title}: {subject.accepted}", Location(subject.file) if subject.file else None
 
 
-def details(finding: Finding) -> Iterator[Detail]:
+def _in_reading_order(findings: Sequence[Finding]) -> Sequence[Finding]:
+    """Changes are in the order of the text report, and come before the calls and kernels that they leave behind."""
+    changes = [finding for finding in findings if isinstance(finding, ChangeFinding)]
+    if not changes:
+        return findings
+    changes.sort(key=lambda change: (is_internal(change.operator), urgency(change)))
+    others = [finding for finding in findings if not isinstance(finding, ChangeFinding)]
+    return sorted([*changes, *others], key=lambda finding: SEVERITIES.index(finding.severity))
+
+
+def schema_details(finding: ChangeFinding) -> list[Detail]:
+    return [Detail(label, code="".join(text for text, _ in words)) for label, words in changed_schemas(finding)]
+
+
+def details(finding: Finding, with_schemas: bool = True) -> Iterator[Detail]:
     if finding.original_severity not in (None, finding.severity):
         yield Detail("severity", text=f"changed from {finding.original_severity} by the configuration")
     if isinstance(finding, ChangeFinding):
-        yield from (Detail(label, code="".join(text for text, _ in words)) for label, words in changed_schemas(finding))
+        if with_schemas:
+            yield from schema_details(finding)
         yield from consequences(finding)
         if finding.callers:
             yield Detail("callers", text=", ".join(map(str, finding.callers)))

@@ -15,7 +15,7 @@ from schemachk.report.lines import Line, Span
 
 _USUAL_WIDTH = 80
 _SENSIBLE_WIDTHS = range(10, 10_000)
-_CODE_SPAN = re.compile(r"`[^`]*`")
+_UNBREAKABLE = re.compile(r"`[^`]*`|<\d+ unchanged>")
 _MAX_UNBROKEN = 32
 
 
@@ -45,7 +45,7 @@ def _wrap(line: Line, width: int) -> Iterator[Span]:
     rows = [whole]
     if line.hang is not None and line.indent + len(whole) > width:
         wrapper = TextWrapper(width, " " * line.indent, margin, break_long_words=False, break_on_hyphens=False)
-        whole = _CODE_SPAN.sub(_unbreakable, whole)
+        whole = _UNBREAKABLE.sub(lambda code: _unbroken(code[0], width - len(margin)), whole)
         rows = [row.strip(" ") for row in wrapper.wrap(whole)]
     end = 0
     for number, row in enumerate(rows):
@@ -56,9 +56,10 @@ def _wrap(line: Line, width: int) -> Iterator[Span]:
         yield "\n", ""
 
 
-def _unbreakable(code: re.Match[str]) -> str:
-    """A short piece of code stays on one line. The result is only measured, and never printed."""
-    return code[0].replace(" ", "_") if len(code[0]) <= _MAX_UNBROKEN else code[0]
+def _unbroken(code: str, room: int) -> str:
+    """Keeps short code on one line, and also a command to copy. The result is only measured, and never printed."""
+    is_command = code.startswith("`schemachk ") and len(code) < room
+    return code.replace(" ", "_") if is_command or len(code) <= _MAX_UNBROKEN else code
 
 
 def _slice(spans: Iterable[Span], start: int, end: int) -> Iterator[Span]:
