@@ -1,6 +1,6 @@
 """Small pieces of English that many messages need."""
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Collection, Container, Iterable, Sequence
 from itertools import groupby
 
 
@@ -31,6 +31,15 @@ def ranges(ordered: Iterable[str], chosen: Container[str]) -> str:
     """The `chosen` releases, with neighbours in `ordered` joined into ranges: `2.1 to 2.4 and 2.9`."""
     runs = (list(run) for is_chosen, run in groupby(ordered, chosen.__contains__) if is_chosen)
     return listing(run[0] if len(run) == 1 else f"{run[0]} to {run[-1]}" for run in runs)
+
+
+def release_span(ordered: Sequence[str], chosen: Collection[str]) -> str:
+    """Like `ranges`, but a run at either end is open: `2.4 or newer`."""
+    if set(chosen) == set(ordered[-len(chosen) :]):
+        return f"{ordered[-len(chosen)]} or newer"
+    if set(chosen) == set(ordered[: len(chosen)]):
+        return f"{ordered[len(chosen) - 1]} or older"
+    return ranges(ordered, chosen)
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -8,7 +8,7 @@ from schemachk.api.operator_names import qualified_name
 from schemachk.errors import InputError
 from schemachk.runtimes import releases
 from schemachk.runtimes.history import Period, overload_periods, periods
-from schemachk.schema.model import base_name_of
+from schemachk.schema.model import base_name_of, namespace_of
 from schemachk.text import quoted
 
 _PACKAGES = ("torch", "executorch")
@@ -19,6 +19,8 @@ class History(NamedTuple):
 
     torch: list[Period]
     executorch: list[Period]
+    # The other overloads of the same name that ExecuTorch has kernels for.
+    other_kernels: tuple[str, ...] = ()
 
     def operators(self) -> set[str]:
         return {period.operator for period in self.torch + self.executorch}
@@ -27,6 +29,7 @@ class History(NamedTuple):
         return History(
             [period for period in self.torch if period.operator == operator],
             [period for period in self.executorch if period.operator == operator],
+            tuple(sorted({period.operator for period in self.executorch} - {operator})),
         )
 
 
@@ -38,6 +41,11 @@ def history(operator: str) -> History:
     found = all_overloads if name == base else all_overloads.only(name.removesuffix(".default"))
     if found.operators():
         return found
+    namespace = namespace_of(name)
+    if not _is_namespace(namespace) and not _similar_names(namespace, {"aten"}):
+        raise InputError(
+            f"no bundled release has `{namespace}::` operators; `history` knows only those of torch and ExecuTorch"
+        )
     overloads = all_overloads.operators()
     similar = _similar_names(name, overloads) if overloads else _similar_base_names(base)
     hint = f"; did you mean {quoted(similar, 'or')}?" if similar else ""
@@ -62,7 +70,12 @@ def _similar_base_names(base: str) -> list[str]:
         for period in periods(package):
             known = base_name_of(period.operator)
             by_short_name.setdefault(known.rpartition("::")[2], set()).add(known)
-    short_names = _similar_names(base.rpartition("::")[2], set(by_short_name))
+    wanted = base.rpartition("::")[2]
+    # A module is named like its function: `RMSNorm` and `rms_norm`.
+    same_letters = [
+        name for name in by_short_name if name.strip("_") == name and name.replace("_", "") == wanted.lower()
+    ]
+    short_names = same_letters or _similar_names(wanted, set(by_short_name))
     return [known for short_name in short_names for known in sorted(by_short_name[short_name])][:3]
 
 

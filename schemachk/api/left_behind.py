@@ -13,8 +13,9 @@ from schemachk.results.diff import ChangeFinding
 from schemachk.results.lint import LintFinding
 from schemachk.rules.changes.compare import DiffScope
 from schemachk.rules.changes.operators import operator_removed, overload_renamed
+from schemachk.rules.lint.call_sites import call_operator_missing
 from schemachk.rules.lint.python_kernels import python_kernel_default_differs
-from schemachk.rules.lint.registrations import kernel_without_operator
+from schemachk.rules.lint.registrations import FAKE_WITHOUT_OPERATOR, kernel_without_operator
 from schemachk.schema.model import base_name_of
 from schemachk.sources.scan_result import ScanResult
 
@@ -45,9 +46,18 @@ def new_lint(
     def is_broken_by_change(finding: LintFinding) -> bool:
         if python_kernel_default_differs.made(finding):
             return finding.operator in changed
-        return kernel_without_operator.made(finding) and finding.operator in orphaned_fakes
+        is_fake = kernel_without_operator.made(finding) and finding.detail == FAKE_WITHOUT_OPERATOR
+        return is_fake and finding.operator in orphaned_fakes
 
-    return [replace(each, severity="error") if is_broken_by_change(each) else each for each in findings]
+    findings = [replace(each, severity="error") if is_broken_by_change(each) else each for each in findings]
+    new_names = {each.operator: each.new_name for each in changes if each.new_name}
+    return [_with_new_name(each, new_names.get(each.operator)) for each in findings]
+
+
+def _with_new_name(finding: LintFinding, new_name: str | None) -> LintFinding:
+    if new_name and (call_operator_missing.made(finding) or kernel_without_operator.made(finding)):
+        return replace(finding, fix=f"use `{new_name}`, which seems to be its new name")
+    return finding
 
 
 def left_behind(old: ScanResult | None, new: ScanResult, changes: Sequence[ChangeFinding]) -> list[LintFinding]:

@@ -9,6 +9,7 @@ _MODULES = {
     "functional": "",
     "F": "",
     "Tensor": "",
+    "x": "",  # the usual name of a tensor, as in `x.view`
     "linalg": "linalg_",
     "fft": "fft_",
     "special": "special_",
@@ -32,7 +33,7 @@ RENAMED = {
 
 def qualified_name(spelling: str, is_namespace: Callable[[str], bool]) -> str:
     """`aten::add.out` for `torch.ops.aten.add.out` or `add.out`, and `aten::fft_rfft` for `torch.fft.rfft`."""
-    name = spelling.strip().removesuffix("()")
+    name = spelling.partition("(")[0].strip()
     if "::" in name:
         return name.removeprefix("torch.ops.")
     if name.startswith("torch.ops."):

@@ -90,7 +90,7 @@ def change_outcome(
     changes = [finding for finding in findings if isinstance(finding, ChangeFinding)]
     mistakes = [finding for finding in findings if not isinstance(finding, ChangeFinding)]
     gaps = comparison.new.operators.gaps
-    checked = f"{count(comparison.checked, 'operator')} checked{compared}, {_describe_scope(comparison)}"
+    checked = f"{count(comparison.checked, 'operator')} checked{compared} {_describe_scope(comparison)}"
     totals = tally(findings, len(gaps))
 
     def lines() -> Iterator[Line]:
@@ -98,7 +98,9 @@ def change_outcome(
         from schemachk.report.lint import lint_lines
 
         reported_calls = {(finding.operator, finding.location) for finding in mistakes}
-        yield from change_lines(changes, arguments.verbose, comparison.scope.is_between_releases, reported_calls)
+        # What the user's own code calls matters to them, even if it is internal to torch.
+        public_first = comparison.scope.is_between_releases and not is_partial
+        yield from change_lines(changes, arguments.verbose, public_first, reported_calls)
         yield from lint_lines(mistakes, arguments.verbose, read_lines(mistakes) if read_lines else {})
         yield from gap_lines(shown_gaps)
         yield from notes
@@ -133,8 +135,8 @@ def source_lines(findings: Sequence[Finding], read: Callable[[str], str]) -> dic
 
 def _describe_scope(comparison: Comparison) -> str:
     scope = comparison.scope
-    description = f"{listing(scope.directions)} for {listing(scope.consumers)}"
-    return f"{description} (and executorch, for its YAML)" if scope.executorch else description
+    description = f"for {listing(scope.directions)} compatibility with {listing(scope.consumers)}"
+    return f"{description} (and executorch, for its operators)" if scope.executorch else description
 
 
 def _notice_stale_entries(policy: Policy, comparison: Comparison) -> None:

@@ -62,12 +62,15 @@ class Target(NamedTuple):
     """The release that `lint` checks against, and the features of schemas and of `custom_op` that it refuses.
 
     `version` is the minor release. `required_by` is the file whose requirements admit it, if the user did not name it.
+    `refused_since` has each refused feature that no later release accepts, with the first release that refuses it.
+    That is empty if all do.
     """
 
     name: str
     refused: frozenset[str]
     version: str = ""
     required_by: str | None = None
+    refused_since: frozenset[tuple[str, str]] = frozenset()
 
 
 def are_compatible(one: frozenset[Condition], other: frozenset[Condition]) -> bool:

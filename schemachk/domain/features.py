@@ -39,7 +39,7 @@ ISNAN_OF_FLOAT = Feature(
 
 LITE_DEBUG_STRING_TABLE = Feature(
     "lite-debug-string-table",
-    "has a lite loader that fails on the model's debug records, which are in the form of torch 1.12 and newer",
+    "cannot read the model's debug records, which only torch 1.12 and newer can",
     "rewrite it with `schemachk backport`, or delete every `.debug_pkl` member of the zip",
 )
 LITE_ENUM = Feature("lite-enum", "has a lite loader that cannot read an Enum", f"use plain values, {_FULL}")

@@ -147,4 +147,9 @@ def check_model(
     model = ModelOnRuntime(requirements, runtime, built_with)
     if model.is_for_other_package:
         return merged(models_of_other_packages.check(model))
-    return merged(chain(models.check(model), format_of(requirements).check(model)))
+    findings = merged(chain(models.check(model), format_of(requirements).check(model)))
+    if not any(finding.fails_at for finding in findings):
+        return findings
+    from schemachk.formats.release_advice import with_release_advice
+
+    return tuple(with_release_advice(finding, requirements, runtime) for finding in findings)

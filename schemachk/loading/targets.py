@@ -49,4 +49,10 @@ def _bundled_version(source: Source) -> str:
 def _target(version: str) -> Target:
     tables = syntax.refusals() | syntax.refusals(syntax.CUSTOM_OP_TABLE)
     refused = frozenset(feature for feature, refusing in tables.items() if version in refusing)
-    return Target(f"torch {version}", refused, version)
+    minors = releases.minors("torch")
+    since = frozenset(
+        (feature, "" if refusing == minors else refusing[0])
+        for feature, refusing in syntax.refusals().items()
+        if feature in refused and refusing == minors[-len(refusing) :]
+    )
+    return Target(f"torch {version}", refused, version, refused_since=since)

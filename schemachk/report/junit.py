@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from schemachk.location import Location
 from schemachk.report.lines import visible
-from schemachk.report.run import Run, Subject, portable_path, repro_lines
+from schemachk.report.run import Run, Subject, in_reading_order, portable_path, repro_lines
 from schemachk.results.finding import reaches
 
 _TOTALS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
@@ -29,7 +29,7 @@ def report(run: Run) -> str:
 
 
 def _add_subject(suite: Element, subject: Subject, run: Run) -> None:
-    for finding in subject.findings:
+    for finding in in_reading_order(subject.findings):
         name = " ".join(filter(None, (finding.rule, finding.operator)))
         case = _case(suite, subject.title or run.command, name, subject.location_of(finding))
         rows = [_xml_text(row) for row in (*subject.describe(finding), *repro_lines(finding))]

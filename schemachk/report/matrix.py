@@ -17,6 +17,7 @@ from schemachk.results.check import CheckResult, ModelFinding
 from schemachk.text import ranges
 
 _CAUSES_SHOWN = 3
+_BEST_FIRST = ("compatible", "unknown", "incompatible")
 # The words for each status, from the best to the worst.
 _PHRASES = {
     "compatible": "runs on",
@@ -88,18 +89,25 @@ def _results_to_explain(span: list[CheckResult], has_older: bool, has_newer: boo
         return [oldest, newest]
     if has_older:
         return [oldest]
-    return [newest] if has_newer else [closest_to_running(span)]
+    return [newest] if has_newer else [_closest_to_running(span)]
 
 
-def closest_to_running(failures: Sequence[CheckResult]) -> CheckResult:
+def best_result(results: Sequence[CheckResult]) -> CheckResult:
+    """The newest release on which one model has its best verdict. One on which nothing was accepted is better."""
+    best = min(reversed(results), key=lambda result: (_BEST_FIRST.index(result.verdict), bool(result.accepted)))
+    return _closest_to_running(results) if best.verdict == "incompatible" else best
+
+
+def _closest_to_running(failures: Sequence[CheckResult]) -> CheckResult:
     """The release on which a model has the least that is wrong. Of equal ones, it is the newest."""
     return min(reversed(failures), key=_distance_from_running)
 
 
-def _distance_from_running(result: CheckResult) -> tuple[bool, int]:
+def _distance_from_running(result: CheckResult) -> tuple[bool, bool, int]:
     """A format that does not load is worse than a missing operator. What another build cures does not count."""
     causes = [finding for finding in result.findings if not finding.depends_on_build and finding.severity != "info"]
-    return any(finding.operator is None for finding in causes), len(causes)
+    is_unreadable = any(finding.is_about_format for finding in causes)
+    return is_unreadable, any(finding.operator is None for finding in causes), len(causes)
 
 
 def _causes(result: CheckResult) -> list[ModelFinding]:

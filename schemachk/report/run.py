@@ -63,7 +63,7 @@ class Run(NamedTuple):
     find_rule: Callable[[str], Rule]
 
     def findings(self) -> Iterator[tuple[Subject, Finding]]:
-        return ((subject, finding) for subject in self.subjects for finding in _in_reading_order(subject.findings))
+        return ((subject, finding) for subject in self.subjects for finding in in_reading_order(subject.findings))
 
     def acceptances(self) -> Iterator[tuple[str, Location | None]]:
         """A sentence for each subject on which the configuration accepted something, with the subject's file."""
@@ -72,7 +72,7 @@ class Run(NamedTuple):
                 yield f"{subject.title}: {subject.accepted}", Location(subject.file) if subject.file else None
 
 
-def _in_reading_order(findings: Sequence[Finding]) -> Sequence[Finding]:
+def in_reading_order(findings: Sequence[Finding]) -> Sequence[Finding]:
     """Changes are in the order of the text report, and come before the calls and kernels that they leave behind."""
     changes = [finding for finding in findings if isinstance(finding, ChangeFinding)]
     if not changes:

@@ -22,6 +22,8 @@ class ModelFinding(Finding):
     fails_at: Stage | None = None
     # A more exact word than `unknown`. Text reports show it if every undecided finding of a result has it.
     unknown_as: str | None = field(default=None, repr=False, metadata=NOT_IN_JSON)
+    # True if the runtime does not load this format, or this version of it.
+    is_about_format: bool = field(default=False, repr=False, metadata=NOT_IN_JSON)
     # True for a failure that another build of the same release would not have.
     depends_on_build: bool = field(default=False, repr=False, metadata=NOT_IN_JSON)
 

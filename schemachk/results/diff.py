@@ -62,6 +62,8 @@ class ChangeFinding(Finding):
     old_schema: str | None
     new_schema: str | None
     callers: tuple[Location, ...] = ()
+    # Set if the operator seems to have been renamed.
+    new_name: str | None = field(default=None, repr=False, compare=False, metadata=NOT_IN_JSON)
     chosen_faults: Mapping[Audience, CallFault] = field(
         default_factory=dict, repr=False, compare=False, metadata=NOT_IN_JSON
     )

@@ -74,7 +74,7 @@ def test_proxy_calls_agree_with_running_the_model(package, installed, write, che
     verdicts = [check(package, installed, "--with", write("ops.txt", schema))[0] for schema in schemas]
     assert verdicts == ["compatible" if ran else "incompatible" for ran in really]
     assert really[0] and not all(really)
-    assert "demo is not loaded" in check(package, installed)[1]["missing-operator"]["message"]
+    assert "has no `demo::` operators" in check(package, installed)[1]["missing-operator"]["message"]
 
 
 def test_torch_2_6_fills_in_no_defaults(package, tmp_path, write, check):

@@ -95,7 +95,7 @@ def test_a_call_names_its_overload_if_python_could_pick_another(diff):
 def test_nothing_is_silent_if_another_change_makes_the_call_raise(diff, new):
     text = diff("f(Tensor a, *, int n=1) -> Tensor", new, "--for", "python")
     assert "silently breaks" not in text and "can silently" not in text
-    assert all(row.endswith("once the other changes are dealt with") for row in text.splitlines() if "silently" in row)
+    assert all(row.endswith("updated for the other changes") for row in text.splitlines() if "silently" in row)
 
 
 @pytest.mark.parametrize(
@@ -158,6 +158,83 @@ def test_lint_groups_equal_findings_and_points_into_a_bad_schema(cli, write):
     assert text.count("has_side_effect") == 1 and all(f"ops.cpp:{n + 2}: demo::f{n}" in text for n in range(4))
     assert "  demo::g(int a int b) -> ()\n                ^^^" in text
     assert cli("lint", source, "--verbose").out.count("has_side_effect") == 4
+
+
+def test_a_placeholder_and_a_command_are_not_split_between_lines(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "50")
+    command = "`schemachk history aten::pad_sequence.out`"
+    assert draw([line(f"for more, see {command}")], io.StringIO()) == f"for more, see\n{command}\n"
+    assert draw([line(f"{'x' * 44} <12 unchanged>")], io.StringIO()).endswith("\n<12 unchanged>\n")
+
+
+def test_markdown_prints_an_operator_once(diff):
+    text = diff("f(int a, int n=1) -> ()", "f(int b, int n=2) -> ()", "--format", "markdown")
+    assert len(rows_with("- old:", text)) == text.count("demo::f`: 2 changes") == 1
+    assert len(rows_with("- fix:", text)) == 2
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_public_operators_come_first_in_every_format(cli, format):
+    text = cli("diff", "torch@2.12", "torch@2.13", "--format", format).out
+    assert text.index("aten::zeros.names") < text.index("aten::_sparse_softmax")
+
+
+def test_operators_that_the_user_calls_are_not_set_apart_as_internal(cli, write):
+    user = write("user.py", "import torch\ntorch.ops.prepacked.linear_clamp_run(x, w)\n")
+    text = cli("diff", "torch@2.12", "torch@2.13", "--used-by", user).out
+    assert "prepacked::linear_clamp_run" in text and "Internal" not in text
+
+
+def test_two_releases_of_executorch_are_compared_for_its_programs(cli):
+    assert "and executorch" in cli("diff", "executorch@1.0", "executorch@1.4").out
+    assert "and executorch" not in cli("diff", "executorch@1.0", "executorch@1.4", "--for", "python").out
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "advice"),
+    [
+        ("f(Tensor? w=None) -> ()", "f(Tensor? w) -> ()", "or pass `w=None`"),
+        ("f(Tensor? w=None) -> ()", "f(Tensor w) -> ()", "or pass a value for `w`"),
+        ("f(SymInt n) -> ()", "f(int n) -> ()", "or make that size static"),
+    ],
+)
+def test_the_advice_for_callers_fits_the_new_type(diff, old, new, advice):
+    assert rows_with("fix", diff(old, new, "--for", "python"))[-1].endswith(advice)
+
+
+def test_what_a_rename_leaves_behind_is_told_the_new_name(cli, write, tmp_path):
+    python = "import torch\n@torch.library.register_fake('demo::crop')\ndef _(x): ...\ntorch.ops.demo.crop(1)\n"
+    kernel = 'TORCH_LIBRARY_IMPL(demo, CPU, m) { m.impl("crop", crop); }\n'
+    for side, name in (("old", "crop"), ("new", "crop_image")):
+        write(f"{side}/ops.cpp", library(f"{name}(Tensor image, int size, bool pad) -> Tensor") + kernel)
+        write(f"{side}/user.py", python)
+    findings = cli("diff", tmp_path / "old", tmp_path / "new", "--format", "json").json["findings"]
+    told = [each for each in findings if each["fix"].startswith("use `demo::crop_image`")]
+    assert sorted((each["rule"], each["location"]["file"][-3:], each["severity"]) for each in told) == [
+        ("call-operator-missing", ".py", "error"),
+        ("kernel-without-operator", ".py", "error"),
+        ("kernel-without-operator", "cpp", "warning"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("argument", "target", "words"),
+    [
+        ("double a", "2.16", "torch 2.4 and newer refuse `double`"),
+        ("int[] a=1", "2.5", "torch refuses the default"),
+        ("SymBool a", "2.1", "torch 2.1 refuses the type"),
+    ],
+)
+def test_a_refusal_says_which_releases_refuse(cli, write, argument, target, words):
+    source = write("ops.txt", f"demo::f({argument}) -> Tensor")
+    assert words in cli("lint", source, "--target", f"torch@{target}").out
+
+
+def test_lint_names_the_operator_of_a_group_once(cli, write, tmp_path):
+    write("ops.cpp", library("f(int a) -> int"))
+    write("user.py", "import torch\n" + "torch.ops.demo.f()\n" * 4)
+    text = cli("lint", tmp_path).out
+    assert text.count("demo::f") == 1 and all(f"user.py:{number}\n" in text for number in range(2, 6))
 
 
 def test_short_code_is_not_split_between_lines(monkeypatch):

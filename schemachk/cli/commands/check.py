@@ -36,7 +36,7 @@ from schemachk.cli.gpu_option import add_gpu_option
 from schemachk.cli.options import add_with_option
 from schemachk.cli.outcome import Outcome, add_finding_options
 from schemachk.report.lines import Line, detail, line
-from schemachk.report.matrix import matrix_lines, ranges_with_causes
+from schemachk.report.matrix import best_result, matrix_lines, ranges_with_causes
 from schemachk.report.models import describe_accepted, result_document, result_lines, skipped_lines, totals
 from schemachk.results.check import CheckResult
 from schemachk.text import count, listing
@@ -45,7 +45,6 @@ if TYPE_CHECKING:
     from schemachk.config.policy import Policy
     from schemachk.report.run import Subject
 
-_BEST_FIRST = ("compatible", "unknown", "incompatible")
 _PLURALS = {"shared library": "shared libraries"}
 
 
@@ -143,6 +142,7 @@ def _subjects(results: list[CheckResult]) -> list[Subject]:
             result.verdict == "unknown",
             result.model,
             describe_accepted(result),
+            result.runtime,
         )
         for result in results
     ]
@@ -161,8 +161,4 @@ def _ranges(results: list[CheckResult], policy: Policy) -> Iterator[Subject]:
 
 
 def _best_of_each_model(results: list[CheckResult]) -> list[CheckResult]:
-    """For each model, the newest release with its best verdict. One on which nothing was accepted is better."""
-    return [
-        min(reversed(list(group)), key=lambda result: (_BEST_FIRST.index(result.verdict), bool(result.accepted)))
-        for _, group in groupby(results, key=lambda result: result.model)
-    ]
+    return [best_result(list(group)) for _, group in groupby(results, key=lambda result: result.model)]

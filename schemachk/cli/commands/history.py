@@ -16,7 +16,7 @@ from schemachk.cli.outcome import Outcome, add_format_option
 from schemachk.report.lines import BLANK, Line, detail, line
 from schemachk.runtimes.history import Period
 from schemachk.runtimes.releases import minors
-from schemachk.text import count, ranges
+from schemachk.text import count, listing, ranges
 
 _STYLES = {"present": "", "added": "green", "changed": "yellow", "removed": "red"}
 
@@ -48,7 +48,9 @@ def _lines(found: History) -> Iterator[Line]:
         if with_kernel:
             yield detail("ExecuTorch kernel", ranges(executorch_releases, with_kernel))
         yield BLANK
-    if not found.executorch:
+    if not found.executorch and found.other_kernels:
+        yield detail("ExecuTorch", f"it has kernels only for other overloads: {listing(found.other_kernels)}", indent=0)
+    elif not found.executorch:
         yield detail("ExecuTorch", "no bundled release has a kernel; exporting may replace the operator", indent=0)
     yield line(f"{count(len(names), 'overload')}, in the wheels of torch {torch_releases[0]} to {torch_releases[-1]}")
 

@@ -9,15 +9,10 @@ from schemachk.domain.runtime import Runtime
 
 READABLE_SCHEMAS = range(1, 9)
 
-_USE_ITS_RELEASE = "use the release of torch that exported it"
-# The words for each layout, and what to do on a runtime that cannot load it.
 _LAYOUTS = {
-    "export-flat": ("the flat export layout of torch 2.1 to 2.7", _USE_ITS_RELEASE),
-    "export-pickled": ("the export layout of torch 2.8", "use torch 2.8 or newer, or export it with this release"),
-    "export-raw": (
-        "the export layout of torch 2.9 and newer",
-        "use torch 2.9 or newer, or export it with this release",
-    ),
+    "export-flat": "the flat export layout of torch 2.1 to 2.7",
+    "export-pickled": "the export layout of torch 2.8",
+    "export-raw": "the export layout of torch 2.9 and newer",
 }
 
 
@@ -74,8 +69,8 @@ class ExportRequirements(Requirements):
 
     def describe_missing_loader(self, runtime: Runtime) -> tuple[str, str]:
         if runtime.export is None:
-            return "exported programs: it has no `torch.export.load`", _USE_ITS_RELEASE
-        return _LAYOUTS[self.layout]
+            return "exported programs: it has no `torch.export.load`", "save it with `torch.jit.save`"
+        return _LAYOUTS[self.layout], "export it with the runtime's own release of torch"
 
     @property
     def versions(self) -> dict[str, int]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from schemachk.domain.requirements import OperatorUse, Requirements
+from schemachk.domain.runtime import Runtime
 from schemachk.formats.constants import Constant, Reach
 from schemachk.formats.saved_values import SavedValues
 
@@ -65,3 +66,8 @@ class LiteRequirements(Requirements):
     has_source: bool
     values: SavedValues
     weight_writes: tuple[tuple[str, str], ...] = ()
+
+    def describe_missing_loader(self, runtime: Runtime) -> tuple[str, str]:
+        if self.format == "lite-flatbuffer":
+            return "a lite model that is a flatbuffer", "save it as a zip, with `_use_flatbuffer=False`"
+        return "lite models", "save it with `torch.export`"

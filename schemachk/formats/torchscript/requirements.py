@@ -66,7 +66,7 @@ class ScriptRequirements(Requirements):
     returned_classes: Mapping[str, Sequence[str]]
 
     def describe_missing_loader(self, runtime: Runtime) -> tuple[str, str]:
-        return "TorchScript: it has no `torch.jit.load`", "use an older torch, or save it with `torch.export`"
+        return "TorchScript: it has no `torch.jit.load`", "save it with `torch.export`"
 
 
 def generic(head: str, parameters: Sequence[str]) -> str:

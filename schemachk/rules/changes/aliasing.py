@@ -16,8 +16,8 @@ from schemachk.schema.model import Return, Schema
 from schemachk.schema.types import Alias, OptionalType, Type, walk
 from schemachk.text import quoted
 
-_CAVEAT = "callers break only if the kernel changed with it"
-_FIX = "use `--accept` if this only corrects the annotation; if not, give the new behaviour its own operator"
+_CAVEAT = "callers break only if the kernel changed too"
+_FIX = "if only the annotation was wrong, use `--accept`. Otherwise put the new behaviour in a new operator"
 _FOR_CALLERS = "check the code that uses the tensor after the call"
 
 
@@ -126,7 +126,7 @@ def result_alias_changed(pair: SchemaPair) -> Iterator[Change]:
         before, after = _aliased_arguments(pair.old, result.old), _aliased_arguments(pair.new, result.new)
         if {pair.new_index.get(index) for index in before} != set(after):
             was, now = (quoted(names.values()) or "no argument" for names in (before, after))
-            message = f"{result.label} is marked as sharing memory with {now}, where it shared it with {was}"
+            message = f"{result.label} is now marked as sharing memory with {now}, instead of {was}"
             yield _silent_change(pair.old, message, "silently shares memory differently", str(result.number))
 
 

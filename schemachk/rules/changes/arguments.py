@@ -15,7 +15,6 @@ from schemachk.rules.changes.schema_pairs import ArgumentPair, SchemaPair, argum
 from schemachk.schema.binding import trailing_outs
 from schemachk.schema.model import Argument
 from schemachk.schema.types import without_aliases
-from schemachk.text import quoted
 
 _NEW_OVERLOAD = "add the new form as another overload"
 _SAMPLE_DEFAULTS = {"int": "0", "SymInt": "0", "Scalar": "0", "float": "0.0", "bool": "False", "str": '""'}
@@ -108,7 +107,7 @@ def arguments_reordered(pair: SchemaPair) -> Iterator[Change]:
     after = [names[now] for was, now in moves.items() if was != now]
     if before:
         are_keywords = all(pair.old.arguments[was].kwarg_only for was, now in moves.items() if was != now)
-        message = f"the order of {quoted(before)} changed to {quoted(after)}"
+        message = f"the order of the arguments changed from `{', '.join(before)}` to `{', '.join(after)}`"
         yield Change(
             message if len(before) <= 4 else f"the arguments from `{before[0]}` to `{before[-1]}` changed places",
             "restore the order",
@@ -210,11 +209,12 @@ def argument_type_changed(pair: ArgumentPair) -> Iterator[Change]:
                 shortest_call(pair.schemas.old), f"can no longer keep `{pair.new.name}` dynamic when traced"
             )
             risks = for_all(fault, [("backward", "python"), ("backward", "export")])
+        takes_same_values = str(old).replace("SymInt", "int") == str(new)
         yield Change(
             f"type of `{pair.new.name}` changed from `{old}` to `{new}`",
             f"keep `{old}` and {_NEW_OVERLOAD}",
             pair.changing_only(type=pair.new.type),
-            for_callers=f"pass a value of type `{new}`",
+            for_callers="make that size static" if takes_same_values else f"pass a value of type `{new}`",
             risks=risks,
         )
 
@@ -235,7 +235,7 @@ def default_changed(pair: ArgumentPair) -> Iterator[Change]:
             f"default of `{pair.new.name}` changed from {old} to {new}",
             "keep the default, and offer the new value through another overload",
             pair.changing_only(default=new),
-            for_callers=f"pass `{pair.new.name}={old}`",
+            for_callers=_pass_old_default(pair),
         )
 
 
@@ -251,8 +251,14 @@ def default_removed(pair: ArgumentPair) -> Iterator[Change]:
     """
     if pair.old.default is not None and pair.new.default is None:
         message = f"argument `{pair.new.name}` lost its default of {pair.old.default}"
-        for_callers = f"pass `{pair.new.name}={pair.old.default}`"
-        yield Change(message, "keep the default", pair.changing_only(default=None), for_callers=for_callers)
+        yield Change(message, "keep the default", pair.changing_only(default=None), for_callers=_pass_old_default(pair))
+
+
+def _pass_old_default(pair: ArgumentPair) -> str:
+    """If the type changed too, it may not take the old default."""
+    if without_aliases(pair.old.type) != without_aliases(pair.new.type):
+        return f"pass a value for `{pair.new.name}`"
+    return f"pass `{pair.new.name}={pair.old.default}`"
 
 
 @argument_rules.rule("default-added", "error")

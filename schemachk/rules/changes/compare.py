@@ -155,6 +155,7 @@ def _finding(rule: Rule, change: Change, pair: OperatorPair, scope: DiffScope) -
         fix=full_fix(change, faults_in_scope, scope.is_between_releases),
         location=newest and newest.location,
         detail=change.detail,
+        new_name=change.new_name,
         breaks=_breaks(frozenset(change.faults)),
         silently=_breaks(frozenset(audience for audience, fault in change.faults.items() if fault.is_silent)),
         may_break=_breaks(frozenset(risks)),

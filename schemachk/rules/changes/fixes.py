@@ -32,5 +32,5 @@ def full_fix(change: Change, broken: Iterable[Audience], is_between_releases: bo
     if change.for_callers == NO_EDIT and steps:
         for_callers = listing(steps)
     if directions == {"forward"}:
-        for_callers = "save and build with the old version whatever must run on it"
+        for_callers = "use the old version to save or build anything that must run on it"
     return for_callers if is_between_releases else f"{change.fix}; or {for_callers}"

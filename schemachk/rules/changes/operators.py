@@ -35,10 +35,11 @@ def operator_removed(operator: OperatorChange) -> Iterator[Change]:
             message = "this overload was removed"
             fix, for_callers = "keep it", "call an overload that remains"
         else:
-            message = "was removed, with all its overloads"
+            message = "this operator was removed"
             fix, for_callers = "keep it", "replace its calls"
         faults = for_all(CallFault(shortest_call(operator.old.schema), "finds no operator"), BACKWARD)
-        yield Change(message, fix, faults=faults, for_callers=for_callers)
+        renamed = operator.successor or operator.lookalike
+        yield Change(message, fix, faults=faults, for_callers=for_callers, new_name=renamed.name if renamed else None)
 
 
 @operator_rules.rule("overload-renamed", "error")
@@ -61,6 +62,7 @@ def overload_renamed(operator: OperatorChange) -> Iterator[Change]:
             "keep the old overload name",
             faults=for_all(CallFault(witness, "finds no overload of that name"), audiences),
             for_callers="use the new name in calls",
+            new_name=operator.new.name,
         )
 
 

@@ -12,7 +12,7 @@ from schemachk.schema.calls import CallCheck
 from schemachk.schema.conversions import Fit
 from schemachk.schema.literals import PassedValue, can_unpack, check_source_call
 from schemachk.schema.model import Schema, namespace_of
-from schemachk.text import count, listing, quoted, some
+from schemachk.text import count, listing, quoted, some, suggestion
 
 
 @call_rules.rule("call-operator-missing", "error")
@@ -100,7 +100,8 @@ def call_results_mismatch(subject: CheckedCall) -> Iterator[LintProblem]:
 def _missing_fix(subject: CheckedCall) -> str:
     if subject.overloads:
         others = dict.fromkeys(known.schema.overload or "default" for known in subject.overloads)
-        return f"use an overload that it has: {some(list(others), limit=8)}"
+        hint = suggestion(subject.site.overload or "", others)
+        return f"use an overload that it has: {some(list(others), limit=8)}{hint}"
     similar = subject.catalogue.similar_names(subject.site.operator)
     hint = f"; did you mean `{similar[0]}`?" if similar else ""
     return f"use another operator, or guard this use with `hasattr`{hint}"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from schemachk.domain.declarations import Target
 from schemachk.errors import SchemaError
 from schemachk.rules.lint.features import TYPE_VARIABLE, features_of
 from schemachk.rules.lint.rule_sets import LintProblem, TargetedDefinition, syntax_rules, target_rules
@@ -35,11 +36,20 @@ def schema_refused(definition: TargetedDefinition) -> Iterator[LintProblem]:
     for use in dict.fromkeys(features_of(definition.schema, definition.declaration.text)):
         detail = f"{use.feature}: {use.name}" if use.name else use.feature
         if use.feature in target.refused:
-            fix = use.advice or "avoid it, or choose another --target"
-            yield LintProblem(f"{target.name} refuses {use.description}", fix, detail)
+            is_accepted_later = use.feature not in dict(target.refused_since)
+            fix = use.advice or ("avoid it, or choose another --target" if is_accepted_later else "use another type")
+            yield LintProblem(f"{_who_refuses(target, use.feature)} {use.description}", fix, detail)
         elif use.feature == TYPE_VARIABLE:
             fix = use.advice or "name the type"
             yield LintProblem(f"later releases refuse {use.description}", fix, detail, severity="warning")
+
+
+def _who_refuses(target: Target, feature: str) -> str:
+    """Names the target alone only if a later release accepts the feature."""
+    since = dict(target.refused_since).get(feature)
+    if since is None:
+        return f"{target.name} refuses"
+    return f"torch {since} and newer refuse" if since else "torch refuses"
 
 
 @target_rules.rule("namespace-mismatch", "error")

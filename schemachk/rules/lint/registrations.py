@@ -11,6 +11,9 @@ from schemachk.results.finding import Severity
 from schemachk.rules.lint.rule_sets import Definition, LintProblem, Registrations, registration_rules
 from schemachk.schema.types import holds_tensors
 
+# The `detail` of a `kernel-without-operator` finding that is about a fake.
+FAKE_WITHOUT_OPERATOR = "fake"
+
 _CODE_LANGUAGES = ("C++", "Python")
 # Each definition of a name is compared with at most this many earlier ones.
 _MAX_EARLIER = 50
@@ -63,15 +66,24 @@ def schema_conflict(operator: Registrations) -> Iterator[LintProblem]:
 def kernel_without_operator(operator: Registrations) -> Iterator[LintProblem]:
     """A kernel is registered for a name that nothing defines.
 
-    torch accepts the kernel, but nothing can call it. Usually the name is misspelt, or the operator was removed.
+    Usually the name is misspelt, or the operator was removed. torch accepts such a kernel, but nothing can call it.
+    `register_fake` raises on import. It is a warning because a library that was not read may define the name, and an
+    error for a fake whose operator the change under review removes.
 
     Example:
         m.def("crop(Tensor x) -> Tensor");
         m.impl("corp", &crop);
     """
-    if not operator.definitions and not operator.may_be_defined_elsewhere:
-        fix = "correct the name, define it, or drop the registration"
-        yield LintProblem("a kernel or fake is registered, but no definition was found", fix, at=operator.kernels[0])
+    if operator.definitions or operator.may_be_defined_elsewhere:
+        return
+    fix = "correct the name, define it, or drop the registration"
+    own = [kernel for kernel in operator.kernels if kernel.name == operator.name]
+    fakes = [kernel for kernel in own if kernel.key == "Meta" and kernel.location.file.endswith(".py")]
+    if kernels := [kernel for kernel in own if kernel not in fakes]:
+        yield LintProblem("a kernel is registered, but no definition was found", fix, at=kernels[0])
+    if fakes:
+        message = "a fake is registered, but no definition was found; without one, `register_fake` raises on import"
+        yield LintProblem(message, fix, FAKE_WITHOUT_OPERATOR, at=fakes[0])
 
 
 @registration_rules.rule("fake-kernel-missing", "info")

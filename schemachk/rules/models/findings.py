@@ -34,6 +34,7 @@ class Problem(NamedTuple):
     is_certain: bool = True
     unknown_as: str | None = None
     detail: str | None = None
+    is_about_format: bool = False
 
 
 class CheckRules(RuleSet[Subject, Problem]):
@@ -55,6 +56,7 @@ class CheckRules(RuleSet[Subject, Problem]):
                 fails_at=problem.fails_at if severity == "error" else None,
                 unknown_as=problem.unknown_as,
                 detail=problem.detail,
+                is_about_format=problem.is_about_format,
             )
 
 

@@ -37,13 +37,13 @@ def missing_loader(model: ModelOnRuntime[Requirements]) -> Iterator[Problem]:
         yield Problem(message, "script the model, and save it with `_save_for_lite_interpreter`", fails_at="load")
     elif loader is not None and loader in loaders and loaders[loader] is None:
         what, fix = model.requirements.describe_missing_loader(model.runtime)
-        yield Problem(f"this runtime cannot load {what}", fix, fails_at="load")
+        yield Problem(f"this runtime cannot load {what}", fix, fails_at="load", is_about_format=True)
 
 
 @models_of_other_packages.also(missing_loader)
 def _loader_is_in_other_package(model: ModelOnRuntime[Requirements]) -> Iterator[Problem]:
     package = model.requirements.package
-    message = f"{model.requirements.format} files run on {package}, and this runtime is {model.runtime.package}"
+    message = f"this file runs on {package}, and this runtime is {model.runtime.package}"
     yield Problem(message, f"check it against a runtime such as {package}@installed", fails_at="load")
 
 
@@ -84,10 +84,8 @@ def version_problems(model: ModelOnRuntime[Requirements], kind: str) -> Iterator
         version = model.requirements.versions[kind]
         build = model.runtime.build
         release = f"{build.package} {minor(build.version)}" if build else "the runtime's own release"
-        fix = f"save the model with {release}"
-        if loaded.highest is not None and version > loaded.highest:
-            fix += ", or use a newer runtime"
-        yield Problem(f"the model has {kind} version {version}, and this runtime loads {loaded}", fix, fails_at="load")
+        message = f"the model has {kind} version {version}, and this runtime loads {loaded}"
+        yield Problem(message, f"save the model with {release}", fails_at="load", is_about_format=True)
 
 
 @needed_types.rule("unsupported-type", "error")

@@ -67,7 +67,7 @@ def _describe_missing(name: str, operators: OperatorSet) -> tuple[str, str]:
     """The message and the fix, which say whether the library, the operator or only this overload is missing."""
     namespace = namespace_of(name)
     if namespace not in operators.namespaces:
-        message = f"{namespace} is not loaded: this runtime has no `{namespace}::` operators"
+        message = f"this runtime has no `{namespace}::` operators"
         return message, library_advice(namespace, _PROVIDERS.get(namespace))
     if others := [other.name for other in operators.overloads(name)]:
         shown = quoted(others) if len(others) <= 3 else f"{len(others)} others"

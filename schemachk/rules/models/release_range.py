@@ -10,7 +10,7 @@ from schemachk.rules.models.findings import CheckRules, Problem
 
 
 class ReleaseRange(NamedTuple):
-    """`where` is such as `runs on torch 2.4 to 2.15, and fails on 1.9 to 2.3`. `cause` explains its second part."""
+    """`where` is such as `runs on torch 2.4 to 2.15, and fails on 1.9 to 2.3; on 2.3`. `cause` is why it fails."""
 
     where: str
     cause: ModelFinding | None
@@ -32,4 +32,4 @@ def release_range(span: ReleaseRange) -> Iterator[Problem]:
     if span.cause is None:
         yield Problem(span.where, "name the runtime that you ship with --runtime")
     else:
-        yield Problem(f"{span.where}: {span.cause.message}", span.cause.fix, span.cause.operator)
+        yield Problem(f"{span.where}: {span.cause.rule}: {span.cause.message}", span.cause.fix, span.cause.operator)

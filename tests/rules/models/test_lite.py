@@ -132,7 +132,7 @@ def test_changed_operator_within_control_flow(version, new):
 def test_absent_namespace_is_told_from_absent_operator():
     with library(OLD, lambda x, by, times=2: x):
         model = as_lite(script(BODY))
-    assert "lite_demo is not loaded" in judged(model).findings[0].message
+    assert "has no `lite_demo::` operators" in judged(model).findings[0].message
     assert judged(model, adding=["lite_demo::other() -> ()"]).findings[0].message == "this operator is missing"
 
 

@@ -10,7 +10,7 @@ from schemachk.domain.release_numbers import minor
 from schemachk.domain.symbols import StringAbi
 from schemachk.formats.extension.linker import MissingFunction
 from schemachk.formats.extension.subjects import LinkedCode, LinkedLibrary, LinkFailure, group_failures, link_failures
-from schemachk.text import listing, quoted, ranges
+from schemachk.text import listing, quoted, ranges, release_span
 
 _REBUILD = "rebuild it against this runtime, or use the release that it was built for"
 _IN_NO_RELEASE = "that no bundled torch has, so it is a library's own or newer"
@@ -100,7 +100,19 @@ def missing_symbol(library: LinkedLibrary) -> Iterator[LinkFailure]:
         signatures = "signature" if operator or len(set(map(scheme.readable, symbols))) == 1 else "signatures"
         reason = f"whose {signatures} changed" if has_changed else "which this runtime lacks"
         use = f"calls `{operator}`" if operator else f"uses {library.listed(symbols)}"
-        yield LinkFailure(f"{library.name} {use}, {reason}", _REBUILD, symbols, operator)
+        yield LinkFailure(
+            f"{library.name} {use}, {reason}", _rebuild_or_use_release(library, symbols), symbols, operator
+        )
+
+
+def _rebuild_or_use_release(library: LinkedLibrary, missing: Sequence[str]) -> str:
+    """Names the releases that have all of the library's imports, unless the runtime is a build of one of them."""
+    history, build = library.code.history, library.code.runtime.build
+    is_in_some_release = all(history.releases_exporting(symbol) for symbol in missing)
+    releases = _releases_with_symbols([library], history) if is_in_some_release else set()
+    if not releases or build is None or minor(build.version) in releases:
+        return _REBUILD
+    return f"use torch {release_span(history.minors, releases)}, or rebuild it against this runtime"
 
 
 @link_failures.rule("string-abi", "error")
