@@ -98,14 +98,17 @@ def test_nothing_is_silent_if_another_change_makes_the_call_raise(diff, new):
     assert all(row.endswith("updated for the other changes") for row in text.splitlines() if "silently" in row)
 
 
-@pytest.mark.parametrize(
-    ("consumer", "steps"),
-    [("python", ""), ("lite", ", then save the models again"), ("cpp", ", then rebuild the compiled callers")],
-)
+@pytest.mark.parametrize(("consumer", "steps"), [("python", ""), ("lite", ", then save the models again")])
 def test_a_fix_has_only_the_steps_of_the_chosen_consumers(diff, consumer, steps):
     assert rows_with("fix", diff("f() -> ()", "f(Tensor t) -> ()", "--for", consumer)) == [
         f"fix: give it a default, such as `Tensor? t=None`; or pass it in every call{steps}"
     ]
+
+
+@pytest.mark.parametrize(("consumer", "step"), [("cpp", "rebuild the compiled"), ("python,executorch", "export the")])
+def test_a_default_is_not_advised_for_consumers_that_never_get_one(diff, consumer, step):
+    (fix,) = rows_with("fix", diff("f() -> ()", "f(Tensor t) -> ()", "--for", consumer))
+    assert fix.startswith(f"fix: add the new form as another overload; or pass it in every call, then {step}")
 
 
 def test_a_silent_effect_is_blamed_only_on_its_own_change(diff):

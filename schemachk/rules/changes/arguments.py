@@ -54,7 +54,15 @@ def argument_added(pair: SchemaPair) -> Iterator[Change]:
             fix, for_callers = _NEW_OVERLOAD, NO_EDIT
         key = argument_kind(argument), bool(displaced)
         isolated = pair.rearranged(arguments)
-        yield Change(message, fix, isolated, detail=argument.name, replay_key=key, for_callers=for_callers)
+        yield Change(
+            message,
+            fix,
+            isolated,
+            detail=argument.name,
+            replay_key=key,
+            for_callers=for_callers,
+            fix_without_defaults=_NEW_OVERLOAD,
+        )
 
 
 def _with_default(argument: Argument) -> str:

@@ -34,6 +34,8 @@ class Change(NamedTuple):
     replay_key: Hashable = None
     # What callers can do if the change stays. `fix` is what the operator's author can do.
     for_callers: str = ""
+    # Replaces `fix` if ExecuTorch or compiled callers break, since they never get a default filled in.
+    fix_without_defaults: str = ""
     # Set if the operator seems to have been renamed.
     new_name: str | None = None
 

@@ -22,10 +22,13 @@ def full_fix(change: Change, broken: Iterable[Audience], is_between_releases: bo
     """`broken` are the chosen consumers that break. Between two releases, only the callers can be changed."""
     if not change.for_callers:
         return change.fix
+    fix = change.fix
     directions = set()
     steps: dict[str, None] = {}
     for direction, consumer in broken:
         directions.add(direction)
+        if consumer in ("executorch", "cpp") and change.fix_without_defaults:
+            fix = change.fix_without_defaults
         if direction == "backward" and consumer in _LAST_STEPS:
             steps[_LAST_STEPS[consumer]] = None
     for_callers = f"{change.for_callers}, then {listing(steps)}" if steps else change.for_callers
@@ -33,4 +36,4 @@ def full_fix(change: Change, broken: Iterable[Audience], is_between_releases: bo
         for_callers = listing(steps)
     if directions == {"forward"}:
         for_callers = "use the old version to save or build anything that must run on it"
-    return for_callers if is_between_releases else f"{change.fix}; or {for_callers}"
+    return for_callers if is_between_releases else f"{fix}; or {for_callers}"
