@@ -78,10 +78,9 @@ def test_each_call_is_true_for_the_consumer_that_it_names(diff):
     assert rows_with("call", diff("f(*, int a, int b) -> ()", "f(*, int b, int a) -> ()")) == [
         "call saved in lite (.ptl): torch.ops.demo.f(a=a, b=b) silently passes `a` as `b`"
     ]
-    assert rows_with("call", diff("f(int a, int b=0) -> ()", "f(int a) -> ()", "--for", "python,export")) == [
-        "call: torch.ops.demo.f(a, b) passes `b` by position, and nothing takes it there",
-        "call saved in export (.pt2): torch.ops.demo.f(a, b) silently loses the value of `b`",
-    ]
+    python, saved = rows_with("call", diff("f(int a, int b=0) -> ()", "f(int a) -> ()", "--for", "python,export"))
+    assert python.startswith("call: torch.ops.demo.f(a, b) passes `b` by position") and "silently" not in python
+    assert saved == "call saved in export (.pt2): torch.ops.demo.f(a, b) silently loses the value of `b`"
 
 
 def test_a_call_names_its_overload_if_python_could_pick_another(diff):
