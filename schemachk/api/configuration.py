@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from schemachk.api.explain import find_rule
 from schemachk.config.policy import Policy
 from schemachk.config.settings import find_settings, read_settings
 from schemachk.errors import InputError
@@ -14,6 +13,8 @@ def load_policy(path: str | None = None) -> Policy:
     settings = find_settings() if path is None else read_settings(path)
     locations = {entry.rule: entry.location for entry in settings.allow if entry.rule is not None}
     for rule in [*settings.levels, *locations]:
+        from schemachk.api.explain import find_rule
+
         try:
             find_rule(rule)
         except InputError as error:

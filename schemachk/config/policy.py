@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
-from typing import TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
 
-from schemachk.config.allow_list import AllowList, EntryGroup
 from schemachk.config.settings import AllowEntry, Settings
 from schemachk.errors import Error
 from schemachk.location import Location
 from schemachk.results.finding import Allowed, Finding, Severity
+
+if TYPE_CHECKING:
+    from schemachk.config.allow_list import AllowList, EntryGroup
 
 AnyFinding = TypeVar("AnyFinding", bound=Finding)
 
@@ -22,11 +25,18 @@ class Policy:
         self.settings = settings
         self.allowed: list[Allowed] = []
         self.notices: list[Error] = []
-        self._allow_list = AllowList(settings.allow)
         self._used: set[EntryGroup] = set()
+
+    @cached_property
+    def _allow_list(self) -> AllowList:
+        from schemachk.config.allow_list import AllowList  # most runs have no entries
+
+        return AllowList(self.settings.allow)
 
     def apply(self, findings: Iterable[AnyFinding]) -> list[AnyFinding]:
         """The findings that count, in their order, each at its configured level."""
+        if not self.settings.levels and not self.settings.allow:
+            return list(findings)
         kept = []
         for finding in findings:
             level = self.settings.levels.get(finding.rule, finding.severity)

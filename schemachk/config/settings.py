@@ -124,7 +124,7 @@ def is_project_file(path: str) -> bool:
 
 def _table(path: str) -> _Table | None:
     text = read_text(path)
-    if is_project_file(path) and "schemachk" not in text:
+    if is_project_file(path) and not _may_have_our_table(text):
         return None
     if sys.version_info >= (3, 11):
         import tomllib
@@ -138,6 +138,12 @@ def _table(path: str) -> _Table | None:
         tools = content.get("tool")
         content = tools.get("schemachk") if isinstance(tools, dict) else None
     return None if content is None else _Table(path, text, content)
+
+
+def _may_have_our_table(project_file: str) -> bool:
+    """Importing the TOML parser is slow, and many projects name schemachk only as a dependency."""
+    # The key is spelled `tool.schemachk`, or it is inside `[tool]` or `tool = {...}`.
+    return "schemachk" in project_file and re.search(r"tool(\W*schemachk|[\"'\s]*[]=])", project_file) is not None
 
 
 class _Table(NamedTuple):

@@ -59,8 +59,10 @@ def opcodes(data: bytes, member: str) -> Iterator[tuple[str, Any]]:
         while (byte := data[position]) in _OPCODES:
             name, layout = _OPCODES[byte]
             position += 1
-            argument: Any = None
-            if layout is not None:
+            if layout is _BYTE and name not in _SIZED:  # most opcodes of a model are these
+                yield name, data[position]
+                position += 1
+            elif layout is not None:
                 (argument,) = layout.unpack_from(data, position)
                 position += layout.size
                 if name in _SIZED:
@@ -68,12 +70,15 @@ def opcodes(data: bytes, member: str) -> Iterator[tuple[str, Any]]:
                     position += argument
                     is_number = name == "LONG1"
                     argument = _integer(content) if is_number else content.decode("utf-8", "surrogatepass")
+                yield name, argument
             elif name == "GLOBAL":
                 end = data.index(b"\n", data.index(b"\n", position) + 1)
-                argument, position = data[position:end].decode().replace("\n", "."), end + 1
+                yield name, data[position:end].decode().replace("\n", ".")
+                position = end + 1
             elif name == "STOP":
                 return
-            yield name, argument
+            else:
+                yield name, None
     except (IndexError, StructError) as error:
         raise ValueError("the pickle is cut short") from error
     raise Damaged(f"`{member}` has the pickle opcode {byte:#x}, which torch does not write")

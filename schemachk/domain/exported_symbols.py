@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import takewhile
 
@@ -66,8 +66,8 @@ class JoinedExports(Exports):
         return self if parts == self._parts else JoinedExports(parts)
 
 
-def starting_with(table: Sequence[str], prefix: str, key: Callable[[str], str] = str) -> Iterator[str]:
-    """The rows whose key starts with `prefix`, in a table that is sorted by that key."""
-    start = bisect_left(table, prefix, key=key)
+def starting_with(table: Sequence[str], prefix: str) -> Iterator[str]:
+    """The rows of a sorted table that start with `prefix`."""
+    start = bisect_left(table, prefix)
     rest = map(table.__getitem__, range(start, len(table)))  # a slice would copy the table for each symbol
-    return takewhile(lambda row: key(row).startswith(prefix), rest)
+    return takewhile(lambda row: row.startswith(prefix), rest)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cache, cached_property
 from os.path import basename
 from typing import NamedTuple
 
@@ -59,12 +59,18 @@ class Operator(NamedTuple):
 
     @property
     def schema(self) -> Schema:
-        from schemachk.schema.parser import parse_schema
-
         try:
-            return parse_schema(self.text)
+            return _parser()(self.text)
         except SchemaError as error:
             raise error.within(self.location) from None
+
+
+@cache
+def _parser() -> Callable[[str], Schema]:
+    """Imported on first use, and only once: an import statement takes longer than finding a schema in the cache."""
+    from schemachk.schema.parser import parse_schema
+
+    return parse_schema
 
 
 def printed_operator(text: str, location: Location | None = None) -> Operator:

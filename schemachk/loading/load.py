@@ -20,8 +20,7 @@ from schemachk.loading.source import (
     UnscannedSource,
 )
 from schemachk.location import Location
-from schemachk.runtimes import releases, snapshot
-from schemachk.sources.schema_list import read_schema_list
+from schemachk.runtimes import releases
 from schemachk.sources.trees import YAML
 
 if TYPE_CHECKING:
@@ -90,7 +89,11 @@ def load_live(
 
 def read_document(text: str, path: str) -> Runtime:
     if is_snapshot(text, path):
-        return snapshot.loads(text, path)
+        from schemachk.runtimes.snapshot import loads
+
+        return loads(text, path)
+    from schemachk.sources.schema_list import read_schema_list
+
     return Runtime.bare(read_schema_list(text, path, releases.bundled_schemas()))
 
 

@@ -6,7 +6,6 @@ They have a list of releases of their own, so a release that was added and not m
 from __future__ import annotations
 
 import os
-from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from functools import cache, lru_cache
 
@@ -70,23 +69,7 @@ def _parsed(operator: str, span: _Span) -> dict[str, str]:
 
 @lru_cache(maxsize=1024)
 def _rows(operator: str) -> dict[_Span, list[str]]:
-    """The file is sorted by operator. Splitting all of it into lines would take longer than the check."""
-    data, name = _content(), operator.encode(errors="replace")
-
-    def operator_at(position: int) -> bytes:
-        start = data.rfind(b"\n", 0, position) + 1
-        return data[start : data.index(b"\n", start)].split(b"\t", 3)[2]
-
-    positions = range(len(data))
-    block = data[bisect_left(positions, name, key=operator_at) : bisect_right(positions, name, key=operator_at)]
     rows = defaultdict(list)
-    for line in block.decode().splitlines():
-        first, last, _, row = line.split("\t")
-        rows[first, last].append(row)
+    for first, last, fact in _tables().search(TRIALS, f"{operator}\t"):
+        rows[first, last].append(fact.partition("\t")[2])
     return rows
-
-
-@cache
-def _content() -> bytes:
-    with open(os.path.join(FOLDER, f"{TRIALS}.tsv"), "rb") as file:
-        return file.read()

@@ -3,17 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from functools import cache, cached_property, lru_cache
-from typing import Any
+from functools import cache
 
 from schemachk.domain.release_numbers import minor as minor
 from schemachk.domain.runtime import Runtime
 from schemachk.errors import InputError
-from schemachk.runtimes.platform_builds import BundledExports, platform_build
-from schemachk.runtimes.release_definitions import ReleaseDefinitions
-from schemachk.runtimes.snapshot import dispatch_keys, from_document
 from schemachk.runtimes.tables import Tables
 from schemachk.text import listing
 
@@ -45,7 +39,9 @@ def load_release(package: str, version: str) -> Runtime:
     number, plus, platform = version.partition("+") if package == "torch" else (version, "", "")
     measured = measured_patch(package, number)
     if measured is not None and number in (measured, minor(measured)):
-        return platform_build(_release(package, measured), measured, platform) if plus else _release(package, measured)
+        from schemachk.runtimes.release_runtime import release_runtime
+
+        return release_runtime(tables(package), package, measured, platform if plus else None)
     advice = f"use {package}@path/to/python, or a file from `schemachk snapshot {package}@path/to/python`"
     if measured is not None:
         cause = f"{measured} is the patch that was measured; write {package}@{minor(measured)}, or {advice}"
@@ -57,51 +53,4 @@ def load_release(package: str, version: str) -> Runtime:
 @cache
 def bundled_schemas() -> set[str]:
     """The text of every schema of every bundled torch. The tests parse them all, so they are known to be valid."""
-    return {schema for _, _, schema in tables("torch").rows("schemas")}
-
-
-@cache
-def _release(package: str, release: str) -> Runtime:
-    """Schemas, kernels and symbols are read only when a check asks for them."""
-    definitions = ReleaseDefinitions(tables(package), release)
-    runtime = from_document({**tables(package).fields(release), "schemas": ()})
-    return replace(
-        runtime,
-        operators=replace(runtime.operators, definitions=definitions, kernels=_Kernels(package, release)),
-        exports=BundledExports(release) if package == "torch" else None,
-    )
-
-
-@lru_cache(maxsize=8192)
-def _kernel_rows(package: str, name: str) -> list[tuple[str, str, frozenset[str]]]:
-    rows = tables(package).search("kernels", f"{name}\t")
-    return [(first, last, dispatch_keys(fact.partition("\t")[2])) for first, last, fact in rows]
-
-
-class _Kernels(Mapping[str, frozenset[str]]):
-    """The dispatch keys of each operator in one release, read on first use."""
-
-    def __init__(self, package: str, release: str) -> None:
-        self._package, self._release = package, release
-        self._bounds = tables(package).bounds(release)
-
-    @cached_property
-    def _table(self) -> dict[str, str]:
-        return tables(self._package).kernels(self._release)
-
-    def __getitem__(self, name: str) -> frozenset[str]:
-        return dispatch_keys(self._table[name])
-
-    def get(self, name: str, default: Any = None) -> Any:
-        """`check` asks about a few operators in every release, which is much faster without the whole table."""
-        started, not_ended = self._bounds
-        for first, last, keys in _kernel_rows(self._package, name):
-            if first in started and last in not_ended:
-                return keys
-        return default
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._table)
-
-    def __len__(self) -> int:
-        return len(self._table)
+    return tables("torch").all_facts("schemas")

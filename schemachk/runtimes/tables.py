@@ -9,12 +9,13 @@ from __future__ import annotations
 
 import json
 import os
+from bisect import bisect_left
 from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import groupby
+from io import BytesIO
+from itertools import groupby, takewhile
 from typing import Any
 
-from schemachk.domain.exported_symbols import starting_with
 from schemachk.domain.release_numbers import numeric_order
 from schemachk.files import write_atomically
 
@@ -27,22 +28,35 @@ class Tables:
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self._folder = folder
-        self._lines: dict[str, list[str]] = {}
+        self._contents: dict[str, bytes] = {}
         self._rows: dict[str, list[Row]] = {}
 
     @cached_property
     def releases(self) -> list[str]:
         """Full versions, such as `2.5.1`."""
-        return self._read("releases.txt") if os.path.isdir(self._folder) else []
+        return self._lines("releases.txt") if os.path.isdir(self._folder) else []
 
     def rows(self, table: str) -> list[Row]:
         if table not in self._rows:
-            self._rows[table] = [line.split("\t", 2) for line in self._read(f"{table}.tsv")]
+            self._rows[table] = [line.split("\t", 2) for line in self._lines(f"{table}.tsv")]
         return self._rows[table]
 
     def search(self, table: str, prefix: str) -> Iterator[Row]:
-        """The rows whose fact starts with `prefix`, found without splitting the others."""
-        return (line.split("\t", 2) for line in starting_with(self._read(f"{table}.tsv"), prefix, _fact_of))
+        """The rows whose fact starts with `prefix`. It searches the bytes, as a table is slow to split into lines."""
+        data = self._content(f"{table}.tsv")
+
+        def fact_at(position: int) -> bytes:
+            start = data.rfind(b"\n", 0, position) + 1
+            return data[start : data.index(b"\n", start)].split(b"\t", 2)[2]
+
+        lines = BytesIO(data)
+        lines.seek(bisect_left(range(len(data)), prefix.encode(errors="surrogatepass"), key=fact_at))
+        rows = (line.decode().rstrip("\r\n").split("\t", 2) for line in lines)
+        return takewhile(lambda row: row[2].startswith(prefix), rows)
+
+    def all_facts(self, table: str) -> set[str]:
+        """The facts that are true in at least one release."""
+        return {line.split("\t", 2)[2] for line in self._lines(f"{table}.tsv")}
 
     def bounds(self, release: str) -> tuple[set[str], set[str]]:
         """Two sets. A row applies to `release` if its `first` is in the one and its `last` is in the other."""
@@ -57,7 +71,7 @@ class Tables:
         """The snapshot and the `ReleaseFacts` of one release, without its schemas and kernels."""
         document: Document = {}
         for fact in self.facts("facts", release):
-            field, value = fact.split("\t")
+            field, _, value = fact.partition("\t")
             if only is not None and field not in only:
                 continue
             if field.endswith("[]"):
@@ -69,21 +83,21 @@ class Tables:
         }
 
     def kernels(self, release: str) -> dict[str, str]:
-        return dict(fact.split("\t") for fact in self.facts("kernels", release))
+        return {name: keys for name, _, keys in (fact.partition("\t") for fact in self.facts("kernels", release))}
 
     def document(self, release: str) -> Document:
         """Everything that `write_tables` was given for this release."""
         return {**self.fields(release), "schemas": self.facts("schemas", release), "kernels": self.kernels(release)}
 
-    def _read(self, name: str) -> list[str]:
-        if name not in self._lines:
-            with open(os.path.join(self._folder, name), encoding="utf-8") as file:
-                self._lines[name] = file.read().split("\n")[:-1]
-        return self._lines[name]
+    def _lines(self, name: str) -> list[str]:
+        with open(os.path.join(self._folder, name), encoding="utf-8") as file:
+            return [line[:-1] for line in file]
 
-
-def _fact_of(line: str) -> str:
-    return line.split("\t", 2)[2]
+    def _content(self, name: str) -> bytes:
+        if name not in self._contents:
+            with open(os.path.join(self._folder, name), "rb") as file:
+                self._contents[name] = file.read()
+        return self._contents[name]
 
 
 def write_tables(folder: str | os.PathLike[str], documents: Mapping[str, Document]) -> None:
