@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from schemachk.api.compatibility import ModelCompatibilityInfo, RuntimeCompatibilityInfo, is_compatible
@@ -26,6 +27,9 @@ from schemachk.runtimes.releases import bundled_sources
 
 if TYPE_CHECKING:
     from schemachk.loading.runtime_sets import RuntimeSet
+
+# How many different models with the same operators a model is compared with, to find an equal one.
+_MAX_COMPARED = 16
 
 
 class Models(NamedTuple):
@@ -144,6 +148,13 @@ def check_models(
     gpus: Sequence[int] = (),
 ) -> list[CheckResult]:
     """With `same_package_only`, a model is checked only on the runtimes of its own package, if there are any."""
+    read = models.read
+    first_equal = _first_equal_models(read)
+
+    @cache
+    def findings_of(path: str, source: str) -> Sequence[ModelFinding]:
+        return is_compatible(runtimes[source], read[path], built_with, gpus=gpus).findings
+
     results = []
     for path, model in models.found.items():
         package = "torch" if isinstance(model, Error) else model.requirements.package
@@ -152,8 +163,21 @@ def check_models(
             if isinstance(model, Error):
                 results.append(_unread_result(path, source, model))
             else:
-                results.append(_check_result(model, source, runtime, policy, built_with, gpus))
+                results.append(_check_result(model, source, runtime, findings_of(first_equal[path], source), policy))
     return results
+
+
+def _first_equal_models(models: Mapping[str, ModelCompatibilityInfo]) -> dict[str, str]:
+    """For each path, that of the first model with equal requirements. Many models differ only in their weights."""
+    first_equal = {}
+    distinct: dict[Hashable, list[str]] = {}
+    for path, model in models.items():
+        similar = distinct.setdefault((model.format, model.operators), [])  # not all requirements can be hashed
+        equal = (other for other in similar[-_MAX_COMPARED:] if models[other].requirements == model.requirements)
+        first_equal[path] = next(equal, path)
+        if first_equal[path] == path:
+            similar.append(path)
+    return first_equal
 
 
 def _unread_result(path: str, source: str, error: Error) -> CheckResult:
@@ -165,11 +189,9 @@ def _check_result(
     model: ModelCompatibilityInfo,
     source: str,
     runtime: RuntimeCompatibilityInfo,
+    found: Sequence[ModelFinding],
     policy: Policy,
-    built_with: RuntimeCompatibilityInfo | None,
-    gpus: Sequence[int],
 ) -> CheckResult:
-    found: Sequence[ModelFinding] = is_compatible(runtime, model, built_with, gpus=gpus).findings
     if found:
         found = format_of(model.requirements).with_source_lines(model.requirements, found, model.file)
     kept: list[ModelFinding] = []

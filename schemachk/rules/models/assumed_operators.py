@@ -22,10 +22,13 @@ def operator_assumed(needed: NeededOperator) -> Iterator[Problem]:
     Example:
         A model that calls mkldnn::_convolution_pointwise, on torch@2.9+macos-arm64
     """
-    source, namespace = needed.runtime.operators_from, namespace_of(needed.name)
+    source = needed.runtime.operators_from
+    if not source:
+        return
+    namespace = namespace_of(needed.name)
     # What --with added has a location, and a bundled operator has none.
     is_bundled = any(operator.location is None for operator in needed.definitions)
-    if source and is_bundled and namespace not in _IN_EVERY_BUILD:
+    if is_bundled and namespace not in _IN_EVERY_BUILD:
         message = (
             f"{source} has the `{namespace}::` operators on linux-x86_64, and this build was not run to confirm it"
         )
