@@ -59,6 +59,8 @@ class Policy:
 
     def unused_entries(self) -> dict[int, AllowEntry]:
         """The entries that have covered no finding so far, by their index in the configuration."""
+        if not self.settings.allow:
+            return {}
         used = {index for group in self._used for index in group.indices}
         return {index: entry for index, entry in enumerate(self._allow_list.entries) if index not in used}
 

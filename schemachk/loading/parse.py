@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 
-from schemachk.containers.shared_library import is_shared_library
 from schemachk.errors import InputError
 from schemachk.loading.source import (
     GIT_PREFIX,
@@ -103,6 +102,8 @@ def _existing_path(path: str) -> Source:
     if path.lower().endswith(_MODEL_SUFFIXES):
         advice = f"`schemachk check {path}` says where it runs, and `schemachk inspect {path}` lists its operators"
         raise InputError(f"is a saved model, not a SOURCE of operator schemas; {advice}", Location(path))
+    from schemachk.containers.shared_library import is_shared_library
+
     return LibraryFile(path) if path.endswith(".whl") or is_shared_library(path) else DocumentFile(path)
 
 

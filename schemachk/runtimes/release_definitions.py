@@ -81,6 +81,6 @@ def _all_rows(tables: Tables) -> list[tuple[str, str, str, Definitions]]:
     """Releases share these values."""
     new = tuple.__new__  # `Operator(...)` would add a Python call for each of thousands of rows
     return [
-        (first, last, name := text[: text.index("(")], (new(Operator, (name, text, None)),))
+        (first, last, name := text.partition("(")[0], (new(Operator, (name, text, None)),))
         for first, last, text in tables.rows("schemas")
     ]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import ItemsView, Iterator, Mapping
 from dataclasses import replace
 from functools import cache, cached_property, lru_cache
 from typing import Any
@@ -45,11 +45,11 @@ class _Kernels(Mapping[str, frozenset[str]]):
         self._bounds = tables.bounds(release)
 
     @cached_property
-    def _table(self) -> dict[str, str]:
-        return self._tables.kernels(self._release)
+    def _table(self) -> dict[str, frozenset[str]]:
+        return {name: dispatch_keys(keys) for name, keys in self._tables.kernels(self._release).items()}
 
     def __getitem__(self, name: str) -> frozenset[str]:
-        return dispatch_keys(self._table[name])
+        return self._table[name]
 
     def get(self, name: str, default: Any = None) -> Any:
         """`check` asks about a few operators in every release, which is much faster without the whole table."""
@@ -58,6 +58,9 @@ class _Kernels(Mapping[str, frozenset[str]]):
             if first in started and last in not_ended:
                 return keys
         return default
+
+    def items(self) -> ItemsView[str, frozenset[str]]:
+        return self._table.items()
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._table)

@@ -12,8 +12,7 @@ from collections.abc import Mapping
 from functools import cache, lru_cache
 from typing import Any
 
-from schemachk.containers import OverLimit
-from schemachk.containers.documents import JsonReader
+from schemachk.domain.exported_symbols import Exports
 from schemachk.domain.operators import BlindSpot, Gap, Operator, OperatorSet, group_by_name, printed_operator
 from schemachk.domain.runtime import Runtime, Upgrader
 from schemachk.errors import InputError
@@ -21,7 +20,6 @@ from schemachk.files import decode
 from schemachk.json_validation import find_mismatch
 from schemachk.location import Location
 from schemachk.runtimes.codecs import Codec, list_of, mapping_of, optional, record
-from schemachk.runtimes.exports import PackedExports, pack
 from schemachk.schema.model import base_name_of
 
 # Raise this only when a field changes meaning, and migrate the older version in `loads`. A new field needs a default.
@@ -45,7 +43,7 @@ def codec() -> Codec:
     kernel_list = Codec(str, lambda keys: " ".join(sorted(keys)), lambda text, _: dispatch_keys(text))
     upgraders = list_of(record(Upgrader, codecs={"old": schema_text}, keys={"old": "old_schema"}))
     sorted_upgraders = upgraders._replace(decode=lambda entries, file: tuple(sorted(upgraders.decode(entries, file))))
-    exports = Codec(str, pack, lambda text, file: PackedExports(text, file) if text else None)
+    exports = Codec(str, _encode_exports, _decode_exports)
     operators = record(
         OperatorSet,
         codecs={
@@ -74,6 +72,18 @@ def _decode_definitions(schemas: list[str], file: Location | None) -> dict[str, 
     return group_by_name(printed_operator(text, file) for text in schemas)
 
 
+def _encode_exports(exports: Exports) -> str:
+    from schemachk.runtimes.exports import pack
+
+    return pack(exports)
+
+
+def _decode_exports(text: str, file: Location | None) -> Exports | None:
+    from schemachk.runtimes.exports import PackedExports
+
+    return PackedExports(text, file) if text else None
+
+
 def _blind_spots_codec() -> Codec:
     """A list of pairs, since a gap cannot be the key of a JSON object."""
     # A blind spot can hold a whole source file, which is only searched for names. Its words are enough for that.
@@ -86,7 +96,7 @@ def _blind_spots_codec() -> Codec:
     )
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=4096)
 def dispatch_keys(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
@@ -141,6 +151,9 @@ def _as_text(payload: object, file: Location) -> str:
 
 
 def _parse_json(text: str, file: Location) -> Any:
+    from schemachk.containers import OverLimit
+    from schemachk.containers.documents import JsonReader
+
     try:
         return JsonReader().decode(text, "its JSON")
     except OverLimit as error:

@@ -16,7 +16,6 @@ from schemachk.domain.requirements import (
 )
 from schemachk.formats.lite.constant_flow import Attributes, follow_constants
 from schemachk.formats.lite.requirements import READABLE_BYTECODE, LiteFunction, LiteRequirements
-from schemachk.formats.lite.weight_writes import written_in_place
 from schemachk.formats.saved_values import SavedValues
 
 MAX_FUNCTIONS = 20_000
@@ -84,6 +83,8 @@ def lite_requirements(
 
 
 def _weight_writes(functions: list[LiteFunction], root: Attributes) -> tuple[tuple[str, str], ...]:
+    from schemachk.formats.lite.weight_writes import written_in_place
+
     public = (function for function in functions if function.is_public)
     return tuple((name, function.name) for function in public for name in sorted(written_in_place(function, root)))
 
