@@ -206,7 +206,7 @@ def _effects(pair: SchemaPair, call: _WrittenCall, consumer: Consumer) -> list[_
             effects.append(_Effect(f"gives no value for `{new[target].name}`", False))
         for slot in binding.refused:
             how = "by keyword" if slots[slot].by_keyword else "by position"
-            effects.append(_Effect(f"passes `{slots[slot].name}` {how}, and nothing takes it there", False))
+            effects.append(_Effect(f"passes `{slots[slot].name}` {how}, which the schema does not allow", False))
         for slot in binding.dropped:
             if saved[slot] in call.given or consumer == "lite":
                 effects.append(_Effect(f"silently loses the value of `{slots[slot].name}`", True))
