@@ -75,7 +75,8 @@ def test_a_deleted_current_folder(shell):
 
 
 def test_no_room_for_temporary_files(shell):
-    run = shell("ulimit -f 10; schemachk snapshot torch@installed")
+    # Under the limit, Python would write a truncated .pyc file, which breaks every later import of that module.
+    run = shell("export PYTHONDONTWRITEBYTECODE=1; ulimit -f 10; schemachk snapshot torch@installed")
     assert run.returncode == 2 and run.stderr.startswith("error: cannot write temporary files: file too large")
 
 
