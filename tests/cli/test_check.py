@@ -10,6 +10,7 @@ import zipfile
 import pytest
 import torch
 
+from schemachk import is_compatible
 from schemachk.runtimes.releases import bundled_sources
 from tests.saving import LITE, MODELS
 from tests.support import FIXTURES, ROOT
@@ -230,3 +231,22 @@ def test_accepted_failure_is_not_among_the_releases_that_run_a_model(cli, write,
     nowhere = cli("check", MODELS / "no_kernel.pte", "--config", config)
     assert nowhere.status == 0 and ": failure accepted on executorch " in nowhere.out
     assert "runs on" not in nowhere.out and "compatible" not in nowhere.out
+
+
+def test_models_that_differ_only_in_their_weights_are_checked_once(cli, tmp_path, monkeypatch):
+    for name, device in {"a.pt": "cpu", "b.pt": "meta", "c.pt": "cpu"}.items():
+        torch.jit.script(torch.nn.Linear(2, 2, device=device)).save(tmp_path / name)
+    checked = []
+
+    def counting(runtime, model, *others, **options):
+        checked.append(os.path.basename(model.file))
+        return is_compatible(runtime, model, *others, **options)
+
+    monkeypatch.setattr("schemachk.api.models.is_compatible", counting)
+    result = cli("check", tmp_path, "--runtime", "torch@1.10", "--format", "json")
+    assert checked == ["a.pt", "b.pt"]
+    alone = [
+        cli("check", row["model"], "--runtime", "torch@1.10", "--format", "json") for row in result.json["results"]
+    ]
+    assert result.json["results"] == [each.json["results"][0] for each in alone]
+    assert alone[0].json["results"][0]["findings"] != alone[1].json["results"][0]["findings"]

@@ -54,6 +54,19 @@ def test_tables_give_back_what_was_written(tmp_path):
     assert [row[:2] for row in tables.search("schemas", "b(")] == [["2.2.1", "2.2.1"], ["2.10.0", ""]]
 
 
+@pytest.mark.parametrize("newline", [b"\n", b"\r\n"])
+@pytest.mark.parametrize("prefix", ["", "0", "a(", "a", "b.", "z", "é", "éé", "\ud800", "a() -> ()\n"])
+def test_a_search_finds_the_same_rows_as_reading_them_all(tmp_path, newline, prefix):
+    schemas = [f"{name}() -> ()" for name in ("a", "a.out", "ab", "b", "b.x", "b.y", "é")]
+    write_tables(tmp_path, {"2.0.0": {"schemas": schemas, "kernels": {}}})
+    (tmp_path / "schemas.tsv").write_bytes((tmp_path / "schemas.tsv").read_bytes().replace(b"\n", newline))
+    tables = Tables(tmp_path)
+    assert list(tables.search("schemas", prefix)) == [
+        ["2.0.0", "", text] for text in schemas if text.startswith(prefix)
+    ]
+    assert list(tables.search("kernels", prefix)) == []
+
+
 def test_the_bundled_release_agrees_with_the_installed_torch():
     """A CPU build has no more than the bundled one. torch numbers its `_native::` operators by what is installed."""
     findings = schemachk.diff("torch@installed", "torch@2.13")
