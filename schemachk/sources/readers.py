@@ -153,7 +153,7 @@ class Readers:
     def _python(self) -> PythonReader:
         from schemachk.sources.python.reader import PythonReader
 
-        return PythonReader(self._options.wrappers)
+        return PythonReader(self._options.wrappers, is_compared=not self._options.is_for_lint)
 
 
 def _unreadable_files(files: Mapping[str, bytes]) -> ScanResult:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
+from typing import NamedTuple
 
 _SEARCHES_PER_INDEX = 40  # this many searches of every file take as long as splitting each file into words
 _ONLY_WORDS = bytes(byte if byte > 127 or f"a{chr(byte)}".isidentifier() else ord(" ") for byte in range(256))
@@ -35,6 +36,14 @@ class WordSearch:
         return any(self.has(data, word) for word in words)
 
 
+class _Index(NamedTuple):
+    """`words_by_file` has each word of a file once, between spaces. That is much shorter to search than the file."""
+
+    files_by_word: dict[str, list[str]]
+    words_by_file: dict[str, bytes]
+    vocabulary: str
+
+
 class WordIndex:
     """Finds the files that contain one of `words`. After many searches it builds an index, so time stays linear."""
 
@@ -50,26 +59,35 @@ class WordIndex:
         if word not in self._searched and self._searches_left:
             self._searches_left -= 1
             self._searched[word] = [path for path, data in self._files.items() if self._search.has(data, word)]
-        return self._searched[word] if word in self._searched else self._index[0].get(word, [])
+        return self._searched[word] if word in self._searched else self._index.files_by_word.get(word, [])
 
     def expect(self, searches: int) -> None:
         """With many searches to come, it is quicker to start with the index."""
         if searches > _SEARCHES_PER_INDEX:
             self._searches_left = 0
 
+    def words_in(self, path: str, words: Collection[str]) -> set[str]:
+        """Those of `words` that are in this file."""
+        if self._searches_left:
+            return words_in(self._files[path], words)
+        distinct = self._index.words_by_file[path]
+        return {word for word in words if b" %b " % word.encode(errors="replace") in distinct}
+
     @property
     def vocabulary(self) -> str:
-        """Each word of the files once."""
-        return self._index[1]
+        """Each word of the files once, in any order."""
+        return self._index.vocabulary
 
     @cached_property
-    def _index(self) -> tuple[dict[str, list[str]], str]:
+    def _index(self) -> _Index:
         wanted = {word.encode(): word for word in self._words if word.isidentifier()}
-        index: dict[str, list[str]] = {}
+        files_by_word: dict[str, list[str]] = {}
+        words_by_file = {}
         vocabulary: set[bytes] = set()
         for path, data in self._files.items():
             words = set(data.translate(_ONLY_WORDS).split())
             vocabulary |= words
+            words_by_file[path] = b" %b " % b" ".join(words)
             for word in wanted.keys() & words:
-                index.setdefault(wanted[word], []).append(path)
-        return index, b" ".join(sorted(vocabulary)).decode(errors="replace")
+                files_by_word.setdefault(wanted[word], []).append(path)
+        return _Index(files_by_word, words_by_file, b" ".join(vocabulary).decode(errors="replace"))

@@ -35,3 +35,30 @@ def test_the_call_is_found(code):
 def test_an_attribute_of_anything_else_does_not_get_a_file_parsed():
     files = {**FILES, "use.py": b"import kit\nfor node in kit.graph():\n    print(node.op)\n"}
     assert GlobalAliases(files).used_in("use.py") == set()
+
+
+@pytest.mark.parametrize(
+    ("code", "is_alias"),
+    [
+        ("op = torch.ops.demo.crop  # the kernel\r\n", True),
+        ("op = torch.ops.demo.crop; x = 1\n", True),
+        ("op = torch.ops.demo \\\n    .crop\n", True),
+        ("op = (\n    torch.ops.demo.crop\n)\n", True),
+        ("op = getattr(torch.ops.demo, 'crop')\n", True),
+        ("op = torch.compiler.allow_in_graph(\n    torch.ops.demo.crop,\n)\n", True),
+        ("op = make_fallback(torch.ops.demo.crop)\n", False),
+        ("TESTS = Test(\n    op=torch.ops.demo.crop,\n)\n", False),
+    ],
+)
+def test_only_a_name_for_the_operator_itself_is_an_alias(code, is_alias):
+    files = {"handles.py": f"import torch\n{code}".encode(), "use.py": b"from handles import op\nop(x)\n"}
+    sites = PythonCallFinder(files, CallReader(None)).sites()
+    assert GlobalAliases(files).names == ({"op"} if is_alias else set())
+    assert ("use.py" in {site.location.file for site in sites}) == is_alias
+
+
+@pytest.mark.parametrize(("name", "calls"), [("op", 0), ("stop", 1)])
+def test_only_an_assignment_expression_of_the_same_name_hides_an_alias(name, calls):
+    code = f"import torch\nop = torch.ops.demo.crop\nif {name} := other():\n    op(x)\n"
+    sites = PythonCallFinder({"use.py": code.encode()}, CallReader(None)).sites()
+    assert sum(site.call is not None for site in sites) == calls

@@ -18,9 +18,11 @@ def outline(tree):
     ("code", "is_lazy"),
     [
         ("class A:\n    def f(self):\n" + BODY.replace("    v", "        v") + "    x = 1\n", True),
-        (f'TEXT = """\ndef f():\n{BODY}"""\n', False),
+        (f'TEXT = """\ndef f():\n{BODY}"""\n', True),
         (f'def f():\n{BODY}    text = """\nat the margin\n"""\n', True),
-        (f"def f():\n{BODY}# at the margin\n    return 1\n", False),
+        (f"def f():\n{BODY}# at the margin\n    return 1\n", True),
+        (f'def f():\n{BODY}    return "one \\\nline"\n', True),
+        (f"def f():\n{BODY}    # not continued \\\nx = 1\n", True),
         (f"def f():\n{BODY}    return [\n1]\n", False),
     ],
 )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from schemachk.domain.declarations import Condition
@@ -13,6 +14,8 @@ Branch = tuple[Condition, ...]
 
 _KEPT_CONDITIONS = 64  # only the innermost conditions are kept, so that memory use stays linear
 _WORD = re.compile(r"\w*")
+_ALWAYS_FALSE = re.compile(r"(0|false)&&[^|]*|[^|]*&&(0|false)")
+_ONE_MACRO = re.compile(r"(!?)\(?(defined\()?(\w+)\)*")
 
 
 class Piece(NamedTuple):
@@ -78,11 +81,10 @@ def _enter(outer: Branch | None, test: Condition | bool) -> _Conditional:
 
 def _test(kind: str, text: str, known: Mapping[str, str | None]) -> Condition | bool:
     """True or False if the file and the configuration decide the test. Otherwise the test, in a standard spelling."""
-    text = "".join(re.sub(r"defined\s+(\w+)", r"defined(\1)", text).split())
-    text = {"ifdef": f"defined({text})", "ifndef": f"!defined({text})"}.get(kind, text)
-    if re.fullmatch(r"(0|false)&&[^|]*|[^|]*&&(0|false)", text):
+    text = _standard_spelling(kind, text)
+    if _ALWAYS_FALSE.fullmatch(text):
         return False
-    simple = re.fullmatch(r"(!?)\(?(defined\()?(\w+)\)*", text)
+    simple = _ONE_MACRO.fullmatch(text)
     if simple is None:
         return text, True
     holds, asks_defined, name = not simple[1], simple[2], simple[3]
@@ -92,3 +94,9 @@ def _test(kind: str, text: str, known: Mapping[str, str | None]) -> Condition | 
     if value.isdigit() or value in ("true", "false"):
         return holds == (value.strip("0") not in ("", "false"))
     return name, holds
+
+
+@lru_cache(maxsize=1024)
+def _standard_spelling(kind: str, text: str) -> str:
+    text = "".join(re.sub(r"defined\s+(\w+)", r"defined(\1)", text).split())
+    return {"ifdef": f"defined({text})", "ifndef": f"!defined({text})"}.get(kind, text)

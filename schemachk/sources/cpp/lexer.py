@@ -16,7 +16,7 @@ _CHARACTER = r"'(?:[^'\\\n]|\\[^\n][0-9a-fA-F]{0,8})'"
 LITERAL = f"R{_RAW_BODY}|{_STRING}|{_CHARACTER}"
 
 # Every alternative starts with a fixed character, which lets the search skip plain code quickly.
-_COMMENT_OR_LITERAL = re.compile(rf"""/(?:/[^\n\\]*(?:\\[\s\S][^\n\\]*)*|\*[\s\S]*?(?:\*/|\Z))|{LITERAL}""")
+_COMMENT_OR_LITERAL = re.compile(rf"""/(?:/[^\n\\]*(?:\\[\s\S][^\n\\]*)*|\*[^*]*(?:\*(?!/)[^*]*)*(?:\*/)?)|{LITERAL}""")
 _LITERAL = re.compile(LITERAL)
 _LITERAL_START = re.compile(r"""R(?=")|["']""")
 _BACKSLASH_AT_END = re.compile(r"\\[ \t]*\n")
@@ -64,13 +64,15 @@ def chunks(source: str) -> Iterator[Chunk]:
     text = "\n" + _BACKSLASH_AT_END.sub(_SPLICE, _COMMENT_OR_LITERAL.sub(_without_comment, lines))
     position = line = 0
     for directive in _DIRECTIVE.finditer(text):
-        code = text[position : directive.start()]
-        if code.strip():
-            yield Chunk(None, code, line)
-        line += breaks(code) + 1
-        yield Chunk(directive[1], directive[2].replace(_SPLICE, "").strip(), line)
-        line += breaks(directive[0]) - 1
-        position = directive.end()
+        start, end = directive.span()
+        if start > position:
+            code = text[position:start]
+            if not code.isspace():
+                yield Chunk(None, code, line)
+            line += breaks(code)
+        yield Chunk(directive[1], directive[2].replace(_SPLICE, "").strip(), line + 1)
+        line += breaks(directive[0])
+        position = end
     yield Chunk(None, text[position:], line)
 
 

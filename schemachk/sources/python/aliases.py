@@ -28,6 +28,7 @@ class GlobalAliases:
     def __init__(self, files: Mapping[str, bytes]) -> None:
         self._files = files
         self._used: dict[str, set[str]] = {}
+        self._imports: dict[str, bytes] = {}
 
     @cached_property
     def names(self) -> set[str]:
@@ -36,15 +37,22 @@ class GlobalAliases:
     def used_in(self, path: str) -> set[str]:
         """Those that this file appears to take from another."""
         if path not in self._used:
-            data = self._files[path]
-            if b"import *" in data:
-                self._used[path] = words_in(data, self.names)
+            if _has_star_import(self._files[path]):
+                self._used[path] = words_in(self._files[path], self.names)
             else:
-                self._used[path] = _imported(data, self.names) | self._used_as_attributes(data)
+                self._used[path] = self._imported(path, self.names) | self._used_as_attributes(path)
         return self._used[path]
 
-    def _used_as_attributes(self, data: bytes) -> set[str]:
+    def _imported(self, path: str, names: set[str]) -> set[str]:
+        if not names:
+            return set()
+        if path not in self._imports:
+            self._imports[path] = b" ".join(_FROM_IMPORT.findall(self._files[path]))
+        return words_in(self._imports[path], names)
+
+    def _used_as_attributes(self, path: str) -> set[str]:
         """An alias can have a common name. `node.op` counts only if `node` can be a module that has the alias `op`."""
+        data = self._files[path]
         owners: dict[str, set[str]] = {}
         for use in self._attribute.finditer(data) if self.names else ():
             before = data[max(0, use.start() - _LONGEST_OWNER) : use.start()].rpartition(b" ")[2]
@@ -52,7 +60,7 @@ class GlobalAliases:
                 owner = _LAST_WORD.search(before)
                 owners.setdefault(use[1].decode(), set()).add(owner[0].decode() if owner else "")
         # Another file can have given a module the name that this one imports, as in `import handles as ops`.
-        imported = {"ops", *_imported(data, set().union(*owners.values()) - {""})}
+        imported = {"ops", *self._imported(path, set().union(*owners.values()) - {""})}
         return {
             name
             for name, words in owners.items()
@@ -77,14 +85,15 @@ class GlobalAliases:
     def _holders_by_name(self) -> dict[str, set[str]]:
         holders: dict[str, set[str]] = {}
         for path, data in self._files.items():
-            names = {alias for alias, _ in _global_aliases(data)} | _imported(data, self.names)
-            for name in {"*"} if b"import *" in data else names:
+            names = {alias for alias, _ in _global_aliases(data)} | self._imported(path, self.names)
+            for name in {"*"} if _has_star_import(data) else names:
                 holders.setdefault(name, set()).add(module_name(path))
         return holders
 
 
-def _imported(data: bytes, names: set[str]) -> set[str]:
-    return words_in(b" ".join(_FROM_IMPORT.findall(data)), names) if names else set()
+@lru_cache(maxsize=20_000)
+def _has_star_import(data: bytes) -> bool:
+    return b"import *" in data
 
 
 def _is_renamed(data: bytes, module: str) -> bool:
@@ -97,6 +106,7 @@ def _is_renamed(data: bytes, module: str) -> bool:
     return False
 
 
+@lru_cache(maxsize=20_000)
 def uses_torch_ops(data: bytes) -> bool:
     if b"torch.ops" in data:
         return True

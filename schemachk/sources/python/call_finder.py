@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Mapping
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import cache, cached_property, lru_cache
 
 from schemachk.domain.operators import Gap
 from schemachk.domain.usage import CallFinder, CallSite
@@ -69,6 +69,10 @@ class PythonCallFinder:
     def _importer(self) -> Importer:
         return Importer(_Files(self.files))
 
+    @cached_property
+    def _resolve(self) -> Callable[..., object]:
+        return cache(self._importer.resolve)
+
     def _may_have_sites(self, path: str) -> bool:
         return uses_torch_ops(self.files[path]) or bool(self._aliases.used_in(path))
 
@@ -102,9 +106,9 @@ class PythonCallFinder:
         if level == OWN_MODULE:
             return self._member(path, names, hops)
         if level:
-            return self._below(self._importer.resolve(path, "", level), names, hops)
+            return self._below(self._resolve(path, "", level), names, hops)
         # A checkout can itself be the package, and then only a longer name finds it.
-        modules = ((self._importer.resolve(path, ".".join(names[:n])), names[n:]) for n in range(1, len(names)))
+        modules = ((self._resolve(path, ".".join(names[:n])), names[n:]) for n in range(1, len(names)))
         return next((found for module, rest in modules if (found := self._below(module, rest, hops))), None)
 
     def _below(self, module: object, names: tuple[str, ...], hops: int) -> tuple[str, ...] | None:
@@ -128,7 +132,7 @@ class PythonCallFinder:
         target = calls.exports.get(first)
         if target and target.level != OWN_MODULE:
             return self._absolute(path, target._replace(names=(*target.names, *rest)), hops - 1)
-        if target is None and re.search(rf"(?m)^(?:def {first}\b|class {first}\b|{first} =)".encode(), data):
+        if target is None and _defines(data, first):
             return None
         stars = (star._replace(names=(*star.names, *names)) for star in calls.star_imports)
         return next((found for star in stars if (found := self._absolute(path, star, hops - 1))), None)
@@ -140,6 +144,11 @@ class _Files(Tree):
 
     def read(self, path: str) -> bytes | None:
         return self._files.get(path)
+
+
+@lru_cache(maxsize=1024)
+def _defines(data: bytes, name: str) -> bool:
+    return re.search(rf"(?m)^(?:def {name}\b|class {name}\b|{name} =)".encode(), data) is not None
 
 
 def _call_site(names: tuple[str, ...], use: Use, path: str) -> CallSite | None:

@@ -13,13 +13,19 @@ from schemachk.domain.usage import Call
 from schemachk.schema.literals import PassedValue, Unpacking
 from schemachk.sources.python.bindings import Enclosing
 from schemachk.sources.python.guards import Probes, expects_failure, may_leave, swallows_errors
-from schemachk.sources.python.references import Names, Reference, split_attributes
+from schemachk.sources.python.references import RETURN_THEIR_ARGUMENT, Names, Reference, split_attributes
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_LEAVES = (ast.Name, ast.Constant)
+_WRITES = (ast.Store, ast.Del)
 _MAX_ALIAS_ROUNDS = 4
-# The end of the text before a value that gets a name: `name = `, `name: Type = wrap(`, or an import before `as`.
-_ASSIGNED = re.compile(r"\b(\w+)[ \t]*(?::[^=\n]*)?=[ \t]*(?:[\w.]*\(\s*){0,2}[\w.]*$")
+# The end of the text before a value that gets a name: `name = `, or `name: Type = getattr(`.
+_OPENING = rf"(?:[\w.]*(?:getattr|{'|'.join(RETURN_THEIR_ARGUMENT)}))?\(\s*"
+_ASSIGNED = re.compile(rf"\b(\w+)[ \t]*(?::[^=\n]*)?=[ \t]*((?:{_OPENING}){{0,2}})[\w.]*$")
+_END_OF_VALUE = re.compile(r"[\w.]*[ \t]*(?:[\r\n#;\\]|\Z)")
+# A name that is neither called nor part of a dotted name, as in the comment "these ops are slow".
+_BARE_WORD = re.compile(r"(?<!\.)\w+ \w")
 _BARE_OPS = re.compile(r"ops(?<![.\w]ops)(?: *[:=,]|\n)")
 _RENAMED = re.compile(r"[\w.]* as (\w+)")
 
@@ -53,7 +59,10 @@ class _Context(NamedTuple):
     hidden: frozenset[str] = frozenset()
 
     def guarded_by(self, *tests: ast.AST) -> _Context:
-        return self._replace(guards=(*self.guards, *tests))
+        return _Context(self.enclosing, (*self.guards, *tests), self.is_tried, self.hidden)
+
+    def tried_if(self, catches_errors: bool) -> _Context:
+        return self._replace(is_tried=True) if catches_errors else self
 
 
 def read_calls(tree: ast.Module, text: str, words: Collection[str]) -> FileCalls:
@@ -69,13 +78,14 @@ def read_calls(tree: ast.Module, text: str, words: Collection[str]) -> FileCalls
 
 
 def assigned_name(text: str, position: int) -> re.Match[str] | None:
-    """The name that gets the dotted name around `position` as its value."""
+    """The name that gets the dotted name around `position` as its whole value. A keyword argument does not count."""
     start = text.rfind("\n", 0, max(text.rfind("\n", 0, position), 0)) + 1  # the value may be on the next line
     start = max(start, position - 300)
     equals = text.rfind("=", start, position)
     if equals < 0:
         return None
-    return _ASSIGNED.search(text, max(start, text.rfind("\n", start, equals) + 1), position)
+    name = _ASSIGNED.search(text, max(start, text.rfind("\n", start, equals) + 1), position)
+    return name if name and (name[2] or _END_OF_VALUE.match(text, position)) else None
 
 
 def _relevant_lines(text: str, words: Collection[str]) -> tuple[set[str], list[int]]:
@@ -90,10 +100,11 @@ def _relevant_lines(text: str, words: Collection[str]) -> tuple[set[str], list[i
             start, end = match.span()
             if start and f"a{text[start - 1]}".isidentifier():
                 continue
-            positions.append(start)
+            if not _BARE_WORD.match(text, start):
+                positions.append(start)
             if not text.startswith("(", end):
                 alias = _RENAMED.match(text, end) or assigned_name(text, start)
-                new.update(alias.groups() if alias else ())
+                new.update([alias[1]] if alias else ())
         if not (new := new - names):
             break
     lines, line, counted = [], 1, 0
@@ -144,8 +155,7 @@ class _Walker:
                 self._expression(value, context, Unpacking(len(targets) - stars, stars > 0))
             case ast.With(items, body) | ast.AsyncWith(items, body):
                 self._children(items, context)
-                is_tried = context.is_tried or any(swallows_errors(item.context_expr) for item in items)
-                self.statements(body, context._replace(is_tried=is_tried))
+                self.statements(body, context.tried_if(any(swallows_errors(item.context_expr) for item in items)))
             case _ if isinstance(node, _DEFINITIONS):
                 skips = [each for each in node.decorator_list if _may_skip(each)]
                 context = context.guarded_by(*skips)
@@ -153,8 +163,7 @@ class _Walker:
                 self._children(node.bases if isinstance(node, ast.ClassDef) else [node.args], context)
                 self.statements(node.body, context._replace(enclosing=(*context.enclosing, node)))
             case _:
-                is_tried = context.is_tried or bool(getattr(node, "handlers", None))
-                self._children([node], context._replace(is_tried=is_tried))
+                self._children([node], context.tried_if(bool(getattr(node, "handlers", None))))
 
     def _children(self, nodes: Iterable[ast.AST], context: _Context) -> None:
         """For nodes that need no treatment of their own."""
@@ -163,29 +172,31 @@ class _Walker:
                 self._expression(node, context)
                 continue
             for _, value in ast.iter_fields(node):
-                if isinstance(value, list) and value and isinstance(value[0], ast.stmt):
-                    self.statements(value, context)
-                else:
-                    parts = value if isinstance(value, list) else [value]
-                    self._children([part for part in parts if isinstance(part, ast.AST)], context)
+                if isinstance(value, ast.AST):
+                    self._children([value], context)
+                elif isinstance(value, list) and value:
+                    if isinstance(value[0], ast.stmt):
+                        self.statements(value, context)
+                    else:
+                        self._children([part for part in value if isinstance(part, ast.AST)], context)
 
     def _expression(
         self, node: ast.expr, context: _Context, unpacking: Unpacking | None = None, is_discarded: bool = False
     ) -> None:
-        if not self._is_relevant(node):
+        if isinstance(node, _LEAVES) or not self._is_relevant(node):
             return
         root, attributes = split_attributes(node)
-        if attributes and not isinstance(getattr(node, "ctx", None), ast.Store | ast.Del):
+        if attributes and not isinstance(getattr(node, "ctx", None), _WRITES):
             self._use(node, None, context)
-            self._children([] if isinstance(root, ast.Name) else [root], context)
+            self._expression(root, context)
             return
         match node:
             case ast.Call(callee, positional, keywords):
                 self._use(callee, Call(_values(node), unpacking, is_discarded), context)
                 root, _ = split_attributes(callee)
-                self._children([] if isinstance(root, ast.Name) else [root], context)
-                inner = context._replace(is_tried=context.is_tried or expects_failure(node))
-                self._children([*positional, *keywords], inner)
+                self._expression(root, context)
+                arguments = [*positional, *(keyword.value for keyword in keywords)]
+                self._children(arguments, context.tried_if(expects_failure(node)))
             case ast.IfExp(test, body, orelse):
                 self._expression(test, context)
                 self._children([body, orelse], context.guarded_by(test))

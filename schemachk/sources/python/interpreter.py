@@ -51,10 +51,14 @@ class _ActiveCall(NamedTuple):
 
 
 class Interpreter(StatementRunner):
-    """Reads one tree. Registrations go to `found`, which is swapped while code runs whose results may not count."""
+    """Reads one tree. Registrations go to `found`, which is swapped while code runs whose results may not count.
 
-    def __init__(self, project: PythonProject, wrappers: Sequence[Mapping[str, Any]]) -> None:
+    Unless `is_compared`, no fingerprint is ever used, so the code behind a gap is not collected.
+    """
+
+    def __init__(self, project: PythonProject, wrappers: Sequence[Mapping[str, Any]], is_compared: bool) -> None:
         self._project = project
+        self._is_compared = is_compared
         self._torch = TorchLibrary(self, wrappers)
         self._scopes: dict[str, PythonScope | None] = {}
         self._stack: list[_ActiveCall] = []
@@ -105,7 +109,8 @@ class Interpreter(StatementRunner):
             found.kernels = {kernel: None for kernel in found.kernels if kernel.is_resolved}
             return
         found.kernels = {kernel: None for kernel in found.kernels if kernel.name != "*"}
-        callers = self._unread.of_callers(function.scope.module, function.node) if found.gaps else []
+        needs_callers = self._is_compared and found.gaps
+        callers = self._unread.of_callers(function.scope.module, function.node) if needs_callers else []
         for gap, spot in list(found.gaps.items()):
             # If the function is called after all, the names of its operators appear somewhere in the project.
             text = spot.text if spot.is_specific else self._project.words.vocabulary
@@ -248,12 +253,14 @@ class Interpreter(StatementRunner):
         """Code in a string is not read. It is a gap if it, or the code that builds it, can define an operator."""
         call = self._stack[-1]
         names = [name for name, depth in call.module.hot.names.items() if depth < 2 and name != "impl"]
+        if not any(f"{name}(" in call.module.text for name in names):
+            return  # without parsing the whole file
         defining_call = re.compile(rf"(?:\b|\\n)(?:{'|'.join(names)})\(")
         strings = (node.value for node in ast.walk(call.module.tree) if isinstance(node, ast.Constant))
         if not any(isinstance(text, str) and defining_call.search(text) for text in strings):
             return
         # In a description of code, a name is followed by a parenthesis only inside a string.
-        if defining_call.search(code := self.unread_code()):
+        if defining_call.search(code := self._code_of_active_calls()):
             reason = "`exec` runs code that may define operators, and that cannot be read"
             self.found.unresolved(Location(call.module.path, call.node.lineno), reason, unread_code=code)
 
@@ -302,7 +309,10 @@ class Interpreter(StatementRunner):
         return [(call.node, call.module) for call in self._stack]
 
     def unread_code(self) -> str:
-        """The code that decides the arguments of the calls in progress."""
+        """The code that decides the arguments of the calls in progress, for a fingerprint."""
+        return self._code_of_active_calls() if self._is_compared else ""
+
+    def _code_of_active_calls(self) -> str:
         calls = self._calls_that_pass_arguments()
         parts = (
             self._unread.of_call(call.module, call.node, isinstance(call.callee, ProjectFunction)) for call in calls

@@ -1,7 +1,8 @@
 """Parses the long function bodies of a Python file only when they are needed. They are most of a file, and few matter.
 
 The file is parsed with each such body replaced by `pass`, on the same lines. The bodies are found by their indentation,
-so that can go wrong, as in a string that holds code. The tree shows it if so, and then the whole file is parsed.
+so that can go wrong, as in a string that holds code. The tree shows it if so, and then the file is parsed again,
+with those bodies left in.
 """
 
 from __future__ import annotations
@@ -9,11 +10,14 @@ from __future__ import annotations
 import ast
 import re
 import warnings
+from collections.abc import Iterable
 from functools import cached_property
 
-_MIN_FILE_LENGTH, _MIN_BODY_LENGTH = 4000, 200
-# A signature, on one line or with its closing parenthesis on a line of its own. Then the lines that are indented more.
-_FUNCTION = re.compile(r"\n( *)def \w+\((?:.*|.*(?:\n\1 .*)*\n\1\).*):(\n(\1 +)\S.*(?:\n+\1 .*)*)")
+_MIN_FILE_LENGTH, _MIN_BODY_LENGTH = 4000, 80
+_MAX_TRIES = 2
+# A signature, on one line or with its closing parenthesis on a line of its own. Then the lines that are indented more,
+# or that follow a backslash.
+_FUNCTION = re.compile(r"\n( *)def \w+\((?:.*|.*(?:\n\1 .*)*\n\1\).*):(\n(\1 +)\S.*(?:\n+\1 .*|(?<=\\)\n.*)*)")
 
 
 class FunctionDef(ast.FunctionDef):
@@ -39,22 +43,43 @@ class FunctionDef(ast.FunctionDef):
 
 def parse_lazily(text: str, errors: list[SyntaxError]) -> ast.Module:
     """Like `ast.parse`. A syntax error in a body that is parsed later is added to `errors`."""
-    bodies: dict[int, str] = {}  # by the line that each ends on
-    parts, end, line = [], 0, 1
-    for match in _FUNCTION.finditer(text) if len(text) >= _MIN_FILE_LENGTH else ():
-        body = match[2]
-        if len(body) >= _MIN_BODY_LENGTH and body.count('"""') % 2 == 0 and body.count("'''") % 2 == 0:
-            line += text.count("\n", end, match.end())
-            parts += [text[end : match.start(2)], "\n" * body.count("\n"), match[3], "pass"]
-            bodies[line], end = body, match.end()
-    if not bodies:
-        return _parse(text)
-    try:
-        tree = _parse("".join([*parts, text[end:]]))
-    except SyntaxError:
-        return _parse(text)
-    _attach_bodies(tree, bodies, errors)
-    return _parse(text) if bodies else tree
+    functions = _long_functions(text) if len(text) >= _MIN_FILE_LENGTH else {}
+    for _ in range(_MAX_TRIES if functions else 0):
+        try:
+            tree = _parse(_without_bodies(text, functions.values()))
+        except SyntaxError:
+            break
+        bodies = {line: function[2] for line, function in functions.items()}
+        _attach_bodies(tree, bodies, errors)
+        if not bodies:
+            return tree
+        functions = {line: function for line, function in functions.items() if line not in bodies}
+    return _parse(text)
+
+
+def _long_functions(text: str) -> dict[int, re.Match[str]]:
+    """By the line that each ends on."""
+    functions = {}
+    line, counted = 1, 0
+    for function in _FUNCTION.finditer(text):
+        if len(function[2]) >= _MIN_BODY_LENGTH and _seems_whole(function[2]):
+            line, counted = line + text.count("\n", counted, function.end()), function.end()
+            functions[line] = function
+    return functions
+
+
+def _seems_whole(body: str) -> bool:
+    """False if it ends inside a string, or has a backslash in a comment, which does not continue the line."""
+    has_open_string = body.count('"""') % 2 or body.count("'''") % 2
+    return not has_open_string and not ("\\\n" in body and re.search(r"#.*\\\n", body))
+
+
+def _without_bodies(text: str, functions: Iterable[re.Match[str]]) -> str:
+    parts, end = [], 0
+    for function in functions:
+        parts += [text[end : function.start(2)], "\n" * function[2].count("\n"), function[3], "pass"]
+        end = function.end()
+    return "".join([*parts, text[end:]])
 
 
 def _attach_bodies(tree: ast.Module, bodies: dict[int, str], errors: list[SyntaxError]) -> None:

@@ -23,7 +23,8 @@ _SIGNS_OF_TORCH = re.compile(rb"""torch|custom_op|triton_op|Tensor|\)\s*->[^\n]*
 class PythonReader:
     """Reads one tree after another, and reuses the work on the files that they share."""
 
-    def __init__(self, wrappers: Sequence[Mapping[str, Any]]) -> None:
+    def __init__(self, wrappers: Sequence[Mapping[str, Any]], is_compared: bool) -> None:
+        self._is_compared = is_compared
         self._wrappers = wrappers
         self._cache = FileCache([wrapper["function"].rpartition(".")[2] for wrapper in (*wrappers, VLLM_WRAPPER)])
 
@@ -32,7 +33,7 @@ class PythonReader:
         project = PythonProject(tree, files, self._cache)
         mentioning = files_that_mention_registration(project)
         selected = select_files(project, mentioning)
-        found = Interpreter(project, self._wrappers).read(selected)
+        found = Interpreter(project, self._wrappers, self._is_compared).read(selected)
         texts = (mentioning | selected).values()
         imported = {name.decode() for data in texts for name in _PACKAGE_IMPORT.findall(b"\n" + data)}
         found.imported_packages = imported - set(map(module_name, files))

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 from schemachk.sources.python.bindings import BindingIndex, Enclosing, NameBinding, Position
 
+_WORD = re.compile(r"\w+")
 _MAX_HOPS = 8
 _MAX_BINDINGS = 200  # a name that is set more often than this, in one scope or as an attribute, is not followed
 # These return the operator that they are given.
-_RETURN_THEIR_ARGUMENT = ("disallow_in_graph", "allow_in_graph", "has_side_effect", "staticmethod")
+RETURN_THEIR_ARGUMENT = ("disallow_in_graph", "allow_in_graph", "has_side_effect", "staticmethod")
 COMPUTED = "*"  # the attribute in `getattr(namespace, name)`
 OWN_MODULE = -1  # the `level` of a name that can only come from a star import
 
@@ -34,9 +36,8 @@ class Names:
     def __init__(self, tree: ast.Module, text: str, is_relevant: Callable[[ast.stmt], bool]) -> None:
         self._is_relevant = is_relevant
         self._tree = tree
-        self._text = text
         self._targets: dict[tuple[int, int], Reference | None] = {}
-        self._has_walrus = ":=" in text
+        self._set_by_walrus = {name for before in text.split(" :=")[:-1] for name in _WORD.findall(before[-200:])[-1:]}
         self._has_star_import = "import *" in text
 
     @cached_property
@@ -56,7 +57,7 @@ class Names:
         bindings = self._index.lookup(root.id, enclosing, position)
         if attributes and (owner := _class_of(root.id, bindings, enclosing)):
             bindings, attributes = self._attribute_bindings(owner, attributes[0]), attributes[1:]
-        elif self._has_walrus and f"{root.id} :=" in self._text:
+        elif root.id in self._set_by_walrus:
             return None
         elif not bindings:
             return Reference((root.id, *attributes), OWN_MODULE, len(attributes)) if self.star_imports() else None
@@ -111,16 +112,16 @@ def split_attributes(node: ast.expr) -> tuple[ast.expr, list[str]]:
     """`a` and `["b", "c"]` for `a.b.c`. `getattr` with no default counts as an attribute."""
     attributes: list[str] = []
     while True:
-        match node:
-            case ast.Attribute(owner, name):
-                node = owner
-                attributes.insert(0, name)
-            case ast.Call(ast.Name("getattr"), [owner, key]):
-                node = owner
-                is_known = isinstance(key, ast.Constant) and isinstance(key.value, str)
-                attributes.insert(0, ast.literal_eval(key) if is_known else COMPUTED)
-            case _:
-                return node, attributes
+        if isinstance(node, ast.Attribute):
+            attributes.insert(0, node.attr)
+            node = node.value
+        elif isinstance(node, ast.Call) and getattr(node.func, "id", None) == "getattr" and len(node.args) == 2:
+            node, key = node.args
+            attributes.insert(
+                0, key.value if isinstance(key, ast.Constant) and isinstance(key.value, str) else COMPUTED
+            )
+        else:
+            return node, attributes
 
 
 def _module_of(node: ast.ImportFrom) -> Reference:
@@ -161,7 +162,7 @@ def _is_placeholder(binding: NameBinding) -> bool:
 
 def _unwrapped(value: ast.expr) -> ast.expr:
     match value:
-        case ast.Call(ast.Attribute(_, name) | ast.Name(name), [argument], []) if name in _RETURN_THEIR_ARGUMENT:
+        case ast.Call(ast.Attribute(_, name) | ast.Name(name), [argument], []) if name in RETURN_THEIR_ARGUMENT:
             return argument
     return value
 

@@ -45,8 +45,10 @@ def select_files(project: PythonProject, mentioning: Mapping[str, bytes]) -> dic
             other for other in _package_files(path, paths) if project.cache.search.has(files[other], ". import")
         )
         for other in sorted({*project.possible_importers(path), *siblings} - {path}):
+            if not (mentioned := project.words.words_in(other, wrappers)):
+                continue
             hints = project.cache.hints(files[other])
-            used = {name: wrappers[name] for name in hints.imported(module_name(path), wrappers)}
+            used = {name: wrappers[name] for name in hints.imported(module_name(path), mentioned)}
             if not other.endswith("__init__.py"):
                 used = hints.used_as_wrappers(used)
             if used:
