@@ -17,6 +17,7 @@ from schemachk.cli.targets import add_target_option, chosen_targets
 from schemachk.config.policy import Policy
 from schemachk.domain.release_numbers import numeric_order
 from schemachk.errors import Error
+from schemachk.files import read_text
 from schemachk.loading.parse import parse_source
 from schemachk.loading.source import CodeOnDisk, Source
 from schemachk.report.lines import Line, gap_lines, line, tally
@@ -47,7 +48,11 @@ def run(arguments: Namespace) -> Outcome:
     totals = tally(findings, len(result.gaps))
 
     def lines() -> Iterator[Line]:
-        yield from lint_lines(findings, arguments.verbose)
+        from schemachk.cli.changes import source_lines
+
+        is_on_disk = all(isinstance(source, CodeOnDisk) for source in sources)
+        shown = [finding for finding in findings if finding.is_about_a_use and is_on_disk]
+        yield from lint_lines(findings, arguments.verbose, source_lines(shown, read_text))
         yield from gap_lines(result.gaps)
         yield line((totals, "bold"), f"; {checked}", hang=4)
 
