@@ -239,6 +239,12 @@ def test_lint_names_the_operator_of_a_group_once(cli, write, tmp_path):
     assert text.count("demo::f") == 1 and all(f"user.py:{number}\n" in text for number in range(2, 6))
 
 
+def test_lint_shows_the_line_of_a_wrong_call(cli, write, tmp_path):
+    write("ops.cpp", library("f(int a) -> int"))
+    write("user.py", "import torch\nn = torch.ops.demo.f()\n")
+    assert "  2 | n = torch.ops.demo.f()\n" in cli("lint", tmp_path).out
+
+
 def test_short_code_is_not_split_between_lines(monkeypatch):
     monkeypatch.setenv("COLUMNS", "20")
     assert draw([line("the argument `int offset` is new")], io.StringIO()) == "the argument\n`int offset` is new\n"
