@@ -89,7 +89,7 @@ class _AddedOperators:
     """The operators that only NEW has. Schemas are parsed only for a name that also lost an overload."""
 
     def __init__(self, old: OperatorSet, new: OperatorSet) -> None:
-        self.remaining = {name: group[0] for name, group in new.definitions.items() if name not in old}
+        self.remaining = {name: group[0] for name, group in new.definitions.items() if name not in old.definitions}
         self._new = new
         self._indexed: set[str] = set()
         self._with_additions = set(map(base_name_of, self.remaining))
