@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 
 # A wildcard, or all the text from the first character class to the last.
 _NOT_LITERAL = re.compile(r"\[.*\]|[*?]", re.DOTALL)
+_FEW_PARTS = 200  # up to this many, it is quicker to search for each than to look up every part of the name
 
 
 class NamePatterns:
@@ -27,7 +28,14 @@ class NamePatterns:
 
     def matching(self, name: str) -> list[str]:
         matches = [name] if name in self._exact else []
-        parts = (name[start : start + length] for length in self._lengths for start in range(len(name) - length + 1))
-        for part in dict.fromkeys(filter(self._by_part.__contains__, parts)):
+        for part in self._parts_in(name):
             matches += [pattern for pattern in self._by_part[part] if fnmatchcase(name, pattern)]
         return matches
+
+    def _parts_in(self, name: str) -> list[str]:
+        """The shortest first, and then in the order of the name."""
+        if len(self._by_part) <= _FEW_PARTS:
+            present = (part for part in self._by_part if part in name)
+            return sorted(present, key=lambda part: (len(part), name.index(part)))
+        parts = (name[start : start + length] for length in self._lengths for start in range(len(name) - length + 1))
+        return list(dict.fromkeys(filter(self._by_part.__contains__, parts)))

@@ -13,6 +13,7 @@ from schemachk.errors import InputError
 from schemachk.files import decode
 from schemachk.location import Location
 from schemachk.sources.cache.call_sites import StoredCallFinder
+from schemachk.sources.cache.notes import NotedFiles, Notes
 from schemachk.sources.cache.recorded_tree import RecordedTree
 from schemachk.sources.cache.scans import dump_scan, load_scan
 from schemachk.sources.cache.store import Store
@@ -77,7 +78,8 @@ class Readers:
     def __init__(self, options: ScanOptions, store: Store | None) -> None:
         self._options = options
         self._store = store
-        self._parsed_cpp: dict[tuple[str, bytes], CppFile] = {}
+        self._parsed_cpp: dict[tuple[str, str], CppFile] = {}
+        self._notes = Notes(store, (options, os.getcwd()))
         self._keys: dict[Job, str] = {}
         self._finders: dict[Job, CallFinder] = {}
 
@@ -98,22 +100,33 @@ class Readers:
 
     def load(self, job: Job, content: bytes | None) -> ScanResult | None:
         """The result in `content`, which is from `Job.dump`. None if it is not valid for this tree."""
-        tree = Utf8Tree(job.tree)
-        project = CppProject(tree, self._options.defines, self._parsed_cpp)
-        found = load_scan(content, job.tree, lambda path: project.file(path, tree.read(path) or b""))
+        # Few files are loaded from here, which is quicker than loading the notes.
+        project = CppProject(NotedFiles(job.tree, Notes()), self._options.defines, self._parsed_cpp)
+        found = load_scan(content, job.tree, project.file)
         return found and self._completed(found, job)
 
     def read_declarations(self, job: Job) -> ScanResult:
-        found = _unreadable_files(job.files)
         if not job.paths:
-            return found
+            return ScanResult()
         if job.language is CPP:
-            found.add(self._cpp.read(Utf8Tree(job.tree), job.readable_files, job.extensions))
-        elif job.language is PYTHON:
+            return self._read_cpp(job)
+        found = _unreadable_files(job.files)
+        if job.language is PYTHON:
             found.add(self._python.read(Utf8Tree(job.tree), job.readable_files))
         else:
             found.add(read_operator_yaml(job.readable_files))
         return found
+
+    def _read_cpp(self, job: Job) -> ScanResult:
+        files = NotedFiles(job.tree, self._notes)
+        unreadable = files.tree.read_all(files.which(job.paths, "is unreadable", _is_unreadable))
+        found = _unreadable_files(unreadable)
+        paths = [path for path in job.paths if len(unreadable.get(path, b"")) <= MAX_SOURCE_BYTES]
+        found.add(self._cpp.read(files, paths, job.extensions))
+        return found
+
+    def save_notes(self) -> None:
+        self._notes.save()
 
     def call_finder(self, job: Job) -> CallFinder:
         if job not in self._finders:
@@ -154,6 +167,11 @@ class Readers:
         from schemachk.sources.python.reader import PythonReader
 
         return PythonReader(self._options.wrappers, is_compared=not self._options.is_for_lint)
+
+
+def _is_unreadable(data: bytes) -> bool:
+    is_plain = len(data) <= MAX_SOURCE_BYTES and data.isascii() and b"\0" not in data
+    return not is_plain and bool(_unreadable_files({"": data}).gaps)
 
 
 def _unreadable_files(files: Mapping[str, bytes]) -> ScanResult:

@@ -78,6 +78,7 @@ class Scanner:
             self._read_together(pending)
         for job in pending:
             self._read_here(job)
+        self._readers.save_notes()
 
     def _read_together(self, jobs: Sequence[Job]) -> None:
         """Reads Python in a child process, and the rest here."""

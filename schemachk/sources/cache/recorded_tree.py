@@ -23,6 +23,7 @@ class RecordedTree(Tree):
         self.paths = paths
         self._tree = tree
         self._contents: dict[str, bytes | None] = {}
+        self._ids: dict[str, str | None] = {}
         self._tops: dict[str, bool] = {}
 
     def read(self, path: str) -> bytes | None:
@@ -39,17 +40,23 @@ class RecordedTree(Tree):
     def is_checkout_top(self, folder: str) -> bool:
         return self._tops.setdefault(folder, self._tree.is_checkout_top(folder))
 
+    def blob_id(self, path: str) -> str | None:
+        return self._tree.blob_id(path)
+
     def content_id(self, path: str) -> str | None:
         """None if there is no such file. git has hashed its files already, so they are not read for this."""
-        if blob := self._tree.blob_id(path):
-            return blob
-        data = self.read(path)
-        return None if data is None else sha256(data).hexdigest()
+        if path not in self._ids:
+            self._ids[path] = self._tree.blob_id(path) or _hash(self.read(path))
+        return self._ids[path]
 
     def lookups(self, apart_from: Iterable[str]) -> Lookups:
-        paths = sorted(self._contents.keys() - apart_from)
+        paths = sorted({*self._contents, *self._ids}.difference(apart_from))
         return Lookups({path: self.content_id(path) for path in paths}, self._tops)
 
     def answers_the_same(self, lookups: Lookups) -> bool:
         has_same_files = all(self.content_id(path) == id for path, id in lookups.files.items())
         return has_same_files and all(self.is_checkout_top(folder) == top for folder, top in lookups.tops.items())
+
+
+def _hash(data: bytes | None) -> str | None:
+    return None if data is None else sha256(data).hexdigest()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from schemachk.domain.declarations import Declaration, Kernel, NamespaceOwner
@@ -54,7 +53,6 @@ def load_scan(content: bytes | None, tree: RecordedTree, load_file: Callable[[st
     lookups, texts, unit_inputs, fields = decoded
     if not tree.answers_the_same(lookups):
         return None
-    load_file = cache(load_file)
     units = [TranslationUnit(inputs, load_file) for inputs in unit_inputs]
     scan = ScanResult()
     vars(scan.python).update(fields.pop("python"))

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from hashlib import sha256
 from itertools import islice
 
+from schemachk.sources.cache.notes import Answer, NotedFiles
 from schemachk.sources.cpp.conditionals import Piece, pieces_of
 from schemachk.sources.cpp.jinja import Template, is_template, without_jinja_comments
 from schemachk.sources.cpp.lexer import chunks, find_words
 from schemachk.sources.cpp.outline import Outline, outline
 from schemachk.sources.cpp.stray_defs import DefCall, def_calls
+from schemachk.sources.encodings import is_unmarked_utf16
 
 MAX_DIRECTIVES = 25_000
 _STRING_CONSTANT = re.compile(
@@ -22,21 +24,74 @@ _STRING_FOLLOWS = re.compile(r'\s*(?:\[ ?\]\s*)?[={(]\s*R?"')
 
 
 class CppFile:
-    """A C++ file, split into pieces. `is_truncated` means that it has too many directives to be read to its end."""
+    """A C++ file. It is read and split into pieces on first use. What is `_noted` is kept in the cache.
 
-    def __init__(self, path: str, data: bytes, defines: Mapping[str, str]) -> None:
+    `digest` is a hash of all that its pieces depend on.
+    """
+
+    def __init__(self, path: str, files: NotedFiles, defines: Mapping[str, str]) -> None:
         self.path = path
-        self.data = data
+        self._files = files
         self._defines = defines
-        text = data.decode("utf-8-sig", errors="replace")
-        self.is_template = is_template(text)
-        text = without_jinja_comments(text) if self.is_template else text
-        parts = list(islice(chunks(text), 2 * MAX_DIRECTIVES + 2))
-        self.is_truncated = (
-            len(parts) > MAX_DIRECTIVES and sum(part.kind is not None for part in parts) > MAX_DIRECTIVES
-        )
-        self.pieces = list(pieces_of(parts[:MAX_DIRECTIVES] if self.is_truncated else parts, dict(defines)))
         self._starts: dict[tuple[str, ...], dict[Piece, list[int]]] = {}
+        self.digest = self._noted("digest", lambda: sha256(ascii(defines).encode() + self.data).hexdigest())
+
+    @cached_property
+    def data(self) -> bytes:
+        return self._files.tree.read(self.path) or b""
+
+    @property
+    def pieces(self) -> list[Piece]:
+        return self._split[0]
+
+    @property
+    def is_truncated(self) -> bool:
+        """Whether it has too many directives to be read to its end."""
+        return self._split[1]
+
+    @cached_property
+    def _split(self) -> tuple[list[Piece], bool]:
+        text = self.data.decode("utf-8-sig", errors="replace")
+        text = without_jinja_comments(text) if is_template(text) else text
+        parts = list(islice(chunks(text), 2 * MAX_DIRECTIVES + 2))
+        is_truncated = len(parts) > MAX_DIRECTIVES and sum(part.kind is not None for part in parts) > MAX_DIRECTIVES
+        return list(pieces_of(parts[:MAX_DIRECTIVES] if is_truncated else parts, dict(self._defines))), is_truncated
+
+    def _noted(self, question: str, work_out: Callable[[], Answer]) -> Answer:
+        return self._files.noted(self.path, question, work_out)
+
+    @property
+    def includes(self) -> list[str]:
+        return self._noted("includes", lambda: [piece.text for piece in self.pieces if piece.kind == "include"])
+
+    @property
+    def is_template(self) -> bool:
+        return self._noted("is a template", lambda: is_template(self.data.decode("utf-8-sig", errors="replace")))
+
+    @property
+    def is_unmarked_utf16(self) -> bool:
+        return self._noted("is unmarked UTF-16", lambda: is_unmarked_utf16(self.data))
+
+    @property
+    def def_lines(self) -> list[int]:
+        return self._noted("lines of def calls", lambda: [call.line for call in self.def_calls])
+
+    def mentions(self, word: str) -> bool:
+        return self._noted(f"mentions {word}", lambda: word.encode() in self.data)
+
+    def macros_with(self, words: Sequence[str]) -> list[str]:
+        """The names of its macros whose text has any of `words`."""
+        return self._noted("macros with " + "|".join(words), lambda: self._find_macros_with(words))
+
+    def _find_macros_with(self, words: Sequence[str]) -> list[str]:
+        all_text = "\n".join(piece.text for piece in self.pieces if piece.kind == "define")
+        if not all_text or not (present := [word for word in words if word in all_text]):
+            return []
+        return [
+            name
+            for name, pieces in self.macros.items()
+            if name and any(word in piece.text for piece in pieces for word in present)
+        ]
 
     def starts(self, words: tuple[str, ...]) -> dict[Piece, list[int]]:
         """The offsets, in each piece of code, of the statements that contain any of `words`."""
@@ -46,26 +101,12 @@ class CppFile:
         return self._starts[words]
 
     @cached_property
-    def digest(self) -> str:
-        """A hash of all that its pieces depend on."""
-        return sha256(ascii(self._defines).encode() + self.data).hexdigest()
-
-    @cached_property
     def macros(self) -> dict[str, list[Piece]]:
         found: dict[str, list[Piece]] = {}
         for piece in self.pieces:
             if piece.kind == "define":
                 found.setdefault(piece.name, []).append(piece)
         return found
-
-    @cached_property
-    def macro_texts(self) -> dict[str, str]:
-        """The text of all definitions of each macro."""
-        return {name: "\n".join(piece.text for piece in pieces) for name, pieces in self.macros.items()}
-
-    @cached_property
-    def all_macro_text(self) -> str:
-        return "\n".join(piece.text for piece in self.pieces if piece.kind == "define")
 
     @cached_property
     def outline(self) -> Outline:
@@ -78,10 +119,6 @@ class CppFile:
     @cached_property
     def def_calls(self) -> list[DefCall]:
         return def_calls(self.pieces)
-
-    @cached_property
-    def includes(self) -> list[str]:
-        return [piece.text for piece in self.pieces if piece.kind == "include"]
 
     def has_constant(self, name: str) -> bool:
         """Finding all constants is slow, so first some use of the name must be followed by a string."""

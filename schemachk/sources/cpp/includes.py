@@ -6,25 +6,28 @@ import posixpath
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
+from schemachk.sources.cache.notes import NotedFiles
 from schemachk.sources.cpp.files import CppFile
-from schemachk.sources.trees import Tree, beside
+from schemachk.sources.trees import beside
 
 
 class CppProject:
     """The C++ files of one tree. `parsed` is a cache that several trees share."""
 
-    def __init__(self, tree: Tree, defines: Mapping[str, str], parsed: dict[tuple[str, bytes], CppFile]) -> None:
-        self._tree = tree
+    def __init__(self, files: NotedFiles, defines: Mapping[str, str], parsed: dict[tuple[str, str], CppFile]) -> None:
+        self.files = files
         self._defines = defines
         self._parsed = parsed
+        self._by_path: dict[str, CppFile] = {}
         self._headers: dict[CppFile, list[CppFile]] = {}
         self._paths: dict[CppFile, str] = {}
         self._included: dict[tuple[str, str], CppFile | None] = {}
 
-    def file(self, path: str, data: bytes) -> CppFile:
-        if (path, data) not in self._parsed:
-            self._parsed[path, data] = CppFile(path, data, self._defines)
-        return self._parsed[path, data]
+    def file(self, path: str) -> CppFile:
+        if path not in self._by_path:
+            file = CppFile(path, self.files, self._defines)
+            self._by_path[path] = self._parsed.setdefault((path, file.digest), file)
+        return self._by_path[path]
 
     def with_headers(self, *files: CppFile) -> list[CppFile]:
         """These files, then the headers of the project that they include, at any depth, nearest first."""
@@ -52,8 +55,8 @@ class CppProject:
     def included(self, file: CppFile, written: str) -> CppFile | None:
         key = file.path.rpartition("/")[0], written
         if key not in self._included:
-            found = ((path, self._tree.read(path)) for path in self._candidates(file.path, written))
-            self._included[key] = next((self.file(path, data) for path, data in found if data is not None), None)
+            found = filter(self.files.exists, self._candidates(file.path, written))
+            self._included[key] = next(map(self.file, found), None)
         return self._included[key]
 
     def _candidates(self, path: str, written: str) -> Iterator[str]:
@@ -70,6 +73,6 @@ class CppProject:
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
         paths: dict[str, list[str]] = {}
-        for path in sorted(self._tree.paths):
+        for path in sorted(self.files.tree.paths):
             paths.setdefault(path.rpartition("/")[2], []).append(path)
         return paths

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 from schemachk.domain.extensions import Extensions
 from schemachk.location import Location
+from schemachk.sources.cache.notes import NotedFiles
 from schemachk.sources.cache.store import Store
 from schemachk.sources.cpp.calls import LibraryCall
 from schemachk.sources.cpp.extensions import ConfiguredExtension, ExtensionFinder
@@ -17,9 +19,8 @@ from schemachk.sources.cpp.stray_defs import MAY_HAVE_STRAY_DEFS
 from schemachk.sources.cpp.unit_calls import Request, UnitReader
 from schemachk.sources.cpp.units import TranslationUnit
 from schemachk.sources.cpp.unread_code import CppUnreadCode
-from schemachk.sources.encodings import UNMARKED_UTF16, is_unmarked_utf16
+from schemachk.sources.encodings import UNMARKED_UTF16
 from schemachk.sources.scan_result import ScanResult, file_fingerprint, fingerprint_of
-from schemachk.sources.trees import Tree
 from schemachk.sources.words import WordSearch
 
 EXTENSION_NAME = "TORCH_EXTENSION_NAME"
@@ -50,7 +51,7 @@ class CppReader:
     def __init__(
         self,
         defines: Mapping[str, str],
-        parsed: dict[tuple[str, bytes], CppFile],
+        parsed: dict[tuple[str, str], CppFile],
         store: Store | None,
         is_compared: bool,
     ) -> None:
@@ -59,15 +60,14 @@ class CppReader:
         self._parsed = parsed
         self._units = UnitReader(store)
         self._search = WordSearch()
-        self._searched: dict[str, tuple[Mapping[str, bytes], dict[str, None]]] = {}
 
     def read(
-        self, tree: Tree, files: Mapping[str, bytes], configured: Sequence[ConfiguredExtension] = ()
+        self, files: NotedFiles, paths: Sequence[str], configured: Sequence[ConfiguredExtension] = ()
     ) -> ScanResult:
-        project = CppProject(tree, self._defines, self._parsed)
+        project = CppProject(files, self._defines, self._parsed)
         found = ScanResult()
-        chosen, openers = self._choose(project, files, found)
-        finder = ExtensionFinder(tree, configured)
+        chosen, openers = _choose(project, paths, found)
+        finder = ExtensionFinder(files.tree, configured)
         builds = [build for file in chosen for build in self._builds(file, project, finder)]
         requests = [
             Request(unit.inputs, project.include_map(unit.file), openers, unit.file, project) for unit, _ in builds
@@ -83,16 +83,14 @@ class CppReader:
                 fingerprint = fingerprint_of(file_fingerprint(file.data), *macros)
                 found.unreadable(Location(file.path), failure, file.data.decode(errors="replace"), fingerprint)
         for header in project.with_headers(*chosen):
-            if is_unmarked_utf16(header.data):
+            if header.is_unmarked_utf16:
                 text = header.data.decode(errors="replace").replace("\0", "")
                 found.unreadable(Location(header.path), UNMARKED_UTF16, text, file_fingerprint(header.data))
-        recorder = CallRecorder(calls, CppUnreadCode(project, files, self._search, self._is_compared), found)
+        recorder = CallRecorder(calls, CppUnreadCode(project, paths, self._search, self._is_compared), found)
         recorder.record_calls()
-        chosen_paths = {file.path for file in chosen}
-        with_def = self._files_with("def(", files)
-        for path, data in files.items():
-            if path in chosen_paths or (path in with_def and MAY_HAVE_STRAY_DEFS.search(data)):
-                recorder.record_stray_defs(project.file(path, data))
+        may_have_defs = {file.path for file in chosen}.union(files.which(paths, "has stray defs", _may_have_stray_defs))
+        for path in filter(may_have_defs.__contains__, paths):
+            recorder.record_stray_defs(project.file(path))
         return found
 
     def _builds(
@@ -109,56 +107,45 @@ class CppReader:
         A value under `defines` goes before one from `setup.py`.
         """
         is_defined = EXTENSION_NAME in self._defines and all(each.project is not None for each in extensions)
-        if is_defined or not extensions or not any(self._search.has(file.data, EXTENSION_NAME) for file in inputs):
+        if is_defined or not extensions or not any(file.mentions(EXTENSION_NAME) for file in inputs):
             return {None: extensions}
         names = sorted({extension.macro_value for extension in extensions})
         return {name: frozenset(each for each in extensions if each.macro_value == name) for name in names}
 
-    def _choose(
-        self, project: CppProject, files: Mapping[str, bytes], found: ScanResult
-    ) -> tuple[list[CppFile], tuple[str, ...]]:
-        """The files that have an opener, and all openers. A macro of the project that contains one is an opener too."""
-        chosen: dict[str, CppFile] = {}
-        openers: list[str] = []
-        searched: dict[CppFile, int] = {}  # how many of the openers each file's macros have been searched for
-        groups: Mapping[str, tuple[str, ...]] = _OPENERS
-        new_macros: dict[str, CppFile] = {}
-        for _ in range(MAX_OPENER_DEPTH):
-            for common, words in groups.items():
-                openers += words
-                for path in self._files_with(common, files):
-                    if path not in chosen and self._search.has_any(files[path], words):
-                        chosen[path] = project.file(path, files[path])
-            new_macros = {}
-            for file in project.with_headers(*chosen.values()):
-                new_macros |= dict.fromkeys(self._macros_with(file, openers[searched.get(file, 0) :]), file)
-                searched[file] = len(openers)
-            new_macros = {name: file for name, file in new_macros.items() if not any(word in name for word in openers)}
-            if not new_macros or len(openers) + len(new_macros) > MAX_OPENERS:
-                break
-            groups = {name: (name,) for name in sorted(new_macros)}
-        for file in dict.fromkeys(new_macros.values()):
-            limit = f"{MAX_OPENERS} macros that open a library block, nested {MAX_OPENER_DEPTH} deep"
-            reason = f"this file passes the limit of {limit}"
-            found.unresolved(Location(file.path), reason, unread_code=file_fingerprint(file.data))
-        return [chosen[path] for path in sorted(chosen)], tuple(openers)
 
-    def _files_with(self, word: str, files: Mapping[str, bytes]) -> dict[str, None]:
-        """The paths, in order. Only the files that differ from those of the last tree are searched."""
-        last_files, last_found = self._searched.get(word, ({}, {}))
-        encoded = word.encode(errors="replace")
-        found = {
-            path: None
-            for path, data in files.items()
-            if (path in last_found if last_files.get(path) is data else encoded in data)
-        }
-        self._searched[word] = files, found
-        return found
+def _choose(project: CppProject, paths: Sequence[str], found: ScanResult) -> tuple[list[CppFile], tuple[str, ...]]:
+    """The files that have an opener, and all openers. A macro of the project that contains one is an opener too."""
+    chosen: dict[str, CppFile] = {}
+    openers: list[str] = []
+    searched: dict[CppFile, int] = {}  # how many of the openers each file's macros have been searched for
+    groups: Mapping[str, tuple[str, ...]] = _OPENERS
+    new_macros: dict[str, CppFile] = {}
+    for _ in range(MAX_OPENER_DEPTH):
+        openers += (word for words in groups.values() for word in words)
+        others = (path for path in paths if path not in chosen)
+        for path in project.files.which(others, f"has any of {groups}", partial(_has_opener, groups)):
+            chosen[path] = project.file(path)
+        new_macros = {}
+        for file in project.with_headers(*chosen.values()):
+            new_macros |= dict.fromkeys(file.macros_with(openers[searched.get(file, 0) :]), file)
+            searched[file] = len(openers)
+        new_macros = {name: file for name, file in new_macros.items() if not any(word in name for word in openers)}
+        if not new_macros or len(openers) + len(new_macros) > MAX_OPENERS:
+            break
+        groups = {name: (name,) for name in sorted(new_macros)}
+    for file in dict.fromkeys(new_macros.values()):
+        limit = f"{MAX_OPENERS} macros that open a library block, nested {MAX_OPENER_DEPTH} deep"
+        reason = f"this file passes the limit of {limit}"
+        found.unresolved(Location(file.path), reason, unread_code=file_fingerprint(file.data))
+    return [chosen[path] for path in sorted(chosen)], tuple(openers)
 
-    def _macros_with(self, file: CppFile, words: list[str]) -> list[str]:
-        if not any(word in file.all_macro_text for word in words):
-            return []
-        return [name for name, text in file.macro_texts.items() if name and any(word in text for word in words)]
+
+def _has_opener(groups: Mapping[str, tuple[str, ...]], data: bytes) -> bool:
+    return any(word.encode() in data for common, words in groups.items() if common.encode() in data for word in words)
+
+
+def _may_have_stray_defs(data: bytes) -> bool:
+    return b"def(" in data and MAY_HAVE_STRAY_DEFS.search(data) is not None
 
 
 def _with_functions(unit: TranslationUnit, extensions: Extensions, calls: list[LibraryCall]) -> FileCalls:

@@ -71,6 +71,8 @@ class CallRecorder:
 
     def _find_missed_defs(self, file: CppFile) -> list[DefCall]:
         read_lines = {call.location.line for call in self._defs.get(file.path, ())}
+        if read_lines.issuperset(file.def_lines):
+            return []  # without reading the file
         return [call for call in file.def_calls if call.line not in read_lines]
 
     def _find_routes(self, library: LibraryVariable, path: str) -> tuple[list[LibraryVariable], list[LibraryCall]]:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
+from functools import cached_property, lru_cache
 
 from schemachk.location import Location
 from schemachk.sources.cpp.files import CppFile
@@ -27,11 +27,11 @@ class CppUnreadCode:
     That is slow in a large project. Unless `is_compared`, no fingerprint is ever used, and the code is left as it is.
     """
 
-    def __init__(self, project: CppProject, files: Mapping[str, bytes], search: WordSearch, is_compared: bool) -> None:
+    def __init__(self, project: CppProject, paths: Sequence[str], search: WordSearch, is_compared: bool) -> None:
         self._is_compared = is_compared
         self._elsewhere: dict[str, list[TopLevelStatement]] = {}
         self._project = project
-        self._files = files
+        self._paths = paths
         self._search = search
         self._definitions: dict[tuple[CppFile, str], list[TopLevelStatement]] = {}
 
@@ -60,7 +60,7 @@ class CppUnreadCode:
 
     def template_inputs(self, code: str, file: CppFile, line: int) -> str:
         """The Jinja tags and the other templates that `code` depends on. Empty if `file` is not a template."""
-        if not self._search.has(file.data, "{%"):
+        if not file.mentions("{%"):
             return ""
         inputs = file.template.inputs(code, line)
         others = (self._project.included(file, f'"{name}"') for name in loaded_files(" ".join([code, *inputs])))
@@ -86,9 +86,13 @@ class CppUnreadCode:
         yield from declared
         if declared and not any(each.body or "=" in each.head.partition("(")[0] for each in declared):
             if name not in self._elsewhere:
-                others = (self._project.file(*each) for each in self._files.items() if words_in(each[1], [name]))
+                others = (self._project.file(path) for path, data in self._contents.items() if words_in(data, [name]))
                 self._elsewhere[name] = [each for other in others for each in other.outline.by_name.get(name, ())]
             yield from self._elsewhere[name]
+
+    @cached_property
+    def _contents(self) -> dict[str, bytes]:
+        return self._project.files.tree.read_all(self._paths)
 
 
 def _names(code: str) -> Iterator[str]:
