@@ -6,6 +6,8 @@ With no arguments it generates the repository: 1,700 files, 17 MB, 340 operators
 because the edits are staged in a temporary index and object store.
 """
 
+import itertools
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -14,13 +16,16 @@ from pathlib import Path
 from timing import (
     ENVIRONMENT,
     IMPORT_TORCH,
+    ROUNDS,
     SCHEMACHK,
+    Cost,
     first_and_second_run,
     print_header,
     print_row,
     run_once,
-    side_by_side,
 )
+
+EDIT_NUMBERS = itertools.count()  # so that no edit is staged twice
 
 CPP_FILLER = """
 // Sums the rows of one bag.
@@ -103,12 +108,27 @@ def stage(root, edits):
 
 
 def add_comment(data):
-    return data + b"\n// a note\n"
+    return data + b"\n// note %d\n" % next(EDIT_NUMBERS)
+
+
+def add_statement(data):
+    return data + b"\nx = %d\n" % next(EDIT_NUMBERS)
 
 
 def rename_argument(data):
     before, call, after = data.partition(b"m.def(")
-    return before + call + after.replace(b"Tensor ", b"Tensor new_", 1)
+    return before + call + after.replace(b"Tensor ", b"Tensor new%d_" % next(EDIT_NUMBERS), 1)
+
+
+def time_hook(root, edits):
+    """The median costs of a first run, of the same run again, of a run after another edit, and of `import torch`."""
+    runs = []
+    with first_and_second_run([*SCHEMACHK, "hook"]) as (first, later):
+        for _ in range(ROUNDS):
+            costs = [run_once(first, root), run_once(later, root)]
+            stage(root, edits)
+            runs.append([*costs, run_once(later, root), run_once(IMPORT_TORCH, root)])
+    return [Cost(*map(statistics.median, zip(*costs, strict=True))) for costs in zip(*runs, strict=True)]
 
 
 def main():
@@ -123,10 +143,7 @@ def main():
         )
         jobs = {
             "A break in C++": {cpp: rename_argument},
-            "That, and an edit to Python that defines operators": {
-                cpp: rename_argument,
-                python: lambda data: data + b"\nx = 1\n",
-            },
+            "That, and an edit to Python that defines operators": {cpp: rename_argument, python: add_statement},
             "An edit to a kernel": {kernel: add_comment},
             "An edit to the README": {"README.md": add_comment},
         }
@@ -135,10 +152,10 @@ def main():
             stage(root, edits)
             # Check that the hook sees the staged break, and nothing else.
             run_once([*SCHEMACHK, "hook"], root, statuses=[1 if cpp in edits else 0])
-            with first_and_second_run([*SCHEMACHK, "hook"]) as commands:
-                first, second, peer = side_by_side(*commands, IMPORT_TORCH, cwd=root)
+            first, second, edited, peer = time_hook(root, edits)
             print_row(f"{job}, first run", first, peer)
             print_row(f"{job}, second run", second, peer)
+            print_row(f"{job}, after another edit", edited, peer)
 
 
 if __name__ == "__main__":

@@ -91,7 +91,8 @@ class Readers:
         if self._store is None or job.language is YAML or not job.paths:
             return None
         if job not in self._keys:
-            files = job.paths, list(map(job.tree.content_id, job.paths)), sorted(job.tree.paths), job.version
+            contents = list(map(job.tree.content_id, job.paths)) if job.version is None else job.version
+            files = job.paths, contents, sorted(job.tree.paths)
             self._keys[job] = self._store.key(job.language, files, self._options, job.extensions, os.getcwd())
         return self._keys[job]
 

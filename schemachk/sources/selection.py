@@ -6,6 +6,7 @@ import os
 import posixpath
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from functools import cache
 from typing import NamedTuple
 
 from schemachk.sources.trees import CODE, ProjectTree, UnreadPath, is_searched, is_within, tidy
@@ -30,6 +31,14 @@ class Selection(NamedTuple):
         return None
 
 
+class _Place(NamedTuple):
+    """Where a folder is. `relatives` are its paths from the roots and from the project. Each path ends in a slash."""
+
+    absolute: str
+    relatives: list[str]
+    is_searched: bool
+
+
 class PathFilter:
     """Tells which paths are under the roots and not excluded.
 
@@ -40,22 +49,26 @@ class PathFilter:
     def __init__(self, roots: Sequence[str], exclude: Sequence[str], project: str) -> None:
         self.roots = roots
         self._current = os.getcwd()
-        self._current_prefix = self._prefix(os.curdir)
         self._root_prefixes = [self._prefix(root) for root in roots]
         self._project_prefix = self._prefix(project)
         self._excluded = [glob for pattern in exclude for glob in _globs(pattern)]
+        self._place = cache(self._find_place)
 
     def admits(self, path: str, may_be_code: bool) -> bool:
         """A root is admitted whatever its name. Any other path must be code, in a folder that is searched."""
-        is_below_current = not (path.startswith("..") or os.path.isabs(path))
-        absolute = self._current_prefix + path if is_below_current else self._prefix(path)[:-1]
-        relatives = [absolute.removeprefix(prefix) for prefix in self._root_prefixes if absolute.startswith(prefix)]
-        is_found = may_be_code and any(is_searched(relative.rpartition("/")[0]) for relative in relatives)
-        if not is_found and f"{absolute}/" not in self._root_prefixes:
+        folder, slash, name = path.rpartition("/")
+        place = self._place(folder + slash)
+        if not (may_be_code and place.is_searched) and f"{place.absolute}{name}/" not in self._root_prefixes:
             return False
+        return not any(fnmatchcase(start + name, glob) for glob in self._excluded for start in place.relatives)
+
+    def _find_place(self, folder: str) -> _Place:
+        absolute = self._prefix(folder)
+        relatives = [absolute.removeprefix(prefix) for prefix in self._root_prefixes if absolute.startswith(prefix)]
+        is_found = any(is_searched(relative.removesuffix("/")) for relative in relatives)
         if absolute.startswith(self._project_prefix):
             relatives.append(absolute.removeprefix(self._project_prefix))
-        return not any(fnmatchcase(relative, glob) for glob in self._excluded for relative in relatives)
+        return _Place(absolute, relatives, is_found)
 
     def _prefix(self, path: str) -> str:
         return tidy(os.path.join(self._current, path)).rstrip("/") + "/"
