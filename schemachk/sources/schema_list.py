@@ -16,7 +16,7 @@ _new = tuple.__new__
 def read_schema_list(text: str, file: str, known_valid: Container[str] = ()) -> OperatorSet:
     """Raises `SchemaError` for the first bad line. Lines in `known_valid` are not parsed."""
     operators = [
-        _new(Operator, (written[: written.index("(")], written, location))
+        _new(Operator, (written.partition("(")[0], written, location))
         if written in known_valid
         else _parsed(written, location)
         for written, location in listed_schemas(text, file)
@@ -27,8 +27,9 @@ def read_schema_list(text: str, file: str, known_valid: Container[str] = ()) -> 
 def listed_schemas(text: str, file: str) -> list[tuple[str, Location]]:
     if "\0" in text:
         raise InputError("is a binary file, not a list of schemas", Location(file))
-    # Not `splitlines`, which also splits at characters that a string default may hold.
-    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    if "\r" in text:  # much faster than a `replace` that finds nothing
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    lines = text.split("\n")  # `splitlines` also splits at characters that a string default may hold
     return [
         (written, _new(Location, (file, number, line.index(written[0]) + 1)))
         for number, line in enumerate(lines, start=1)
