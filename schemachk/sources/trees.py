@@ -119,7 +119,7 @@ def tidy(path: str) -> str:
 
 
 def beside(file: str, name: str) -> str:
-    return posixpath.normpath(posixpath.join(posixpath.dirname(file), name))
+    return posixpath.normpath(name if name.startswith("/") else file[: file.rfind("/") + 1] + name)
 
 
 def is_within(path: str, folder: str) -> bool:

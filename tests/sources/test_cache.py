@@ -16,6 +16,7 @@ from schemachk.sources.cache.folder import open_folder
 from schemachk.sources.cache.store import Store, code_version
 from schemachk.sources.cpp.all_signatures import SignatureReader
 from schemachk.sources.cpp.unit_calls import UnitReader
+from schemachk.sources.git.blobs import Blobs
 from schemachk.sources.python.call_reader import CallReader
 from tests.repositories import Checkout
 from tests.support import ROOT
@@ -133,6 +134,28 @@ def test_only_the_edited_file_is_read_again(cli, project, monkeypatch):
     monkeypatch.setattr(CallReader, "make", None)
     assert "4 operators" in cli("lint", ".").out
     assert read == ["src/more.cpp"]
+
+
+def test_after_an_edit_git_is_not_asked_for_the_other_cpp_files(cli, project, monkeypatch):
+    more = 'TORCH_LIBRARY(more, m) { m.def("f(Tensor x) -> Tensor"); }\n'
+    project.commit({"src/more.cpp": more, "src/kernel.cpp": "int kernel;\n"})
+    project.stage({"src/more.cpp": more.replace("x", "y")})
+    cli("hook")
+    project.stage({"src/more.cpp": more.replace("x", "z")})
+    expected = cli("hook", "--no-cache")
+    asked, read = set(), Blobs.read
+    monkeypatch.setattr(Blobs, "read", lambda self, ids: asked.update(found := read(self, ids)) or found)
+    assert cli("hook") == expected
+    assert more.replace("x", "z").encode() in asked
+    assert asked.isdisjoint([OPS.encode(), NAMES.encode(), b"int kernel;\n"])
+
+
+def test_a_file_that_was_skipped_is_read_when_its_macro_starts_to_open_a_library(cli, project):
+    use = '#include "open.h"\nOPEN(more) { m.def("f(Tensor x, double by) -> Tensor"); }\n'
+    project.write({"src/open.h": "#define OPEN(name) void name(Module m)\n", "src/more.cpp": use})
+    before = cli("lint", ".")
+    project.write({"src/open.h": "#define OPEN(name) TORCH_LIBRARY(name, m)\n"})
+    assert cli("lint", ".") == cli("lint", ".", "--no-cache") != before
 
 
 def test_a_lint_entry_does_not_hide_a_change_to_unread_code(cli, project):
