@@ -4,6 +4,7 @@ import ast
 
 import pytest
 
+from schemachk.sources.python.file_calls import read_calls
 from schemachk.sources.python.lazy_bodies import FunctionDef, parse_lazily
 
 BODY = "    value = compute(value, 1, 2, 3)\n" * 8
@@ -37,3 +38,11 @@ def test_an_error_in_a_body_that_registers_is_a_gap(scan):
     code = f'import torch\n{FILLER}\ndef register():\n{BODY}    torch.library.define("demo::f", "() -> int"\n'
     (gap,) = scan({"a.py": code}).gaps
     assert (gap.location.line, "not valid Python" in gap.reason) == (code.count("\n"), True)
+
+
+def test_a_body_is_not_parsed_for_an_operator_in_its_decorator():
+    text = f"import torch\n{FILLER}\n@register(torch.ops.demo.crop)\ndef crop(value):\n{BODY}"
+    tree = parse_lazily(text, [])
+    (use,) = read_calls(tree, text, ["ops"]).uses
+    assert use.reference.names == ("torch", "ops", "demo", "crop")
+    assert "body" not in vars(tree.body[-1])

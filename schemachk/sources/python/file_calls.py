@@ -115,8 +115,8 @@ def _relevant_lines(text: str, words: Collection[str]) -> tuple[set[str], list[i
 
 
 def _has_a_line(lines: list[int], node: ast.stmt | ast.expr) -> bool:
-    decorators = getattr(node, "decorator_list", None)
-    index = bisect_left(lines, decorators[0].lineno if decorators else node.lineno)
+    """The decorators of a definition do not count."""
+    index = bisect_left(lines, node.lineno)
     return index < len(lines) and lines[index] <= (node.end_lineno or 0)
 
 
@@ -132,7 +132,9 @@ class _Walker:
 
     def statements(self, body: Iterable[ast.stmt], context: _Context) -> None:
         for node in body:
-            if self._is_relevant(node):
+            if isinstance(node, _DEFINITIONS):
+                self._definition(node, context)
+            elif self._is_relevant(node):
                 self._statement(node, context)
             match node:
                 case ast.If(test) if may_leave(node):
@@ -141,6 +143,16 @@ class _Walker:
                     context = context.guarded_by(test)
                 case ast.Assign([ast.Name("pytestmark")], marks):
                     context = context.guarded_by(marks)
+
+    def _definition(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef, context: _Context) -> None:
+        """Often only a decorator is relevant, and then the body need not be parsed."""
+        is_relevant = self._is_relevant(node)
+        if is_relevant or any(map(self._is_relevant, node.decorator_list)):
+            context = context.guarded_by(*filter(_may_skip, node.decorator_list))
+            self._children(node.decorator_list, context)
+        if is_relevant:
+            self._children(node.bases if isinstance(node, ast.ClassDef) else [node.args], context)
+            self.statements(node.body, context._replace(enclosing=(*context.enclosing, node)))
 
     def _statement(self, node: ast.stmt, context: _Context) -> None:
         match node:
@@ -156,12 +168,6 @@ class _Walker:
             case ast.With(items, body) | ast.AsyncWith(items, body):
                 self._children(items, context)
                 self.statements(body, context.tried_if(any(swallows_errors(item.context_expr) for item in items)))
-            case _ if isinstance(node, _DEFINITIONS):
-                skips = [each for each in node.decorator_list if _may_skip(each)]
-                context = context.guarded_by(*skips)
-                self._children(node.decorator_list, context)
-                self._children(node.bases if isinstance(node, ast.ClassDef) else [node.args], context)
-                self.statements(node.body, context._replace(enclosing=(*context.enclosing, node)))
             case _:
                 self._children([node], context.tried_if(bool(getattr(node, "handlers", None))))
 
