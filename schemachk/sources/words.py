@@ -37,7 +37,7 @@ class WordSearch:
 
 
 class _Index(NamedTuple):
-    """`words_by_file` has each word of a file once, between spaces. That is much shorter to search than the file."""
+    """`words_by_file` has each word of a file once. That is much shorter to search than the file."""
 
     files_by_word: dict[str, list[str]]
     words_by_file: dict[str, bytes]
@@ -68,10 +68,7 @@ class WordIndex:
 
     def words_in(self, path: str, words: Collection[str]) -> set[str]:
         """Those of `words` that are in this file."""
-        if self._searches_left:
-            return words_in(self._files[path], words)
-        distinct = self._index.words_by_file[path]
-        return {word for word in words if b" %b " % word.encode(errors="replace") in distinct}
+        return words_in(self._files[path] if self._searches_left else self._index.words_by_file[path], words)
 
     @property
     def vocabulary(self) -> str:
@@ -87,7 +84,7 @@ class WordIndex:
         for path, data in self._files.items():
             words = set(data.translate(_ONLY_WORDS).split())
             vocabulary |= words
-            words_by_file[path] = b" %b " % b" ".join(words)
+            words_by_file[path] = b" ".join(words)
             for word in wanted.keys() & words:
                 files_by_word.setdefault(wanted[word], []).append(path)
         return _Index(files_by_word, words_by_file, b" ".join(vocabulary).decode(errors="replace"))

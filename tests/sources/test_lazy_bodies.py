@@ -4,15 +4,16 @@ import ast
 
 import pytest
 
-from schemachk.sources.python.file_calls import read_calls
+from schemachk.sources.python.file_calls import read_calls, relevant_lines
 from schemachk.sources.python.lazy_bodies import FunctionDef, parse_lazily
 
 BODY = "    value = compute(value, 1, 2, 3)\n" * 8
-FILLER = f"\ndef filler(\n    value,\n):\n{BODY}" * 20
+FILLER = f"\ndef filler(\n    value: int = 1,\n) -> int:\n{BODY}" * 20
 
 
 def outline(tree):
-    return ast.dump(tree), [(node.lineno, node.end_lineno) for node in ast.walk(tree) if isinstance(node, ast.stmt)]
+    nodes = (node for node in ast.walk(tree) if isinstance(node, ast.stmt | ast.expr))
+    return ast.unparse(tree), [(node.lineno, node.col_offset, node.end_lineno) for node in nodes]
 
 
 @pytest.mark.parametrize(
@@ -27,9 +28,10 @@ def outline(tree):
         (f"def f():\n{BODY}    return [\n1]\n", False),
     ],
 )
-def test_the_tree_is_the_same(code, is_lazy):
+@pytest.mark.parametrize("is_needed", [None, lambda first, last: first <= 20 <= last])
+def test_the_tree_is_the_same(code, is_lazy, is_needed):
     errors = []
-    tree = parse_lazily(FILLER + code, errors)
+    tree = parse_lazily(FILLER + code, errors, is_needed)
     assert isinstance(tree.body[0], FunctionDef) == is_lazy
     assert (outline(tree), errors) == (outline(ast.parse(FILLER + code)), [])
 
@@ -42,7 +44,8 @@ def test_an_error_in_a_body_that_registers_is_a_gap(scan):
 
 def test_a_body_is_not_parsed_for_an_operator_in_its_decorator():
     text = f"import torch\n{FILLER}\n@register(torch.ops.demo.crop)\ndef crop(value):\n{BODY}"
-    tree = parse_lazily(text, [])
-    (use,) = read_calls(tree, text, ["ops"]).uses
+    relevant = relevant_lines(text, ["ops"])
+    tree = parse_lazily(text, [], relevant.has_one)
+    (use,) = read_calls(tree, text, relevant).uses
     assert use.reference.names == ("torch", "ops", "demo", "crop")
     assert "body" not in vars(tree.body[-1])

@@ -15,7 +15,7 @@ from schemachk.sources.words import words_in
 
 _RENAMED_TORCH = re.compile(rb"import torch as (\w+)")
 _IMPORTS_OPS = re.compile(rb"from torch(?:\._ops)? import (?:\([^)]*|.*)\bops\b")
-_FROM_IMPORT = re.compile(rb" import[ \t]+(?:\([^)]*|(?:.*\\\r?\n)*.*)")
+_FROM_IMPORT = re.compile(rb"import(?<= import)[ \t]+(?:\([^)]*|(?:.*\\\r?\n)*.*)")
 _NOT_CALLED = re.compile(r"ops(?<!\wops)((?:\.\w+)*)(?![\w.(])")
 _IN_DEFINITION = re.compile(r"(?:def|async|class)\b|[)@]")
 _LAST_WORD = re.compile(rb"(?<!\w)\w*\Z")

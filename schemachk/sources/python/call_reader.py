@@ -11,8 +11,8 @@ from schemachk.location import Location
 from schemachk.schema.literals import PassedValue, Unpacking
 from schemachk.sources.cache.codec import Codec
 from schemachk.sources.cache.memo import Memo
-from schemachk.sources.python.file_calls import FileCalls, Use, read_calls
-from schemachk.sources.python.modules import PythonSyntax
+from schemachk.sources.python.file_calls import FileCalls, Use, read_calls, relevant_lines
+from schemachk.sources.python.modules import PythonSyntax, python_text
 from schemachk.sources.python.references import Reference
 
 
@@ -31,9 +31,11 @@ class CallReader(Memo[Request, FileCalls]):
     codec = Codec(FileCalls, Use, Reference, Call, PassedValue, Unpacking)
 
     def make(self, input: Request) -> FileCalls:
-        syntax = PythonSyntax(input.path, input.data)
+        text = python_text(input.data)
+        relevant = relevant_lines(text, input.words)
+        syntax = PythonSyntax(input.path, text, relevant.has_one)
         try:
-            calls = read_calls(syntax.tree, syntax.text, input.words)
+            calls = read_calls(syntax.tree, text, relevant)
         except RecursionError:
             raise InputError("is nested too deeply", Location(input.path)) from None
         if error := syntax.late_error:

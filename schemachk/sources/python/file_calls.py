@@ -6,7 +6,6 @@ import ast
 import re
 from bisect import bisect_left
 from collections.abc import Collection, Iterable
-from functools import partial
 from typing import NamedTuple
 
 from schemachk.domain.usage import Call
@@ -65,11 +64,26 @@ class _Context(NamedTuple):
         return self._replace(is_tried=True) if catches_errors else self
 
 
-def read_calls(tree: ast.Module, text: str, words: Collection[str]) -> FileCalls:
-    """Only the lines that have one of `words`, or a name that is assigned from one, are looked at."""
-    names, lines = _relevant_lines(text, words)
-    resolver = Names(tree, text, partial(_has_a_line, lines))
-    walker = _Walker(resolver, names, lines)
+class RelevantLines(NamedTuple):
+    """The `numbers` of the lines that have one of `names`, in order."""
+
+    names: set[str]
+    numbers: list[int]
+
+    def has_one(self, first: int, last: int) -> bool:
+        index = bisect_left(self.numbers, first)
+        return index < len(self.numbers) and self.numbers[index] <= last
+
+    def has_one_in(self, node: ast.stmt | ast.expr) -> bool:
+        """The decorators of a definition do not count."""
+        return self.has_one(node.lineno, node.end_lineno or 0)
+
+
+def read_calls(tree: ast.Module, text: str, relevant: RelevantLines) -> FileCalls:
+    """Only the relevant lines are looked at."""
+    names = relevant.names
+    resolver = Names(tree, text, relevant.has_one_in)
+    walker = _Walker(resolver, relevant)
     walker.statements(tree.body, _Context())
     exports = {name: target for name in sorted(names - {"ops"}) if (target := resolver.resolve(ast.Name(name)))}
     if _BARE_OPS.search(text) and (target := resolver.resolve(ast.Name("ops"))):
@@ -88,7 +102,8 @@ def assigned_name(text: str, position: int) -> re.Match[str] | None:
     return name if name and (name[2] or _END_OF_VALUE.match(text, position)) else None
 
 
-def _relevant_lines(text: str, words: Collection[str]) -> tuple[set[str], list[int]]:
+def relevant_lines(text: str, words: Collection[str]) -> RelevantLines:
+    """The lines that have one of `words`, or a name that is assigned from one."""
     names: set[str] = set()
     positions: list[int] = []
     new = set(words)
@@ -111,22 +126,16 @@ def _relevant_lines(text: str, words: Collection[str]) -> tuple[set[str], list[i
     for position in sorted(positions):
         line, counted = line + text.count("\n", counted, position), position
         lines.append(line)
-    return names, lines
-
-
-def _has_a_line(lines: list[int], node: ast.stmt | ast.expr) -> bool:
-    """The decorators of a definition do not count."""
-    index = bisect_left(lines, node.lineno)
-    return index < len(lines) and lines[index] <= (node.end_lineno or 0)
+    return RelevantLines(names, lines)
 
 
 class _Walker:
     """Goes down to each relevant line, and keeps track of what is around it."""
 
-    def __init__(self, resolver: Names, names: set[str], lines: list[int]) -> None:
+    def __init__(self, resolver: Names, relevant: RelevantLines) -> None:
         self._resolver = resolver
-        self._names = names
-        self._is_relevant = partial(_has_a_line, lines)
+        self._names = relevant.names
+        self._is_relevant = relevant.has_one_in
         self._probes = Probes(resolver.definitions)
         self.uses: list[Use] = []
 

@@ -1,8 +1,8 @@
-"""Parses the long function bodies of a Python file only when they are needed. They are most of a file, and few matter.
+"""Parses the long functions of a Python file only when they are needed. They are most of a file, and few matter.
 
 The file is parsed with each such body replaced by `pass`, on the same lines. The bodies are found by their indentation,
-so that can go wrong, as in a string that holds code. The tree shows it if so, and then the file is parsed again,
-with those bodies left in.
+so that can go wrong, as in a string that holds code. The tree shows it if so, and then the file is parsed again, with
+those bodies left in.
 """
 
 from __future__ import annotations
@@ -10,90 +10,128 @@ from __future__ import annotations
 import ast
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 
-_MIN_FILE_LENGTH, _MIN_BODY_LENGTH = 4000, 80
+_MIN_FILE_LENGTH, _MIN_FUNCTION_LENGTH = 4000, 100
 _MAX_TRIES = 2
-# A signature, on one line or with its closing parenthesis on a line of its own. Then the lines that are indented more,
-# or that follow a backslash.
-_FUNCTION = re.compile(r"\n( *)def \w+\((?:.*|.*(?:\n\1 .*)*\n\1\).*):(\n(\1 +)\S.*(?:\n+\1 .*|(?<=\\)\n.*)*)")
+_FUNCTION = re.compile(
+    # A signature, on one line or with its closing parenthesis on a line of its own.
+    r"\n( *)def \w+(?P<signature>\((?:.*|.*(?:\n\1 .*)*\n\1\).*):)"
+    # Then the lines that are indented more, or that follow a backslash.
+    r"\n(?P<indent>\1 +)\S.*(?:\n+\1 .*|(?<=\\)\n.*)*"
+)
+
+Functions = Mapping[int, re.Match[str]]  # by the line that each ends on
+IsNeeded = Callable[[int, int], bool]  # takes the first and the last line of a function
 
 
 class FunctionDef(ast.FunctionDef):
-    """A function whose body is parsed on first use. `errors` is the list that a syntax error is added to."""
+    """A function whose missing parts are parsed on first use. `errors` is the list that a syntax error is added to."""
 
     source: str
     errors: list[SyntaxError]
 
     @cached_property
+    def args(self) -> ast.arguments:  # type: ignore[override]
+        return self._whole.args
+
+    @cached_property
+    def returns(self) -> ast.expr | None:  # type: ignore[override]
+        return self._whole.returns
+
+    @cached_property
     def body(self) -> list[ast.stmt]:  # type: ignore[override]
-        lines_before = (self.end_lineno or 0) - self.source.count("\n") - 1
+        return self._whole.body
+
+    @cached_property
+    def _whole(self) -> ast.FunctionDef:
+        lines_before = "\n" * (self.lineno - 2)
         try:
-            (block,) = _parse("\n" * lines_before + "if 1:" + self.source).body
+            return _first_function(lines_before + ("if 1:" if self.col_offset else "") + self.source)
         except SyntaxError as error:
             self.errors.append(error)
         except (ValueError, RecursionError, MemoryError):
             self.errors.append(SyntaxError("too complex"))
-        else:
-            assert isinstance(block, ast.If)
-            return block.body
-        return [ast.copy_location(ast.Return(ast.copy_location(ast.Constant(...), self)), self)]  # an unknown result
+        return _first_function(lines_before + "\ndef unknown(): return ...")
 
 
-def parse_lazily(text: str, errors: list[SyntaxError]) -> ast.Module:
-    """Like `ast.parse`. A syntax error in a body that is parsed later is added to `errors`."""
-    functions = _long_functions(text) if len(text) >= _MIN_FILE_LENGTH else {}
-    for _ in range(_MAX_TRIES if functions else 0):
+def parse_lazily(text: str, errors: list[SyntaxError], is_needed: IsNeeded | None = None) -> ast.Module:
+    """Like `ast.parse`. A syntax error in a function that is parsed later is added to `errors`.
+
+    A caller that knows which functions it needs gets those at once. Of the others, even the signature is left out.
+    """
+    functions = _long_functions(text, is_needed) if len(text) >= _MIN_FILE_LENGTH else {}
+    keeps_signatures = is_needed is None
+    for _ in range(_MAX_TRIES):
+        if not functions:
+            break
         try:
-            tree = _parse(_without_bodies(text, functions.values()))
+            tree = _parse(_with_stubs(text, functions.values(), keeps_signatures))
         except SyntaxError:
             break
-        bodies = {line: function[2] for line, function in functions.items()}
-        _attach_bodies(tree, bodies, errors)
-        if not bodies:
+        stubs = _stubs_in(tree, functions)
+        if len(stubs) == len(functions):
+            for line, node in stubs.items():
+                _make_lazy(node, functions[line][0], errors, keeps_signatures)
             return tree
-        functions = {line: function for line, function in functions.items() if line not in bodies}
+        functions = {line: function for line, function in functions.items() if line in stubs}
     return _parse(text)
 
 
-def _long_functions(text: str) -> dict[int, re.Match[str]]:
-    """By the line that each ends on."""
+def _long_functions(text: str, is_needed: IsNeeded | None) -> Functions:
     functions = {}
-    line, counted = 1, 0
+    last, counted = 1, 0
     for function in _FUNCTION.finditer(text):
-        if len(function[2]) >= _MIN_BODY_LENGTH and _seems_whole(function[2]):
-            line, counted = line + text.count("\n", counted, function.end()), function.end()
-            functions[line] = function
+        start, end = function.span()
+        first = last + text.count("\n", counted, start) + 1
+        last, counted = first + text.count("\n", start + 1, end), end
+        is_left_in = end - start < _MIN_FUNCTION_LENGTH or (is_needed and is_needed(first, last))
+        if not is_left_in and _seems_whole(function[0]):
+            functions[last] = function
     return functions
 
 
-def _seems_whole(body: str) -> bool:
+def _seems_whole(source: str) -> bool:
     """False if it ends inside a string, or has a backslash in a comment, which does not continue the line."""
-    has_open_string = body.count('"""') % 2 or body.count("'''") % 2
-    return not has_open_string and not ("\\\n" in body and re.search(r"#.*\\\n", body))
+    has_open_string = any(quote in source and source.count(quote * 3) % 2 for quote in "\"'")
+    return not has_open_string and not ("\\" in source and re.search(r"#.*\\\n", source))
 
 
-def _without_bodies(text: str, functions: Iterable[re.Match[str]]) -> str:
-    parts, end = [], 0
+def _with_stubs(text: str, functions: Iterable[re.Match[str]], keeps_signatures: bool) -> str:
+    parts, position = [], 0
     for function in functions:
-        parts += [text[end : function.start(2)], "\n" * function[2].count("\n"), function[3], "pass"]
-        end = function.end()
-    return "".join([*parts, text[end:]])
+        signature = function["signature"] if keeps_signatures else "():"
+        start, end = function.start("signature"), function.end()
+        line_breaks = "\n" * (text.count("\n", start, end) - signature.count("\n"))
+        parts += [text[position:start], signature, line_breaks, function["indent"], "pass"]
+        position = end
+    return "".join([*parts, text[position:]])
 
 
-def _attach_bodies(tree: ast.Module, bodies: dict[int, str], errors: list[SyntaxError]) -> None:
-    """Removes from `bodies` each one whose function is found."""
+def _stubs_in(tree: ast.Module, functions: Functions) -> dict[int, ast.FunctionDef]:
+    stubs = {}
     pending: list[ast.AST] = [tree]
     for node in pending:
         match node:
-            case ast.FunctionDef(body=[ast.Pass(lineno=line)]) if line in bodies:
-                del node.body
-                node.__class__ = FunctionDef
-                vars(node).update(source=bodies.pop(line), errors=errors)
-            case _:
+            case ast.FunctionDef(body=[ast.Pass(lineno=line)]) if line in functions:
+                stubs[line] = node
+            case _ if hasattr(node, "body"):
                 for block in ("body", "orelse", "handlers", "finalbody"):
                     pending += getattr(node, block, ())
+    return stubs
+
+
+def _make_lazy(stub: ast.FunctionDef, source: str, errors: list[SyntaxError], has_signature: bool) -> None:
+    del stub.body
+    if not has_signature:
+        del stub.args, stub.returns
+    stub.__class__ = FunctionDef
+    vars(stub).update(source=source, errors=errors)
+
+
+def _first_function(text: str) -> ast.FunctionDef:
+    return next(node for node in ast.walk(_parse(text)) if isinstance(node, ast.FunctionDef))
 
 
 def _parse(text: str) -> ast.Module:

@@ -13,7 +13,7 @@ from schemachk.errors import InputError
 from schemachk.location import Location
 from schemachk.sources.python.guards import mentions_probe
 from schemachk.sources.python.hot_lines import HotLines
-from schemachk.sources.python.lazy_bodies import parse_lazily
+from schemachk.sources.python.lazy_bodies import IsNeeded, parse_lazily
 
 MUTATING_METHODS = (
     "append",
@@ -39,12 +39,12 @@ _NEWER_SYNTAX = re.compile(
 class PythonSyntax:
     """The text of a file, and its syntax tree. Raises `InputError`."""
 
-    def __init__(self, path: str, data: bytes) -> None:
+    def __init__(self, path: str, text: str, is_needed: IsNeeded | None = None) -> None:
         self.path = path
-        self.text = python_text(data)
+        self.text = text
         self._late_errors: list[SyntaxError] = []
         try:
-            self.tree = parse_lazily(self.text, self._late_errors)
+            self.tree = parse_lazily(text, self._late_errors, is_needed)
         except SyntaxError as error:
             raise InputError(_explain(error), Location(path, error.lineno or None)) from None
         except (ValueError, RecursionError, MemoryError):
@@ -61,7 +61,7 @@ class ParsedModule(PythonSyntax):
     """A file that the interpreter can run. `wrappers` are the names of the configured wrappers. Raises `InputError`."""
 
     def __init__(self, path: str, data: bytes, wrappers: Iterable[str]) -> None:
-        super().__init__(path, data)
+        super().__init__(path, python_text(data))
         self.hot = HotLines(self.text, self.tree, wrappers, is_package=path.endswith("__init__.py"))
         self._names: dict[ast.expr, set[str]] = {}
 
