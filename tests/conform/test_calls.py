@@ -7,6 +7,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from schemachk.conform.contract.novelty import Novelty
 from schemachk.conform.inputs.initial import DTYPES
 from schemachk.conform.inputs.search import InputSearch
 from schemachk.conform.inputs.shrink import shrink
@@ -88,7 +89,7 @@ def test_shrinking_keeps_only_what_the_defect_needs():
         tensors = call.tensors().values()
         return call.arguments.get("flag") and len({t.shape for t in tensors}) == 1 and call.arguments["x"].size > 1
 
-    assert shrink(operator, start, shows_defect, 60).arguments == {
+    assert shrink(operator, start, Novelty([]), shows_defect, 60).arguments == {
         "x": TensorRecipe((2,)),
         "ys": [TensorRecipe((2,))],
         "flag": True,

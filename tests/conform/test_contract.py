@@ -6,11 +6,15 @@ import pytest
 import torch
 
 from schemachk.conform.contract.evidence import ContractEvidence
+from schemachk.conform.contract.novelty import Novelty
 from schemachk.conform.inputs.dimensions import candidate_dimensions
 from schemachk.conform.inputs.obstacles import Obstacles
+from schemachk.conform.inputs.shrink import shrink
 from schemachk.domain.kernels.observations import RaisedError
+from schemachk.domain.kernels.operator import OperatorUnderTest
 from schemachk.domain.kernels.recipes import CallRecipe, TensorRecipe
 from schemachk.probe.kernels.errors import is_deliberate
+from schemachk.schema.parser import parse_schema
 
 
 def floats(*shape, **changes):
@@ -103,11 +107,49 @@ def test_for_a_kernel_that_checks_nothing_sound_calls_do_not_refute_the_examples
     assert evidence.oddity(gather(table=floats(10, 4097, layout="transposed")), is_faulty=True) is None
 
 
+def test_a_fault_on_an_empty_batch_alone_is_inside():
+    evidence = ContractEvidence([CallRecipe({"x": floats(4, 6)})])
+    for rows in (1, 2, 3):
+        evidence.note_sound(CallRecipe({"x": floats(rows, 6)}))
+        evidence.note_sound(CallRecipe({"x": floats(rows, 1)}))
+        evidence.note_faulty(CallRecipe({"x": floats(0, 6 * rows)}))
+    assert evidence.oddity(CallRecipe({"x": floats(0, 6)}), is_faulty=True) is None
+
+
 def test_a_fault_with_a_count_that_no_example_gives_is_outside():
     evidence = ContractEvidence([gather()], optional=["total", "bias"])
     assert evidence.oddity(gather(total=1), is_faulty=True) == "`total` is made up, as no example gives it"
     assert evidence.oddity(gather(total=1), is_faulty=False) is None
     assert evidence.oddity(gather(bias=floats(4)), is_faulty=True) is None
+
+
+def test_for_a_kernel_that_checks_nothing_a_guessed_tensor_is_outside():
+    evidence = ContractEvidence([gather()], optional=["bias"])
+    float_ids, with_bias = gather(ids=floats(7)), gather(bias=floats(4))
+    assert evidence.oddity(float_ids, is_faulty=True) is None
+    for highest in (11, 12, 13):
+        evidence.note_faulty(gather(ids=integers(7, 0, highest)))
+    assert evidence.oddity(float_ids, is_faulty=True) == "`ids` is float32, and int64 in the examples"
+    assert evidence.oddity(with_bias, is_faulty=True) == "`bias` is made up, as no example gives it"
+    assert evidence.oddity(with_bias, is_faulty=False) is None
+    assert evidence.oddity(gather(table=floats(10, 4, dtype="float16")), is_faulty=True) is None
+
+
+def shrunk(call, shows_defect):
+    schema = parse_schema("demo::gather(Tensor table, Tensor ids, Tensor weights, Tensor offsets, int count) -> Tensor")
+    return shrink(OperatorUnderTest(schema), call, Novelty([gather()]), shows_defect, 200).tensors()
+
+
+def test_shrinking_undoes_the_changes_to_an_example_that_do_not_matter():
+    call = gather(table=floats(10, 4, fill="nan"), weights=floats(7, fill="nan", dtype="float16"))
+    tensors = shrunk(call, lambda call: call.tensors()["table"].fill == "nan")
+    assert (tensors["table"].fill, tensors["weights"].fill, tensors["weights"].dtype) == ("nan", "normal", "float32")
+
+
+def test_shrinking_keeps_the_ranks_dtypes_and_equal_sizes_of_the_examples():
+    tensors = shrunk(gather(table=floats(10, 64, layout="transposed")), lambda call: call.tensors()["table"].size > 9)
+    assert (len(tensors["table"].shape), tensors["ids"].dtype, tensors["offsets"].dtype) == (2, "int64", "int64")
+    assert tensors["ids"].shape == tensors["weights"].shape and tensors["table"].size < 40
 
 
 def test_a_permutation_stays_one_when_it_is_resized():

@@ -9,7 +9,11 @@ from schemachk.conform.run.step_clock import StepClock, remove_locks
 from tests.conform.running import KERNELS, Report, assert_scripts_fail
 from tests.processes import wait_until
 
-EXAMPLES = 'import torch\nEXAMPLES = [("verdicts::fails_on_example", (torch.ones(4, 8), b)) for b in (False, True)]\n'
+EXAMPLES = """\
+import torch
+EXAMPLES = [("verdicts::fails_on_example", (torch.ones(4, 8), b)) for b in (False, True)]
+EXAMPLES += [("verdicts::returns_before_its_checks", (torch.ones(35),))]
+"""
 
 
 @pytest.fixture(scope="module")
@@ -33,6 +37,10 @@ def report(folder):
         ("fails_on_example", "failed", {"meta-error", "missing-input-check"}),
         ("reads_data_without_fake", "failed", {"meta-missing"}),
         ("only_at_autograd_key", "failed", {"gradient-wrong"}),
+        ("works_at_autograd_key", "failed", {"gradient-wrong"}),
+        ("hands_on_to_gpu", "unknown", set()),
+        ("returns_before_its_checks", "failed", {"missing-input-check"}),
+        ("flattens_empty_input", "failed", {"meta-shape"}),
         ("gpu_only", "unknown", set()),
         ("gpu_only_forgets_device", "unknown", {"meta-device"}),
         ("gpu_only_without_fake", "failed", {"meta-missing"}),
@@ -41,6 +49,13 @@ def report(folder):
 )
 def test_verdict_and_rules(report, name, verdict, rules):
     assert (report.operators[f"verdicts::{name}"]["verdict"], report.rules(f"verdicts::{name}")) == (verdict, rules)
+
+
+@pytest.mark.parametrize(
+    ("name", "severity"), [("codecs::decode", "warning"), ("codecs::scale", "error"), ("verdicts::decode", "error")]
+)
+def test_a_missing_fake_is_a_warning_only_for_a_codec_in_a_namespace_without_fakes(report, name, severity):
+    assert report.finding(name, "meta-missing")["severity"] == severity
 
 
 def test_a_crash_is_not_shrunk_out_of_the_contract(report):

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from schemachk.conform.contract.guesses import Guesses
 from schemachk.conform.contract.quantities import ONE, Quantities, Quantity, quantities_of
 from schemachk.conform.contract.relations import Relation, Suggestions
-from schemachk.domain.kernels.recipes import NOT_FINITE, CallRecipe, TensorRecipe, walk
+from schemachk.domain.kernels.recipes import NOT_FINITE, CallRecipe
 
 # A read out of bounds is not always noticed. So one sound call refutes a relation only against this many faults.
 _FAULTS_PER_SOUND_CALL = 2
@@ -28,9 +29,7 @@ class ContractEvidence:
         """`optional` are the arguments that may be None."""
         self._examples = [quantities_of(example) for example in examples]
         self._example_keys = {example.key for example in examples}
-        self._none_in_examples = [
-            name for name in optional if examples and all(each.arguments.get(name) is None for each in examples)
-        ]
+        self._guesses = Guesses(examples, optional)
         self._sound: dict[str, Quantities] = {}
         # Most operators have no fault, so their sound calls are never looked at.
         self._unread: list[CallRecipe] = []
@@ -69,24 +68,22 @@ class ContractEvidence:
         relation = next(self._kept(quantities, faults=int(is_faulty and call.key not in self._faulty)), None)
         if relation is None and self._is_unchecked():
             relation = next(self._departures(quantities), None)
-        if relation is None and is_faulty and (name := self._made_up_count(call)):
-            return f"`{name}` is made up, as no example gives it"
-        return relation and relation.describe(quantities)
-
-    def _made_up_count(self, call: CallRecipe) -> str | None:
-        """An optional argument of integers that is None in every example. It often repeats a size that others imply."""
-        for name in self._none_in_examples:
-            for _, value in walk(call.arguments.get(name), name):
-                if type(value) is int or (isinstance(value, TensorRecipe) and value.dtype in ("int32", "int64")):
-                    return name
-        return None
+        if relation is not None:
+            return relation.describe(quantities)
+        if is_faulty and self._is_unchecked():
+            return self._guesses.made_up_count(call) or self._guesses.odd_tensor(call)
+        return self._guesses.made_up_count(call) if is_faulty else None
 
     def _is_unchecked(self) -> bool:
-        """Whether there are examples, and several calls of about their size were faulty."""
+        """Whether there are examples, and several calls of about their size were faulty.
+
+        Empty calls do not count: a kernel that checks all else may have forgotten the empty batch, which is valid.
+        """
         if not self._examples:
             return False
         limit = self._longest_small_axis()
-        small = (each for each in self._faulty.values() if _longest_axis(each) <= limit)
+        usual = max(map(_count_empty, self._examples))
+        small = (each for each in self._faulty.values() if _longest_axis(each) <= limit and _count_empty(each) <= usual)
         return len(list(islice(small, _FAULTS_OF_UNCHECKED_KERNEL))) == _FAULTS_OF_UNCHECKED_KERNEL
 
     def _departures(self, call: Quantities) -> Iterator[Relation]:
@@ -99,7 +96,7 @@ class ContractEvidence:
             if relation.right is not None and relation.right.kind == "given":
                 if relation.right.path in self._refilled_in_faults:
                     yield relation
-            elif _is_plain(relation):
+            elif relation.is_plain:
                 yield relation
         # A tensor that every example has may change what the others mean.
         for quantity in self._examples[0]:
@@ -180,15 +177,12 @@ def _without_negative_indices(call: Quantities) -> Quantities:
     return {quantity: max(0, value) if quantity.kind == "lowest" else value for quantity, value in call.items()}
 
 
-def _is_plain(relation: Relation) -> bool:
-    """A rank, an equality, or the bound of an index. Ratios and other differences are too often chance."""
-    if ONE in (relation.left, relation.right):
-        return False
-    return relation.is_about_rank or relation.is_about_values or (relation.factor, relation.shift) == (1, 0)
-
-
 def _sizes(call: Quantities) -> Quantities:
     return {quantity: value for quantity, value in call.items() if quantity.kind == "size"}
+
+
+def _count_empty(call: Quantities) -> int:
+    return sum(quantity.kind == "elements" and not value for quantity, value in call.items())
 
 
 def _longest_axis(call: Quantities) -> float:

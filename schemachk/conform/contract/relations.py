@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import permutations
 from math import ceil, log2
 from typing import NamedTuple
@@ -27,7 +27,10 @@ class Relation(NamedTuple):
         if self.right is None:
             return call.get(self.left) == self.shift
         left, right = call.get(self.left), call.get(self.right)
-        return left is not None and right is not None and left > self.factor * right + self.shift + _TINY / 2
+        return left is not None and right is not None and self.is_broken_at(left, right)
+
+    def is_broken_at(self, left: float, right: float) -> bool:
+        return left > self.factor * right + self.shift + _TINY / 2
 
     @property
     def is_about_rank(self) -> bool:
@@ -37,6 +40,13 @@ class Relation(NamedTuple):
     def is_about_values(self) -> bool:
         return self.left.kind in _OF_VALUES or (self.right is not None and self.right.kind in _OF_VALUES)
 
+    @property
+    def is_plain(self) -> bool:
+        """A rank, an equality, or the bound of an index. Ratios and other differences are too often chance."""
+        if ONE in (self.left, self.right):
+            return False
+        return self.is_about_rank or self.is_about_values or (self.factor, self.shift) == (1, 0)
+
     def describe(self, call: Quantities) -> str:
         """What is odd about a call that breaks it."""
         if self.right is not None and self.right.kind == "sorted":
@@ -45,6 +55,9 @@ class Relation(NamedTuple):
             return f"`{self.right.path}` holds other values than in the examples"
         if self.right is not None and self.right not in call:
             return f"`{self.right.path}` is absent"
+        # An empty tensor breaks many relations at once, and this one may be chance.
+        if self.right is not None and self.right.kind in ("size", "elements") and not call[self.right]:
+            return f"`{self.right.path}` is empty"
         parts = [part for part in (self.left, self.right) if part is not None and part != ONE]
         return " and ".join(part.describe(call[part]) for part in parts)
 
@@ -57,7 +70,9 @@ class Suggestions:
 
     def __init__(self, tiers: Sequence[Sequence[Quantities]]) -> None:
         self.tiers = tiers
-        self._by_form: dict[tuple[Quantity, ...], list[Relation]] = {}
+        self._between = cache(self._relation_between)
+        # For the quantities that a call has: each relation, with the positions of its two sides among them.
+        self._by_form: dict[tuple[Quantity, ...], list[tuple[Relation, int, int]]] = {}
 
     def broken_by(self, call: Quantities) -> Iterator[Relation]:
         """The plainest come first."""
@@ -66,12 +81,22 @@ class Suggestions:
             ranks = next(filter(None, found), None)
             if ranks and call[quantity] not in ranks:
                 yield Relation(quantity, None, shift=call[quantity])
-        form = tuple(call)
-        if form not in self._by_form:
-            self._by_form[form] = [relation for pair in _related_pairs(form) if (relation := self._between(*pair))]
-        yield from (relation for relation in self._by_form[form] if relation.is_broken_by(call))
+        values = tuple(call.values())
+        for relation, left, right in self._among(tuple(call)):
+            if relation.is_broken_at(values[left], values[right]):
+                yield relation
 
-    def _between(self, left: Quantity, right: Quantity) -> Relation | None:
+    def _among(self, form: tuple[Quantity, ...]) -> list[tuple[Relation, int, int]]:
+        if form not in self._by_form:
+            position = {quantity: index for index, quantity in enumerate(form)}
+            self._by_form[form] = [
+                (relation, position[left], position[right])
+                for left, right in _related_pairs(form)
+                if (relation := self._between(left, right))
+            ]
+        return self._by_form[form]
+
+    def _relation_between(self, left: Quantity, right: Quantity) -> Relation | None:
         for tier in self.tiers:
             if values := [(each[left], each[right]) for each in tier if left in each and right in each]:
                 return _suggested(left, right, values, tier[0])

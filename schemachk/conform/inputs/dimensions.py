@@ -8,7 +8,7 @@ from math import gcd
 from typing import NamedTuple
 
 from schemachk.conform.inputs.name_hints import number_kind
-from schemachk.domain.kernels.recipes import CallRecipe, Recipe, TensorRecipe, resized, walk
+from schemachk.domain.kernels.recipes import CallRecipe, Recipe, TensorRecipe, walk
 
 _MOST_CANDIDATES = 40
 
@@ -47,10 +47,7 @@ class Dimension(NamedTuple):
                 return [visit(part, f"{path}[{index}]") for index, part in enumerate(value)]
             if not isinstance(value, TensorRecipe):
                 return new.get((path, None), value)
-            shape = value.shape
-            for axis in range(len(shape)):
-                shape = resized(shape, axis, new.get((path, axis), shape[axis]))
-            tensor = value.shaped(shape)
+            tensor = value.shaped(tuple(new.get((path, axis), size) for axis, size in enumerate(value.shape)))
             lowest, highest = tensor.span
             if tensor.is_sorted and highest in ends:
                 return tensor._replace(span=(lowest, ends[highest]), elements=None)

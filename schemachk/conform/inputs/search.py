@@ -121,8 +121,11 @@ class InputSearch:
 
     def went_wrong(self, call: CallRecipe) -> None:
         """If it crashed or strayed with the shapes of a base, the values that it replaced may be special."""
-        if any(_shapes(call) == _shapes(base) for base in self._bases):
+        if self.has_shapes_of_base(call):
             self._special.update(path for path, tensor in call.tensors().items() if tensor.elements is None)
+
+    def has_shapes_of_base(self, call: CallRecipe) -> bool:
+        return any(_shapes(call) == _shapes(base) for base in self._bases)
 
     def _next(self, may_wait: bool) -> CallRecipe | None:
         """With `may_wait`, None means that the answers to the calls so far are needed first."""

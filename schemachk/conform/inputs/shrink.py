@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 
+from schemachk.conform.contract.novelty import Novelty
 from schemachk.conform.inputs import edits
 from schemachk.conform.inputs.dimensions import candidate_dimensions
 from schemachk.domain.kernels.operator import OperatorUnderTest
 from schemachk.domain.kernels.recipes import CONTIGUOUS, CallRecipe, TensorRecipe, walk
+
+_MOST_EXAMPLES = 2
 
 
 def complexity(call: CallRecipe) -> tuple[int, ...]:
@@ -32,14 +36,21 @@ def _count_unusual_features(tensor: TensorRecipe) -> int:
 
 
 def shrink(
-    operator: OperatorUnderTest, call: CallRecipe, shows_defect: Callable[[CallRecipe], bool], tries: int
+    operator: OperatorUnderTest,
+    call: CallRecipe,
+    novelty: Novelty,
+    shows_defect: Callable[[CallRecipe], bool],
+    tries: int,
 ) -> CallRecipe:
     """Greedy: takes the first simpler call that still shows it, and starts again from there."""
     tried: set[str] = set()
     while True:
-        limit = complexity(call)
-        for candidate in _simplifications(operator, call):
-            if complexity(candidate) >= limit or (key := repr(candidate)) in tried:
+        novel_traits, limit = novelty.of(call), complexity(call)
+        for candidate in chain(_closer_to(novelty.examples, call), _simplifications(operator, call)):
+            if (key := candidate.key) in tried or candidate == call:
+                continue
+            traits = novelty.of(candidate)
+            if not (traits < novel_traits or (traits == novel_traits and complexity(candidate) < limit)):
                 continue
             if len(tried) == tries:
                 return call
@@ -49,6 +60,16 @@ def shrink(
                 break
         else:
             return call
+
+
+def _closer_to(examples: Sequence[CallRecipe], call: CallRecipe) -> Iterator[CallRecipe]:
+    """An example with only one argument of the call, then the call with one argument or dtype of the example."""
+    for example in examples[:_MOST_EXAMPLES]:
+        yield from (example.with_argument(name, value) for name, value in call.arguments.items())
+        yield from (call.with_argument(name, value) for name, value in example.arguments.items())
+        for path, tensor in call.tensors().items():
+            if given := example.tensors().get(path):
+                yield call.with_tensor(path, edits.retyped(tensor, given.dtype))
 
 
 def _simplifications(operator: OperatorUnderTest, call: CallRecipe) -> Iterator[CallRecipe]:

@@ -34,6 +34,7 @@ from schemachk.domain.kernels.recipes import CallRecipe, argument_of
 from schemachk.domain.kernels.trial import Trial
 from schemachk.domain.kernels.values import tensors_among
 from schemachk.rules.kernels.fakes import fake_kernel_ran
+from schemachk.rules.kernels.layouts import layout_dependent
 from schemachk.rules.kernels.memory import did_work, is_faulty
 
 _BATCH_SIZE = 12
@@ -136,6 +137,9 @@ class DeviceRun:
             if not isinstance(trial.seen, Death):
                 for failure in failures_in(trial, experiment, self._worker):
                     self._log.add(failure)
+                    # A call with other shapes may yet turn out to be malformed.
+                    if failure.rule is layout_dependent and self.search.has_shapes_of_base(trial.call):
+                        self._operator = replace(self._operator, is_layout_dependent=True)
         return trials
 
     def _learn_from(self, trial: Trial[Observation]) -> None:

@@ -87,7 +87,8 @@ def _reference_calls(
         return {}
     if repeated:
         references["separate"] = {**same_call, "contiguous": list(repeated)}
-    if strided := operator.strided_inputs(arguments):
+    strided = operator.strided_inputs(arguments)
+    if strided and not operator.is_layout_dependent:
         references["contiguous"] = {**same_call, "contiguous": strided}
     if operator.functional is not None:
         targets = operator.outs or written[:1]

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
 from schemachk.conform.inputs.shrink import complexity, shrink
 from schemachk.conform.run.contract import Contract
-from schemachk.conform.run.device_worker import DeviceWorker
-from schemachk.conform.run.experiments import Experiment
+from schemachk.conform.run.device_worker import DeviceWorker, Stopped
+from schemachk.conform.run.experiments import FAKE_ALONE, Experiment
 from schemachk.conform.run.repro import write_repro
 from schemachk.domain.kernels.observations import Death, Hung, Observation, OutOfMemory, Returned
 from schemachk.domain.kernels.recipe_source import describe_arguments
@@ -83,6 +84,8 @@ class Failure(NamedTuple):
             found = found and found.judged(contract)
             if found is None or (found.objection is None) != (self.objection is None):
                 return False
+            if not self.experiment.follows_contract and not self._is_inside(call, contract, timeout):
+                return False
             smallest = found
             return True
 
@@ -91,8 +94,15 @@ class Failure(NamedTuple):
             tries = min(tries, _SHRINK_TRIES_IF_SLOW)
         elif self.objection:
             tries = min(tries, _SHRINK_TRIES_IF_OUTSIDE)
-        shrink(operator, self.trial.call, shows_defect, tries)
+        shrink(operator, self.trial.call, contract.novelty, shows_defect, tries)
         return smallest
+
+    def _is_inside(self, call: CallRecipe, contract: Contract, timeout: float) -> bool:
+        """For an experiment that does not run the fake kernel, which may refuse the call."""
+        if self.experiment.absent_device or not self.trial.operator.has_fake:
+            return True
+        (trial,) = self.worker.run(FAKE_ALONE, self.trial.operator, [call], timeout)
+        return contract.refusal_by_fake(trial, self.worker) is None
 
     def _same_defect_in(self, trial: Trial[Observation]) -> Failure | None:
         for rule, defect in self.experiment.judge(trial):
@@ -152,12 +162,15 @@ class FailureLog:
         return [*map(_finding, inside), *(_finding([_as_missing_check(failure)]) for failure in self._outside)]
 
     def _seen_inside(self) -> dict[Rule, list[Failure]]:
-        """Judging a death needs its worker, which has been stopped. So those keep the judgement that they came with."""
-        failures = (
-            each for group in self._failures.values() for each in sorted(group, key=self._most_useful_first)[:1]
-        )
-        judged = (each if each.is_confirmed else each.judged(self.contract) for each in failures)
-        return {each.rule: [each] for each in judged if each.objection is None}
+        """The workers have been stopped. A failure that only they could judge is left out, unless it is confirmed."""
+        inside = {}
+        for group in self._failures.values():
+            best = min(group, key=self._most_useful_first)
+            with suppress(Stopped):
+                judged = best if best.is_confirmed else best.judged(self.contract)
+                if judged.objection is None:
+                    inside[judged.rule] = [judged]
+        return inside
 
     def _is_also_inside(self, failure: Failure) -> bool:
         is_from_fake = failure.objection is not None and failure.objection.is_from_fake
@@ -192,12 +205,14 @@ class FailureLog:
             for each in self._failures
             if each.rule is cause.rule and cause.kind in (None, each.kind)
         )
-        return any(any(True for _ in self._judged(each, is_inside=True)) for each in logged)
+        failures = (failure for cause in logged for failure in self._failures[cause])
+        return any(failure.judged(self.contract).objection is None for failure in failures)
 
-    def _most_useful_first(self, failure: Failure) -> tuple[bool, bool, tuple[int, ...]]:
+    def _most_useful_first(self, failure: Failure) -> tuple[bool, bool, int, tuple[int, ...]]:
         has_lower_severity = failure.defect.severity is not None
         call = failure.trial.call
-        return has_lower_severity, not self.contract.evidence.is_example(call), complexity(call)
+        is_example = self.contract.evidence.is_example(call)
+        return has_lower_severity, not is_example, len(self.contract.novelty.of(call)), complexity(call)
 
 
 def _worst_first(failure: Failure) -> tuple[bool, bool, bool]:

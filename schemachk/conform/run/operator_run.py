@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from schemachk.conform.run import unknown_reasons
+from schemachk.conform.run.autograd_key import with_cpu_if_autograd_kernel_runs
 from schemachk.conform.run.contract import Contract
 from schemachk.conform.run.device_run import Budget, DeviceRun
 from schemachk.conform.run.device_worker import DeviceWorker, Stopped
@@ -18,6 +19,8 @@ from schemachk.results.conform import OperatorResult, UnknownReason
 def check_operator(name: str, workers: Sequence[DeviceWorker], budget: Budget) -> OperatorResult:
     """`workers` has one worker for each device, the CPU's first."""
     operator = workers[0].describe(name)
+    if not any(operator.runs_on(worker.device) for worker in workers):
+        operator = with_cpu_if_autograd_kernel_runs(operator, workers[0], budget)
     log = FailureLog(Contract(operator, budget.timeout))
     runs = [DeviceRun(operator, worker, budget, log) for worker in workers if operator.runs_on(worker.device)]
     values, has_run_only_fake = ValueChecks(), False

@@ -28,6 +28,7 @@ def read_operator(reply: Reply, examples: Sequence[CallRecipe] = ()) -> Operator
         devices=reply["devices"],
         tags=reply["tags"],
         is_compiled=reply["is_compiled"],
+        has_fakes_in_namespace=reply["has_fakes_in_namespace"],
         location=_first_in_project(reply["registrations"]),
         examples=examples,
     )

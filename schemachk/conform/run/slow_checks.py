@@ -18,6 +18,7 @@ from schemachk.domain.kernels.trial import Trial
 from schemachk.domain.kernels.values import tensors_among
 from schemachk.rules.kernels.aot import RULES_THAT_BREAK_TRACING, aot_error, aot_unsupported
 from schemachk.rules.kernels.autograd import autograd_missing, gradient_wrong
+from schemachk.rules.kernels.layouts import layout_dependent
 from schemachk.rules.kernels.state import state_kept
 
 _CALLS_PER_GUARDED_CALL = 20
@@ -44,10 +45,15 @@ class SlowChecks:
 
     def run(self, trials: Sequence[Trial[Returned]], timeout: float) -> None:
         """`trials` are inside the contract, and stayed in bounds."""
-        ordinary = [trial for trial in trials if _is_ordinary(trial)]
+        # A kernel that ignores strides may read memory that is not its own, which can differ from call to call.
+        follows_strides = not self._log.has(layout_dependent)
+        ordinary = [trial for trial in trials if _is_ordinary(trial) and (follows_strides or _is_dense(trial))]
         self._check_guard_pages(ordinary)
         self._check_updates([trial for trial in ordinary if _is_repeatable(trial)])
         plain = _one_of_each_form(filter(_is_plain, trials)) or list(trials[:1])
+        # A kernel that does not check its indices and offsets also accepts ones that do not belong together.
+        if self._operator.examples and self._log.has_fault():
+            plain = [trial for trial in plain if _has_integers_of_example(trial)] or plain
         takes_double = any(main_tensor(trial.call).dtype == "float64" for trial in trials)
         self._check_gradients([trial.call for trial in plain if _is_differentiable(trial)], takes_double)
         self._check_tracing([t for t in plain if isinstance(t.seen.fake, FakeReturned) and t.seen.inputs])
@@ -104,6 +110,11 @@ def _is_ordinary(trial: Trial[Returned]) -> bool:
 
 def _is_dense(trial: Trial[Returned]) -> bool:
     return all(tensor.actual_layout == CONTIGUOUS for tensor in trial.call.tensors().values())
+
+
+def _has_integers_of_example(trial: Trial[Returned]) -> bool:
+    integers = (tensor for tensor in trial.call.tensors().values() if not tensor.is_inexact)
+    return all(tensor.elements is not None and tensor.elements_shape is None for tensor in integers)
 
 
 def _has_repeats(trial: Trial[Returned]) -> bool:

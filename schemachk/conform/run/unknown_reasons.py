@@ -38,6 +38,8 @@ def not_run(operator: OperatorUnderTest, searches: Sequence[InputSearch], device
         return UnknownReason("it has no kernel for dense tensors on any device", "load the library that implements it")
     if (argument := unsupported_argument(operator)) and not operator.examples:
         return UnknownReason(f"no value can be made up for `{argument}`", _GIVE_EXAMPLE)
+    if any(search.base is not None for search in searches):
+        return UnknownReason("every call that it accepted seems to be malformed", _GIVE_EXAMPLE)
     if any(search.valid for search in searches):
         return UnknownReason("it accepted only empty tensors", _GIVE_EXAMPLE)
     obstacles = searches[0].obstacles

@@ -34,10 +34,14 @@ class OperatorUnderTest:
     tags: Sequence[str] = ()
     # Whether its kernel is C++, and not Python.
     is_compiled: bool = False
+    # Whether any operator of its namespace has a fake kernel.
+    has_fakes_in_namespace: bool = True
     location: Location | None = None
     examples: Sequence[CallRecipe] = ()
     # The steps of `probe/kernels/steps.py` that are left out, because they killed the process before.
     skipped_steps: frozenset[str] = frozenset()
+    # Set once that is proved. Proving it again for each strided call would take most of the run.
+    is_layout_dependent: bool = False
 
     @property
     def name(self) -> str:

@@ -11,6 +11,7 @@ import torch
 
 from . import steps
 from .devices import DeviceError, seed_generators, synchronise
+from .errors import describe_refusal
 from .examples import EXAMPLES
 from .registry import find, written_arguments
 from .values import are_identical, contents, describe_value, tensors_in, walk
@@ -117,12 +118,20 @@ def attempt(
     case: Case, arguments: dict[str, Any], step: str, context: ContextManager[None] | None = None
 ) -> FinishedCall | None:
     """None if the kernel refuses the call."""
+    outcome = call_or_refusal(case, arguments, step, context)
+    return outcome if isinstance(outcome, FinishedCall) else None
+
+
+def call_or_refusal(
+    case: Case, arguments: dict[str, Any], step: str, context: ContextManager[None] | None = None
+) -> FinishedCall | dict[str, Any]:
+    """The finished call, or the reply that says how the kernel refused it."""
     try:
         return FinishedCall(case, arguments, step, context)
     except DeviceError:
         raise
-    except (Exception, SystemExit):
-        return None
+    except (Exception, SystemExit) as error:
+        return describe_refusal(error)
 
 
 @contextmanager

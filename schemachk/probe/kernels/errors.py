@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import dis
+import linecache
 import re
+from traceback import walk_tb
 from types import TracebackType
+from typing import Any
 
 _OUT_OF_MEMORY = re.compile("MemoryError|bad_alloc|allocate memory")
 # What torch raises from C++ when a kernel asks for something that a fake tensor lacks.
@@ -21,6 +24,24 @@ def describe_error(error: BaseException) -> tuple[str, str]:
     """The name of its class, and the first line of its message."""
     lines = str(error).strip().splitlines()
     return type(error).__name__, lines[0] if lines else ""
+
+
+def describe_refusal(error: BaseException) -> dict[str, Any]:
+    """The error, with the lines of a Python kernel that raised it, outermost first."""
+    frames = list(walk_tb(error.__traceback__))
+    modules = [frame.f_globals.get("__name__", "") for frame, _ in frames]
+    lines = [
+        linecache.getline(frame.f_code.co_filename, number).strip()
+        for module, (frame, number) in zip(modules, frames)
+        if module.partition(".")[0] not in ("torch", __name__.partition(".")[0])
+    ]
+    is_from_dispatcher = modules[-1] == "torch._ops" and not lines
+    return {
+        "kind": "refused",
+        "error": describe_error(error),
+        "lines": lines[:4],
+        "is_from_dispatcher": is_from_dispatcher,
+    }
 
 
 def means_out_of_memory(description: tuple[str, str]) -> bool:

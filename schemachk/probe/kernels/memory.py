@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from . import steps
-from .calls import Case, FinishedCall, attempt
+from .calls import Case, FinishedCall, attempt, call_or_refusal
 from .padding import DEVICES, PaddedMemory, copy_into, is_copied, with_storages
 from .values import are_identical, first_difference, is_plain, tensors_in, tolerance
 
@@ -25,7 +25,7 @@ _MANY_VALUES = 16
 
 
 class _PaddedCall:
-    """A call in padded memory. `call` is None if the kernel refused it.
+    """A call in padded memory. If the kernel refused it, `call` is None and `refusal` describes the error.
 
     `around` is the byte around the argument at `only`, or around all. `fresh` fills what the kernel allocates.
     """
@@ -36,7 +36,9 @@ class _PaddedCall:
         if not all(map(is_copied, tensors_in(arguments).values())):
             arguments = case.arguments()
         arguments = memory.copies(arguments, lambda path: around if only in (None, path) else 0)
-        self.call = attempt(case, arguments, step, memory.allocating(fresh))
+        outcome = call_or_refusal(case, arguments, step, memory.allocating(fresh))
+        self.call = outcome if isinstance(outcome, FinishedCall) else None
+        self.refusal = None if isinstance(outcome, FinishedCall) else outcome
         self.outputs = self.call.outputs() if self.call else {}
         self.overruns = memory.overruns(self.call.results) if self.call else []
 
@@ -48,6 +50,7 @@ class MemoryCheck:
         self._case = case
         self._poisoned = {NAN: _PaddedCall(case, NAN, NAN)} if case.device in DEVICES else {}
         self._overruns = self._poisoned[NAN].overruns if self._poisoned else []
+        self.refusal = self._poisoned[NAN].refusal if self._poisoned else None
         # Whether the kernel is known to read or write out of bounds.
         self.has_strayed = bool(self._overruns)
 

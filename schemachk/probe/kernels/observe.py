@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import linecache
+import re
 import time
-from traceback import walk_tb
 from typing import Any, Callable
 
 from . import steps
-from .calls import Case, FinishedCall, using_threads
+from .calls import Case, FinishedCall, call_or_refusal, using_threads
 from .comparisons import PrecisionComparison, ReferenceComparison, ThreadComparison
 from .devices import DeviceError, synchronise
-from .errors import describe_error, means_out_of_memory
+from .errors import describe_error, describe_refusal, means_out_of_memory
 from .fakes import observe_fake
 from .gradients import observe_autograd_graph, observe_gradients
 from .isolation import MEMORY_LIMIT, ends_process, peak_memory
@@ -23,6 +22,8 @@ from .saved_results import observe_arguments, observe_change, observe_results
 from .state import observe_checksums, observe_update
 from .traces import observe_trace
 from .values import describe_value, walk
+
+_plain_refusals: set[str] = set()
 
 
 def answer(request: list[Any]) -> dict[str, Any]:
@@ -52,14 +53,15 @@ def answer(request: list[Any]) -> dict[str, Any]:
 def _call(case: Case, references: dict[str, dict[str, Any]], outputs: list[str], runs_fake: bool) -> dict[str, Any]:
     """`outputs` are the written arguments whose earlier contents can be changed without harm."""
     memory = MemoryCheck(case)
+    # Padding can itself make a kernel raise. So a refusal is believed only once a plain call has met the same one.
+    if memory.refusal and _kind_of(case, memory.refusal) in _plain_refusals:
+        return memory.refusal
     arguments = case.arguments()
     began = time.process_time()
-    try:
-        call = memory.harmless_call() or FinishedCall(case, arguments, steps.CALL)
-    except DeviceError:
-        raise
-    except (Exception, SystemExit) as error:
-        return _refusal(error)
+    call = memory.harmless_call() or call_or_refusal(case, arguments, steps.CALL)
+    if not isinstance(call, FinishedCall):
+        _plain_refusals.add(_kind_of(case, call))
+        return call
     reply: dict[str, Any] = {"kind": "returned", "seconds": time.process_time() - began, **call.observation()}
     reply["memory"] = memory.observation(call)
     # A kernel that strays out of bounds gives arbitrary values, and each further call could corrupt the heap.
@@ -77,22 +79,8 @@ def _call(case: Case, references: dict[str, dict[str, Any]], outputs: list[str],
     }
 
 
-def _refusal(error: BaseException) -> dict[str, Any]:
-    """The error, with the lines of a Python kernel that raised it, outermost first."""
-    frames = list(walk_tb(error.__traceback__))
-    modules = [frame.f_globals.get("__name__", "") for frame, _ in frames]
-    lines = [
-        linecache.getline(frame.f_code.co_filename, number).strip()
-        for module, (frame, number) in zip(modules, frames)
-        if module.partition(".")[0] not in ("torch", __name__.partition(".")[0])
-    ]
-    is_from_dispatcher = modules[-1] == "torch._ops" and not lines
-    return {
-        "kind": "refused",
-        "error": describe_error(error),
-        "lines": lines[:4],
-        "is_from_dispatcher": is_from_dispatcher,
-    }
+def _kind_of(case: Case, refusal: dict[str, Any]) -> str:
+    return re.sub(r"-?\d+", "", repr((case.operator, refusal["error"], refusal["lines"])))
 
 
 def _repeat(case: Case, times: int, threads: int = 1) -> dict[str, Any]:
@@ -105,7 +93,7 @@ def _repeat(case: Case, times: int, threads: int = 1) -> dict[str, Any]:
             raise
         except (Exception, SystemExit) as error:
             if means_out_of_memory(describe_error(error)):
-                return _refusal(error)
+                return describe_refusal(error)
     return {"kind": "survived"}
 
 

@@ -55,6 +55,7 @@ def describe(name: str) -> dict[str, Any]:
         "devices": [device for key, device in device_of_key().items() if key in keys or f"Autograd{key}" in keys],
         "tags": [tag.name for tag in operator.tags],
         "is_compiled": bool(_COMPILED.search(dump)),
+        "has_fakes_in_namespace": _has_fakes(name.partition("::")[0]),
         "registrations": [(file, int(line)) for file, line in _REGISTRATION.findall(_fake_source(name) + dump)],
     }
 
@@ -83,6 +84,12 @@ def devices_with_kernels(names: list[str], devices: list[str]) -> list[str]:
 def has_own_fake(name: str) -> bool:
     """Whether it has a Meta kernel that fake tensors run as it is. For some of torch's operators they do more."""
     return "Meta" in (kernels(name) or ()) and not name.startswith(("aten::", "prims::"))
+
+
+@lru_cache(maxsize=None)
+def _has_fakes(namespace: str) -> bool:
+    members = (name for name in torch._C._dispatch_get_all_op_names() if name.startswith(f"{namespace}::"))
+    return any("Meta" in (kernels(name) or ()) for name in members)
 
 
 def _fake_source(name: str) -> str:

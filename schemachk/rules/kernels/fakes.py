@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
-from schemachk.domain.kernels.observations import Death, FakeRaised, FakeReturned, RaisedError, Returned
+from schemachk.domain.kernels.observations import Death, FakeRaised, FakeReturned, Observation, RaisedError, Returned
 from schemachk.domain.kernels.operator import OperatorUnderTest
+from schemachk.domain.kernels.recipes import TensorRecipe
 from schemachk.domain.kernels.trial import Trial
-from schemachk.domain.kernels.values import DynamicSize, ListInfo, ScalarInfo
+from schemachk.domain.kernels.values import DynamicSize, ListInfo, ScalarInfo, TensorInfo, tensors_among
 from schemachk.probe.kernels import steps
+from schemachk.results.finding import Severity
 from schemachk.rules.kernels import torch_errors
 from schemachk.rules.kernels.defect import Defect
 from schemachk.rules.kernels.outputs import TensorPair, ValuePair, strides_differ
@@ -101,20 +103,32 @@ def meta_missing(trial: Trial[Returned]) -> Iterator[Defect]:
     """The operator has no fake or Meta kernel.
 
     A program that calls it cannot be compiled or exported. Each overload needs its own, unless it only writes to
-    its arguments and returns nothing.
+    its arguments and returns nothing. It is a warning for a codec, which takes or returns a string of bytes, in a
+    namespace with no fake kernel at all: such operators run in data loaders, and not in compiled graphs.
 
     Example:
         register_fake("mylib::shift") is there, and register_fake("mylib::shift.Tensor") is not.
     """
     fake = trial.seen.fake
     if isinstance(fake, FakeRaised) and is_missing(fake, trial.operator):
-        yield missing_fake(fake.error, trial.operator, CALL_FAKE)
+        defect = missing_fake(fake.error, trial.operator, CALL_FAKE)
+        yield defect._replace(severity=_severity_of_missing(trial, tensors_among(trial.seen.results).values()))
 
 
 @DEATHS.also(meta_missing)
 def _kernel_dies_on_fake_tensors(trial: Trial[Death]) -> Iterator[Defect]:
     if trial.seen.step == steps.FAKE and not trial.operator.has_fake:
-        yield Defect("it has no fake or Meta kernel, and its kernel dies on fake tensors", _MISSING_FIX, CALL_FAKE)
+        message = "it has no fake or Meta kernel, and its kernel dies on fake tensors"
+        yield Defect(message, _MISSING_FIX, CALL_FAKE, severity=_severity_of_missing(trial, ()))
+
+
+def _severity_of_missing(trial: Trial[Observation], results: Collection[TensorInfo]) -> Severity | None:
+    is_codec = _is_byte_string(trial.call.tensors().values()) or _is_byte_string(results)
+    return "warning" if is_codec and not trial.operator.has_fakes_in_namespace else None
+
+
+def _is_byte_string(tensors: Collection[TensorRecipe | TensorInfo]) -> bool:
+    return len(tensors) == 1 and all(each.dtype == "uint8" and len(each.shape or ()) == 1 for each in tensors)
 
 
 def is_missing(fake: FakeRaised, operator: OperatorUnderTest) -> bool:
