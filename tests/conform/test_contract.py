@@ -107,6 +107,14 @@ def test_for_a_kernel_that_checks_nothing_sound_calls_do_not_refute_the_examples
     assert evidence.oddity(gather(table=floats(10, 4097, layout="transposed")), is_faulty=True) is None
 
 
+def test_faults_in_another_dtype_do_not_make_smaller_calls_malformed():
+    evidence = ContractEvidence([CallRecipe({"x": floats(5, 16)})])
+    for rows in (1, 2, 3):
+        evidence.note_sound(CallRecipe({"x": floats(rows, 16)}))
+        evidence.note_faulty(CallRecipe({"x": floats(5, 16 + rows, dtype="float16")}))
+    assert evidence.oddity(CallRecipe({"x": floats(1, 16)}), is_faulty=False) is None
+
+
 def test_a_fault_on_an_empty_batch_alone_is_inside():
     evidence = ContractEvidence([CallRecipe({"x": floats(4, 6)})])
     for rows in (1, 2, 3):

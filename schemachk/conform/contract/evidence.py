@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from schemachk.conform.contract.guesses import Guesses
+from schemachk.conform.contract.novelty import Novelty
 from schemachk.conform.contract.quantities import ONE, Quantities, Quantity, quantities_of
 from schemachk.conform.contract.relations import Relation, Suggestions
 from schemachk.domain.kernels.recipes import NOT_FINITE, CallRecipe
@@ -29,12 +30,15 @@ class ContractEvidence:
         """`optional` are the arguments that may be None."""
         self._examples = [quantities_of(example) for example in examples]
         self._example_keys = {example.key for example in examples}
+        self.novelty = Novelty(examples)
         self._guesses = Guesses(examples, optional)
         self._sound: dict[str, Quantities] = {}
         # Most operators have no fault, so their sound calls are never looked at.
         self._unread: list[CallRecipe] = []
         self._faulty: dict[str, Quantities] = {}
-        # The tensors that had made-up finite values in some faulty call.
+        # Those with the dtypes and layouts of the examples. The others may be faulty for that reason alone.
+        self._plainly_faulty: dict[str, Quantities] = {}
+        # The tensors that had made-up finite values in one of them.
         self._refilled_in_faults: set[str] = set()
         # The first sound call for each combination of ranks.
         self._first_of_form: dict[object, Quantities] = {}
@@ -56,6 +60,9 @@ class ContractEvidence:
         self._faulty_counts.clear()
         self._sound_counts.clear()
         self._faulty[call.key] = quantities_of(call)
+        if self.novelty.has_other_dtype_or_layout(call):
+            return
+        self._plainly_faulty[call.key] = self._faulty[call.key]
         tensors = call.tensors()
         if all(tensor.fill not in NOT_FINITE for tensor in tensors.values()):
             self._refilled_in_faults.update(path for path, tensor in tensors.items() if tensor.elements is None)
@@ -66,15 +73,15 @@ class ContractEvidence:
             return None
         quantities = quantities_of(call)
         relation = next(self._kept(quantities, faults=int(is_faulty and call.key not in self._faulty)), None)
-        if relation is None and self._is_unchecked():
+        if relation is None and self.is_unchecked():
             relation = next(self._departures(quantities), None)
         if relation is not None:
             return relation.describe(quantities)
-        if is_faulty and self._is_unchecked():
+        if is_faulty and self.is_unchecked():
             return self._guesses.made_up_count(call) or self._guesses.odd_tensor(call)
         return self._guesses.made_up_count(call) if is_faulty else None
 
-    def _is_unchecked(self) -> bool:
+    def is_unchecked(self) -> bool:
         """Whether there are examples, and several calls of about their size were faulty.
 
         Empty calls do not count: a kernel that checks all else may have forgotten the empty batch, which is valid.
@@ -83,7 +90,8 @@ class ContractEvidence:
             return False
         limit = self._longest_small_axis()
         usual = max(map(_count_empty, self._examples))
-        small = (each for each in self._faulty.values() if _longest_axis(each) <= limit and _count_empty(each) <= usual)
+        faults = self._plainly_faulty.values()
+        small = (each for each in faults if _longest_axis(each) <= limit and _count_empty(each) <= usual)
         return len(list(islice(small, _FAULTS_OF_UNCHECKED_KERNEL))) == _FAULTS_OF_UNCHECKED_KERNEL
 
     def _departures(self, call: Quantities) -> Iterator[Relation]:
@@ -115,7 +123,7 @@ class ContractEvidence:
         """Whether a call that has the shapes of an example was faulty with other values in that tensor."""
         given = Quantity("given", path)
         sizes = [_sizes(example) for example in self._examples if example.get(given)]
-        refilled = (each for each in self._faulty.values() if not each.get(given, True))
+        refilled = (each for each in self._plainly_faulty.values() if not each.get(given, True))
         return any(_sizes(each) in sizes for each in refilled)
 
     def relations_broken_by(self, call: CallRecipe) -> list[Relation]:

@@ -36,9 +36,14 @@ class Novelty:
         """The aspects in which it is like no example, and their relations that it breaks. Empty with no examples."""
         if not self.examples:
             return set()
-        aspects = (aspect for aspect, _ in set(_traits(call)) - self._familiar)
         broken = self._relations.broken_by(quantities_of(call))
-        return {*aspects, *(relation for relation in broken if relation.is_plain and not relation.is_about_rank)}
+        return {*self._aspects(call), *(each for each in broken if each.is_plain and not each.is_about_rank)}
+
+    def has_other_dtype_or_layout(self, call: CallRecipe) -> bool:
+        return any(aspect.name in ("dtype", "layout") for aspect in self._aspects(call))
+
+    def _aspects(self, call: CallRecipe) -> set[Aspect]:
+        return {aspect for aspect, _ in set(_traits(call)) - self._familiar} if self.examples else set()
 
 
 def _traits(call: CallRecipe) -> Iterator[tuple[Aspect, object]]:

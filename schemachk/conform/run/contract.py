@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from schemachk.conform.contract.evidence import ContractEvidence
-from schemachk.conform.contract.novelty import Novelty
 from schemachk.conform.run.device_worker import DeviceWorker
 from schemachk.conform.run.experiments import FAKE_ALONE, RESULTS_ONLY
 from schemachk.domain.kernels.observations import (
@@ -40,9 +39,7 @@ class Contract:
 
     def __init__(self, operator: OperatorUnderTest, timeout: float) -> None:
         optional = [argument.name for argument in operator.inputs if isinstance(argument.type, OptionalType)]
-        examples = [operator.without_outs(example) for example in operator.examples]
-        self.evidence = ContractEvidence(examples, optional)
-        self.novelty = Novelty(examples)
+        self.evidence = ContractEvidence([operator.without_outs(example) for example in operator.examples], optional)
         self._timeout = timeout
         # What the fake kernel said of each call that killed the real one.
         self._fakes_of_deaths: dict[str, FakeOnly | None] = {}

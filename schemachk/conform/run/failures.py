@@ -94,7 +94,7 @@ class Failure(NamedTuple):
             tries = min(tries, _SHRINK_TRIES_IF_SLOW)
         elif self.objection:
             tries = min(tries, _SHRINK_TRIES_IF_OUTSIDE)
-        shrink(operator, self.trial.call, contract.novelty, shows_defect, tries)
+        shrink(operator, self.trial.call, contract.evidence.novelty, shows_defect, tries)
         return smallest
 
     def _is_inside(self, call: CallRecipe, contract: Contract, timeout: float) -> bool:
@@ -212,7 +212,7 @@ class FailureLog:
         has_lower_severity = failure.defect.severity is not None
         call = failure.trial.call
         is_example = self.contract.evidence.is_example(call)
-        return has_lower_severity, not is_example, len(self.contract.novelty.of(call)), complexity(call)
+        return has_lower_severity, not is_example, len(self.contract.evidence.novelty.of(call)), complexity(call)
 
 
 def _worst_first(failure: Failure) -> tuple[bool, bool, bool]:

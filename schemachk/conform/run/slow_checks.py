@@ -52,7 +52,7 @@ class SlowChecks:
         self._check_updates([trial for trial in ordinary if _is_repeatable(trial)])
         plain = _one_of_each_form(filter(_is_plain, trials)) or list(trials[:1])
         # A kernel that does not check its indices and offsets also accepts ones that do not belong together.
-        if self._operator.examples and self._log.has_fault():
+        if self._log.contract.evidence.is_unchecked():
             plain = [trial for trial in plain if _has_integers_of_example(trial)] or plain
         takes_double = any(main_tensor(trial.call).dtype == "float64" for trial in trials)
         self._check_gradients([trial.call for trial in plain if _is_differentiable(trial)], takes_double)
