@@ -62,6 +62,7 @@ def evidence():
         ({"ids": integers(7, 0, 10)}, "`ids` can hold 10 and `table.size(0)` is 10"),
         ({"offsets": integers(3, 0, 7)}, "`offsets` is not in order"),
         ({"offsets": integers(3, 0, 8, is_sorted=True)}, "`offsets` can hold 8 and `ids.size(0)` is 7"),
+        ({"weights": floats(0)}, "`weights` is empty"),
         ({"count": 0}, "`count` is 0"),
         ({"count": 11}, "`count` is 11 and `table.size(0)` is 10"),
     ],

@@ -51,6 +51,10 @@ class ContractEvidence:
     def is_example(self, call: CallRecipe) -> bool:
         return bool(self._example_keys) and call.key in self._example_keys
 
+    def distance(self, call: CallRecipe) -> int:
+        """A sort key: the examples come first, then the calls that are most like them."""
+        return 0 if self.is_example(call) else 1 + len(self.novelty.of(call))
+
     def note_sound(self, call: CallRecipe) -> None:
         self._unread.append(call)
 

@@ -28,6 +28,8 @@ class Quantity(NamedTuple):
             "length": f"`len({self.path})`",
             "total": f"`{self.path}.sum()`",
         }
+        if self.kind in ("size", "elements", "length") and not value:
+            return f"`{self.path}` is empty"
         if self.kind in ("lowest", "highest"):
             return f"`{self.path}` can hold {value:g}"
         return f"{names.get(self.kind, f'`{self.path}`')} is {value:g}"

@@ -55,9 +55,9 @@ class Relation(NamedTuple):
             return f"`{self.right.path}` holds other values than in the examples"
         if self.right is not None and self.right not in call:
             return f"`{self.right.path}` is absent"
-        # An empty tensor breaks many relations at once, and this one may be chance.
-        if self.right is not None and self.right.kind in ("size", "elements") and not call[self.right]:
-            return f"`{self.right.path}` is empty"
+        # An empty tensor or a count of 0 breaks many relations at once, and the other side of this one may be chance.
+        if self.right is not None and self.right.kind in (*_SIZES, "number") and call[self.right] <= 0:
+            return self.right.describe(call[self.right])
         parts = [part for part in (self.left, self.right) if part is not None and part != ONE]
         return " and ".join(part.describe(call[part]) for part in parts)
 

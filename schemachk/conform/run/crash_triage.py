@@ -30,7 +30,7 @@ _DEATHS_PER_OUT_OF_MEMORY = 2
 # After this many deaths that break one relation, no more calls break it.
 _DEATHS_TO_AVOID = 4
 _DEATHS_TO_AVOID_WITHOUT_FORKS = 1
-_MOST_INVESTIGATED = 3
+_MOST_INVESTIGATED = 6
 _ALWAYS_SMALL = 128
 # The steps around the plain call. One that kills the process twice is left out from then on.
 _OPTIONAL_STEPS = (steps.THREADS, steps.PRECISION, steps.ON_HOST, steps.FAKE)
@@ -128,7 +128,7 @@ class CrashTriage:
     def investigate(self) -> None:
         """Log a crash inside the contract if one repeats, and likewise one outside it."""
         sides: dict[tuple[bool, bool], list[_Death]] = {}
-        for death in sorted(self._deaths, key=lambda death: not self._contract.evidence.is_example(death.trial.call)):
+        for death in sorted(self._deaths, key=lambda death: self._contract.evidence.distance(death.trial.call)):
             is_inside = self._contract.objection(death.trial, self._worker, is_faulty=True) is None
             sides.setdefault((is_inside, death.trial.seen.step == steps.FAKE), []).append(death)
         for (is_inside, _), deaths in sides.items():

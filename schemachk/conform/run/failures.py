@@ -208,11 +208,10 @@ class FailureLog:
         failures = (failure for cause in logged for failure in self._failures[cause])
         return any(failure.judged(self.contract).objection is None for failure in failures)
 
-    def _most_useful_first(self, failure: Failure) -> tuple[bool, bool, int, tuple[int, ...]]:
+    def _most_useful_first(self, failure: Failure) -> tuple[bool, int, tuple[int, ...]]:
         has_lower_severity = failure.defect.severity is not None
         call = failure.trial.call
-        is_example = self.contract.evidence.is_example(call)
-        return has_lower_severity, not is_example, len(self.contract.evidence.novelty.of(call)), complexity(call)
+        return has_lower_severity, self.contract.evidence.distance(call), complexity(call)
 
 
 def _worst_first(failure: Failure) -> tuple[bool, bool, bool]:
