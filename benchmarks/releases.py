@@ -23,7 +23,7 @@ def main():
         jobs = {
             **{f"One {model.suffix} model, against every release": model for model in reversed(MODELS)},
             **{f"`{Path(wheel).name.partition('-cp')[0]}`, against every release": wheel for wheel in sys.argv[1:]},
-            "1,000 models of every format, against every release": folder,
+            f"1,000 files, copies of {len(MODELS)} models of every format, against every release": folder,
         }
         commands = [[*SCHEMACHK, "check", Path(file).resolve(), "--format", "json"] for file in jobs.values()]
         peer, *costs = side_by_side(IMPORT_TORCH, *commands)

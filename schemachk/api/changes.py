@@ -80,15 +80,13 @@ def compare_sources(
 
 
 def compare_loaded(old: LoadedSource, new: LoadedSource, scope: DiffScope, has_default_consumers: bool) -> Comparison:
-    """With the default consumers, `executorch` counts too for the operators of ExecuTorch or of its YAML."""
+    """With the default consumers, `executorch` counts too for the operators that ExecuTorch YAML mentions."""
     before, after = _with_own_aten_operators(old, new), _with_own_aten_operators(new, old)
     # A plain list never has an operator whose schema could not be read, so there its absence proves nothing.
     if new.scan is not None or after.build is not None:
         before = replace(before, operators=with_removed_unreadable(before.operators, after.operators))
     if has_default_consumers:
         mentioned = [name for side in (old, new) if side.scan for name in side.scan.executorch]
-        if before.package == after.package == "executorch":
-            mentioned += before.operators.definitions
         scope = scope._replace(executorch=frozenset(mentioned))
     return Comparison(before, after, scope, compare(before, after, scope))
 

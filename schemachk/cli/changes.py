@@ -136,7 +136,7 @@ def source_lines(findings: Sequence[Finding], read: Callable[[str], str]) -> dic
 def _describe_scope(comparison: Comparison) -> str:
     scope = comparison.scope
     description = f"for {listing(scope.directions)} compatibility with {listing(scope.consumers)}"
-    return f"{description} (and executorch, for its operators)" if scope.executorch else description
+    return f"{description} (and executorch, for its YAML)" if scope.executorch else description
 
 
 def _notice_stale_entries(policy: Policy, comparison: Comparison) -> None:

@@ -187,11 +187,6 @@ def test_operators_that_the_user_calls_are_not_set_apart_as_internal(cli, write)
     assert "prepacked::linear_clamp_run" in text and "Internal" not in text
 
 
-def test_two_releases_of_executorch_are_compared_for_its_programs(cli):
-    assert "and executorch" in cli("diff", "executorch@1.0", "executorch@1.4").out
-    assert "and executorch" not in cli("diff", "executorch@1.0", "executorch@1.4", "--for", "python").out
-
-
 @pytest.mark.parametrize(
     ("old", "new", "advice"),
     [

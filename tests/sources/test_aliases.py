@@ -62,3 +62,9 @@ def test_only_an_assignment_expression_of_the_same_name_hides_an_alias(name, cal
     code = f"import torch\nop = torch.ops.demo.crop\nif {name} := other():\n    op(x)\n"
     sites = PythonCallFinder({"use.py": code.encode()}, CallReader(None)).sites()
     assert sum(site.call is not None for site in sites) == calls
+
+
+def test_each_name_of_a_chained_assignment_is_an_alias():
+    code = b"import torch\nfirst = second = torch.ops.demo.crop\nfirst(x)\nsecond(x)\n"
+    sites = PythonCallFinder({"use.py": code}, CallReader(None)).sites()
+    assert [site.location.line for site in sites if site.call] == [3, 4]

@@ -22,7 +22,7 @@ _MAX_ALIAS_ROUNDS = 4
 # The end of the text before a value that gets a name: `name = `, or `name: Type = getattr(`.
 _OPENING = rf"(?:[\w.]*(?:getattr|{'|'.join(RETURN_THEIR_ARGUMENT)}))?\(\s*"
 _ASSIGNED = re.compile(rf"\b(\w+)[ \t]*(?::[^=\n]*)?=[ \t]*((?:{_OPENING}){{0,2}})[\w.]*$")
-_END_OF_VALUE = re.compile(r"[\w.]*[ \t]*(?:[\r\n#;\\]|\Z)")
+_END_OF_VALUE = re.compile(r"[\w.]*[ \t]*(?:[\r\n#;\\]|=(?!=)|\Z)")  # `=` as in `a = b = value`
 # A name that is neither called nor part of a dotted name, as in the comment "these ops are slow".
 _BARE_WORD = re.compile(r"(?<!\.)\w+ \w")
 _BARE_OPS = re.compile(r"ops(?<![.\w]ops)(?: *[:=,]|\n)")
