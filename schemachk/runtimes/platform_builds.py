@@ -57,13 +57,19 @@ def _symbol_rows(prefix: str) -> list[tuple[str, int]]:
     return list(_store().search(prefix))
 
 
-def releases_exporting(symbol: str, platform: str) -> set[str]:
+def releases_exporting(symbol: str, platform: str) -> frozenset[str]:
     """The minor releases whose build for this platform exports the symbol."""
     bits = 0
     for _, row_bits in _symbol_rows(f"{symbol}\t"):
         bits |= row_bits
-    exporting = (build for position, build in enumerate(_store().builds) if bits >> position & 1)
-    return {minor(build.version) for build in exporting if build.platform == platform}
+    return _releases_of_builds(bits, platform)
+
+
+@lru_cache(maxsize=1024)
+def _releases_of_builds(bits: int, platform: str) -> frozenset[str]:
+    """Cached, because most symbols are in the same builds."""
+    builds = (build for position, build in enumerate(_store().builds) if bits >> position & 1)
+    return frozenset(minor(build.version) for build in builds if build.platform == platform)
 
 
 def bundled_platforms(version: str) -> list[str]:
