@@ -117,12 +117,15 @@ def test_faults_in_another_dtype_do_not_make_smaller_calls_malformed():
 
 
 def test_a_fault_on_an_empty_batch_alone_is_inside():
-    evidence = ContractEvidence([CallRecipe({"x": floats(4, 6)})])
+    def call(*shape):
+        return CallRecipe({"x": floats(*shape), "level": 1})
+
+    evidence = ContractEvidence([call(4, 6)])
     for rows in (1, 2, 3):
-        evidence.note_sound(CallRecipe({"x": floats(rows, 6)}))
-        evidence.note_sound(CallRecipe({"x": floats(rows, 1)}))
-        evidence.note_faulty(CallRecipe({"x": floats(0, 6 * rows)}))
-    assert evidence.oddity(CallRecipe({"x": floats(0, 6)}), is_faulty=True) is None
+        evidence.note_sound(call(rows, 6))
+        evidence.note_sound(call(rows, 1))
+        evidence.note_faulty(call(0, 6 * rows))
+    assert evidence.oddity(call(0, 6), is_faulty=True) is None
 
 
 def test_a_fault_with_a_count_that_no_example_gives_is_outside():

@@ -13,6 +13,8 @@ EXAMPLES = """\
 import torch
 EXAMPLES = [("verdicts::fails_on_example", (torch.ones(4, 8), b)) for b in (False, True)]
 EXAMPLES += [("verdicts::returns_before_its_checks", (torch.ones(35),))]
+boxes = torch.tensor([[1, 0.5], [2, 1.5], [3, 2.5], [4, 0.25]])
+EXAMPLES += [("verdicts::misreads_order", (torch.randn(5), boxes, torch.tensor([2, 3, 1, 0])))]
 """
 
 
@@ -41,6 +43,7 @@ def report(folder):
         ("hands_on_to_gpu", "unknown", set()),
         ("returns_before_its_checks", "failed", {"missing-input-check"}),
         ("flattens_empty_input", "failed", {"meta-shape"}),
+        ("misreads_order", "failed", {"layout-dependent"}),
         ("gpu_only", "unknown", set()),
         ("gpu_only_forgets_device", "unknown", {"meta-device"}),
         ("gpu_only_without_fake", "failed", {"meta-missing"}),

@@ -76,7 +76,11 @@ class ContractEvidence:
         if self.is_example(call) or not (is_faulty or self._faulty):
             return None
         quantities = quantities_of(call)
-        relation = next(self._kept(quantities, faults=int(is_faulty and call.key not in self._faulty)), None)
+        kept = self._kept(quantities, faults=int(is_faulty and call.key not in self._faulty))
+        if all(map(self._is_empty, (quantities, *self._faulty.values()))):
+            # Any count is too large for an empty tensor, so that relation says nothing here.
+            kept = (relation for relation in kept if relation.left.kind != "number")
+        relation = next(kept, None)
         if relation is None and self.is_unchecked():
             relation = next(self._departures(quantities), None)
         if relation is not None:
@@ -93,10 +97,13 @@ class ContractEvidence:
         if not self._examples:
             return False
         limit = self._longest_small_axis()
-        usual = max(map(_count_empty, self._examples))
         faults = self._plainly_faulty.values()
-        small = (each for each in faults if _longest_axis(each) <= limit and _count_empty(each) <= usual)
+        small = (each for each in faults if _longest_axis(each) <= limit and not self._is_empty(each))
         return len(list(islice(small, _FAULTS_OF_UNCHECKED_KERNEL))) == _FAULTS_OF_UNCHECKED_KERNEL
+
+    def _is_empty(self, call: Quantities) -> bool:
+        """An example may have an empty tensor as a placeholder, so it takes more of them than that."""
+        return _count_empty(call) > max(map(_count_empty, self._examples), default=0)
 
     def _departures(self, call: Quantities) -> Iterator[Relation]:
         """The plain relations of the examples that a call breaks.

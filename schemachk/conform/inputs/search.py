@@ -26,6 +26,8 @@ _LARGEST_IN_BATCH = 512
 # The shares of the valid calls that the standard variations and the large calls may take. Random changes get the rest.
 _SHARE_OF_VARIATIONS, _SHARE_OF_LARGE_CALLS = 0.55, 0.22
 _FEWEST_LARGE_CALLS = 88
+# Most random changes to an example are refused or malformed. It gets this many, or half the budget if that is more.
+_RANDOM_CALLS_WITH_EXAMPLES = 200
 _MOST_BASES = 6
 _MOST_DIMENSIONS = 5
 _MOST_DUPLICATES = 200
@@ -60,6 +62,7 @@ class InputSearch:
         self._variations: Iterator[CallRecipe] | None = None
         self._large: Iterator[CallRecipe] | None = None
         self._valid_before_large = 0
+        self._tried_before_random: int | None = None
         self._small: list[CallRecipe] = []
         self._sound: dict[str, CallRecipe] = {}
         self._special: set[str] = set()
@@ -149,6 +152,11 @@ class InputSearch:
         has_room = len(self.valid) - self._valid_before_large < wanted
         if has_room and (call := next(self._large, None)):
             return call
+        if self._tried_before_random is None:
+            self._tried_before_random = len(self._depths)
+        random_calls = len(self._depths) - self._tried_before_random
+        if self.examples and random_calls >= max(_RANDOM_CALLS_WITH_EXAMPLES, self._budget // 2):
+            return None
         return (self._random.random() < 0.3 and next(self._variations, None)) or self._random_call()
 
     def _random_call(self) -> CallRecipe | None:

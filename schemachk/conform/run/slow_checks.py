@@ -45,9 +45,10 @@ class SlowChecks:
 
     def run(self, trials: Sequence[Trial[Returned]], timeout: float) -> None:
         """`trials` are inside the contract, and stayed in bounds."""
-        # A kernel that ignores strides may read memory that is not its own, which can differ from call to call.
-        follows_strides = not self._log.has(layout_dependent)
-        ordinary = [trial for trial in trials if _is_ordinary(trial) and (follows_strides or _is_dense(trial))]
+        # On strided input, a kernel that ignores strides would fail these checks too, for that same reason.
+        if self._log.has(layout_dependent):
+            trials = [trial for trial in trials if _is_dense(trial)]
+        ordinary = [trial for trial in trials if _is_ordinary(trial)]
         self._check_guard_pages(ordinary)
         self._check_updates([trial for trial in ordinary if _is_repeatable(trial)])
         plain = _one_of_each_form(filter(_is_plain, trials)) or list(trials[:1])

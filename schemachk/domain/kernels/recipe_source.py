@@ -80,7 +80,10 @@ def _tensor_source(tensor: TensorRecipe, is_moved: bool) -> str:
         return f"{_fill(tensor, stored)}{move}{view}"
     if not view:
         return f"{exact}{move}"
-    return f"{_fill(tensor._replace(fill='sentinel'), stored)}{move}{view}.copy_({exact})"
+    # A kernel that ignores strides reads the gaps. With a valid index there, it gives a wrong result every time.
+    # With an index out of range, it would crash only now and then.
+    gaps = "zeros" if tensor.dtype in ("int32", "int64") and tensor.span[1] > 0 else "sentinel"
+    return f"{_fill(tensor._replace(fill=gaps), stored)}{move}{view}.copy_({exact})"
 
 
 def _buffer(tensor: TensorRecipe, size: int, is_moved: bool) -> str:

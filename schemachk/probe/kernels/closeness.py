@@ -75,9 +75,17 @@ def nudged(arguments: dict[str, Any], units: int) -> dict[str, Any]:
         # Neighbours move apart, in the other order when the sign changes.
         pattern = torch.arange(1, tensor.numel() + 1).mul(abs(units)).add(abs(units) - 3).cos().reshape(tensor.shape)
         moved = values + pattern * (units * torch.finfo(tensor.dtype).eps) * values.abs().clamp(min=1e-3)
-        return torch.empty_like(tensor).copy_(moved.to(tensor.dtype))
+        return torch.empty_like(tensor).copy_(torch.where(_index_columns(values), values, moved.to(tensor.dtype)))
 
     return replaced(arguments, nudge)
+
+
+def _index_columns(table: torch.Tensor) -> torch.Tensor:
+    """Which columns hold whole numbers while others do not, as the batch index of boxes does. Those are exact."""
+    if table.dim() != 2 or table.dtype not in (torch.float32, torch.float64):
+        return torch.tensor(False)
+    is_whole = (table == table.round()).all(0)
+    return is_whole & ~is_whole.all()
 
 
 def is_tie(call: FinishedCall, actual: torch.Tensor, expected: torch.Tensor) -> bool:
