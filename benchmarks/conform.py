@@ -2,7 +2,7 @@
 
 usage: python benchmarks/conform.py [LIBRARY.py]
 
-opcheck gets a few inputs for each operator. Its start-up time is not counted, but that of `conform` is.
+opcheck gets a few inputs for each operator. Its start-up is not counted. `conform` is timed with and without its own.
 Both are measured in CPU time, over all processes, so that a busy machine changes little.
 If LIBRARY.json lists the library's defects, `conform` is also timed on all of its operators that do not hang.
 """
@@ -60,11 +60,11 @@ def main(library, folder):
     )
     names, inputs, opcheck_seconds = json.loads((folder / "opcheck.json").read_text())
     seconds, calls = conform(library, names, folder, "--jobs", "1")
-    ours, theirs = calls / seconds, inputs / opcheck_seconds
+    start_up, _ = conform(library, names[:1], folder, "--calls", "1")
+    theirs = inputs / opcheck_seconds
     print("| Job | schemachk | opcheck | Times as many |\n|---|---|---|---|")
-    print(
-        f"| Inputs a second, {len(names)} operators | {ours:,.0f} | {theirs:,.1f} | {ours / theirs:.1f} |", flush=True
-    )
+    for job, time in ((f"Inputs a second, {len(names)} operators", seconds - start_up), ("With start-up", seconds)):
+        print(f"| {job} | {calls / time:,.0f} | {theirs:,.1f} | {calls / time / theirs:.1f} |", flush=True)
     labels = library.with_suffix(".json")
     if labels.exists():
         names = [row["op"] for row in json.loads(labels.read_text()) if row["defect"] != "hang"]
