@@ -82,6 +82,19 @@ def test_folder_is_searched_by_content(cli, folder):
     assert (result.status, result.json["skipped"]) == (1, [str(folder / ".cache"), str(folder / "weights.pt")])
 
 
+def test_models_in_a_folder_get_the_results_that_each_gets_alone(cli, write):
+    # The two programs call the same operator, and only their dtypes decide whether it runs.
+    for name, dtype in [("a", "float32"), ("b", "float64"), ("c", "float32"), ("d", "float64")]:
+        zoo = write(f"zoo/{name}.pte", (FIXTURES / "edge" / f"log_softmax_{dtype}.pte").read_bytes()).parent
+
+    def results(path):
+        return cli("check", path, "--runtime", "executorch@1.4", "--format", "json").json["results"]
+
+    together = results(zoo)
+    assert [row["verdict"] for row in together] == ["compatible", "incompatible"] * 2
+    assert together == [row for model in sorted(zoo.iterdir()) for row in results(model)]
+
+
 def test_damaged_file_is_reported_and_the_rest_are_judged(cli, folder, write):
     write("zoo/cut.ptl", GOOD.read_bytes()[:500])
     write("zoo/empty.pte", b"")
