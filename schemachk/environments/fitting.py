@@ -38,7 +38,7 @@ def _linking_releases(examination: Examination) -> set[str] | None:
     missing = set().union(*(attempt.missing_symbols for attempt in examination.failures.values()))
     exporting = {symbol: releases_exporting(symbol, str(process.platform)) for symbol in symbols}
     deciding = [releases for symbol, releases in exporting.items() if releases or symbol in missing]
-    linking = set.intersection(*deciding) if deciding else set()
+    linking = set(deciding[0]).intersection(*deciding) if deciding else set()
     own = minor(examination.build.version)
     if not any(attempt.fails for attempt in examination.attempts.values()) and own in minors("torch"):
         return linking if own in linking else {own}
