@@ -100,7 +100,8 @@ def test_every_report_names_the_model_the_range_and_the_cause(cli, format):
     result = cli("check", NEW, "--format", format)
     newest = bundled_sources("torch")[-1].partition("@")[2]
     assert result.status == 0 and NEW in result.out and "aten::scaled_dot_product_attention" in result.out
-    assert f"runs on torch 2.5 to {newest}, and fails on 1.9 to 2.4: the model passes 8 arguments" in result.out
+    cause = "on 2.4: too-many-args: the model passes 8 arguments"
+    assert f"runs on torch 2.5 to {newest}, and fails on 1.9 to 2.4; {cause}" in result.out
 
 
 def test_long_range_merges_equal_columns(cli):
