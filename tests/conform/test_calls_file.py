@@ -3,6 +3,7 @@
 import base64
 import gzip
 import json
+import struct
 import zlib
 
 import pytest
@@ -44,6 +45,23 @@ def test_the_first_format_still_gives_the_same_calls():
     views = made(calls["shop::views"])
     assert views["a"] is views["c"] and views["b"].data_ptr() == views["a"].data_ptr() + 8
     assert calls["shop::views"].results["return"] == ("float32", [4], [2, 5, 8, 11])
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ({"shape": [2, 2], "values": [0, 1.5, 1, 2.5]}, True),
+        ({"shape": [2, 2], "values": None, "zlib": packed(struct.pack("<4f", 0, 1.5, 1, 2.5))}, True),
+        ({"shape": [2, 2], "values": [0, 1.5, "nan", 2]}, False),
+        ({"shape": [2, 2], "values": [1, 1, 1, 1]}, False),
+        ({"shape": [4], "values": [0, 1, 2, 3]}, False),
+        ({"shape": [1, 13], "values": list(range(13))}, False),
+    ],
+)
+def test_which_tables_have_a_column_of_indices(write, keys, expected):
+    entry = json.dumps({"operator": "a::b", "arguments": {"x": tensor(**keys)}})
+    (call,) = read_calls(str(write("a.calls", f"{HEADER}{entry}]}}")))
+    assert call.arguments["x"].has_index_column == expected
 
 
 def test_made_up_values_never_change():

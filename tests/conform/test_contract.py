@@ -8,6 +8,7 @@ import torch
 from schemachk.conform.contract.evidence import ContractEvidence
 from schemachk.conform.contract.novelty import Novelty
 from schemachk.conform.inputs.dimensions import candidate_dimensions
+from schemachk.conform.inputs.edits import refilled
 from schemachk.conform.inputs.obstacles import Obstacles
 from schemachk.conform.inputs.shrink import shrink
 from schemachk.domain.kernels.observations import RaisedError
@@ -133,6 +134,15 @@ def test_a_fault_with_a_count_that_no_example_gives_is_outside():
     assert evidence.oddity(gather(total=1), is_faulty=True) == "`total` is made up, as no example gives it"
     assert evidence.oddity(gather(total=1), is_faulty=False) is None
     assert evidence.oddity(gather(bias=floats(4)), is_faulty=True) is None
+
+
+def test_a_fault_with_made_up_values_in_a_column_of_indices_is_outside():
+    boxes = floats(3, 5, elements="boxes", has_index_column=True)
+    evidence = ContractEvidence([gather(boxes=boxes)])
+    made_up = gather(boxes=refilled(boxes, "normal"))
+    assert evidence.oddity(made_up, is_faulty=True).startswith("`boxes` holds made-up values")
+    assert evidence.oddity(made_up, is_faulty=False) is None
+    assert evidence.oddity(gather(boxes=boxes.shaped((300, 5))), is_faulty=True) is None
 
 
 def test_for_a_kernel_that_checks_nothing_a_guessed_tensor_is_outside():

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from schemachk.conform.calls_file.arguments import example_recipe
 from schemachk.probe import Refusal
 from schemachk.probe.kernels import examples
 
@@ -20,6 +21,11 @@ def read(write, monkeypatch):
 def test_an_operator_is_named_as_for_opcheck(read, operator):
     (example,) = read(f"EXAMPLES = [({operator}, (x,), None)]")["aten::relu"]
     assert example["self"]["elements"] == "torch.tensor([1.0, 1.0], dtype=torch.float32)"
+
+
+def test_a_column_of_indices_is_noticed(read):
+    (example,) = read("EXAMPLES = [('aten::mm', (torch.tensor([[0, 0.5], [1, 2.5]]), torch.rand(2, 2)))]")["aten::mm"]
+    assert [tensor.has_index_column for tensor in example_recipe(example).tensors().values()] == [True, False]
 
 
 @pytest.mark.parametrize(

@@ -62,9 +62,8 @@ def example_recipe(arguments: Mapping[str, Any]) -> CallRecipe:
         if "code" in value:
             return CodeRecipe(value["code"])
         span = tuple(value["range"]) if "range" in value else None
-        return _tensor_recipe(
-            value, Elements(value["elements"], span, value.get("is_sorted", False), value.get("total"))
-        )
+        is_sorted, floats = value.get("is_sorted", False), value.get("floats", ())
+        return _tensor_recipe(value, Elements(value["elements"], span, is_sorted, value.get("total"), floats))
 
     return _with_relations(CallRecipe({name: read(value) for name, value in arguments.items()}))
 
@@ -143,6 +142,7 @@ def _tensor_recipe(tensor: Mapping[str, Any], elements: Elements) -> TensorRecip
         stays_on_cpu=tensor.get("device") in (None, "cpu"),
         is_sorted=elements.is_sorted and len(shape) == 1 and shape[0] > 1,
         total=elements.total,
+        has_index_column=elements.has_index_column(shape),
         storage=tensor.get("memory"),
     )
     strides = tensor.get("strides") or [prod(shape[axis + 1 :]) for axis in range(len(shape))]

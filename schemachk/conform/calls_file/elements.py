@@ -12,11 +12,14 @@ from typing import Any, NamedTuple
 from schemachk.containers import Damaged, require_within
 
 MOST_UNPACKED_BYTES = 1 << 20
+# The columns of a wider table are features, and not fields that each mean something else.
+_MOST_FIELDS = 12
 
 Span = tuple[int, int]
 
-# The `struct` code of each integer dtype, and the bytes in one element of every other dtype.
+# The `struct` codes of the dtypes whose values are looked at, and the bytes in one element of every dtype.
 _INTEGER_CODES = {"bool": "B", "uint8": "B", "int8": "b", "int16": "h", "int32": "i", "int64": "q"}
+_FLOAT_CODES = {"float16": "e", "float32": "f", "float64": "d"}
 _BYTES = {
     **dict.fromkeys(("bool", "uint8", "int8", "bits8", "bits1x8", "bits2x4", "bits4x2", "float4_e2m1fn_x2"), 1),
     **{f"float8_{kind}": 1 for kind in ("e5m2", "e4m3fn", "e5m2fnuz", "e4m3fnuz", "e8m0fnu")},
@@ -36,12 +39,23 @@ _SCATTERED = (
 
 
 class Elements(NamedTuple):
-    """`source` is None for an empty tensor. Only integers have a `span`, from lowest to highest, and a `total`."""
+    """`source` is None for an empty tensor. Only integers have a `span`, from lowest to highest, and a `total`.
+
+    `floats` are the saved values of a tensor of floats, if they can be read without torch.
+    """
 
     source: str | None
     span: Span | None = None
     is_sorted: bool = False
     total: int | None = None
+    floats: Sequence[float] = ()
+
+    def has_index_column(self, shape: Sequence[int]) -> bool:
+        """A table that is all zeros or all ones is only a placeholder."""
+        if len(shape) != 2 or len(self.floats) != prod(shape) or len(set(self.floats)) < 2:
+            return False
+        columns = (self.floats[first :: shape[1]] for first in range(shape[1]))
+        return shape[1] <= _MOST_FIELDS and any(all(map(float.is_integer, column)) for column in columns)
 
 
 def read_elements(tensor: Mapping[str, Any]) -> Elements:
@@ -65,7 +79,8 @@ def _listed(values: Sequence[Any], dtype: str, size: int) -> Elements:
         raise Damaged("has more `values` than its shape holds")
     if _is_inexact(dtype):
         numbers = ", ".join(map(_float_source, values))
-        return Elements(_repeated(f"torch.tensor([{numbers}], dtype=torch.{dtype})", len(values), size))
+        source = _repeated(f"torch.tensor([{numbers}], dtype=torch.{dtype})", len(values), size)
+        return Elements(source, floats=list(map(float, values)))
     return _integers(f"torch.tensor({values}, dtype=torch.{dtype})", values, dtype, size)
 
 
@@ -95,7 +110,8 @@ def _packed(text: str, dtype: str, size: int) -> Elements:
         raise Damaged("has a `zlib` that does not fit its shape")
     flat = f'torch.frombuffer(bytearray.fromhex("{data.hex()}"), dtype=torch.{dtype})'
     if dtype not in _INTEGER_CODES:
-        return Elements(_repeated(flat, length, size))
+        floats = struct.unpack(f"<{length}{_FLOAT_CODES[dtype]}", data) if dtype in _FLOAT_CODES else ()
+        return Elements(_repeated(flat, length, size), floats=floats)
     return _integers(flat, struct.unpack(f"<{length}{_INTEGER_CODES[dtype]}", data), dtype, size)
 
 

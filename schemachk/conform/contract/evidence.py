@@ -75,6 +75,8 @@ class ContractEvidence:
         """How the call breaks the contract, if it does."""
         if self.is_example(call) or not (is_faulty or self._faulty):
             return None
+        if is_faulty and (guess := self._guesses.made_up_indices(call)):
+            return guess
         quantities = quantities_of(call)
         kept = self._kept(quantities, faults=int(is_faulty and call.key not in self._faulty))
         if all(map(self._is_empty, (quantities, *self._faulty.values()))):

@@ -24,6 +24,15 @@ class Guesses:
                     return _made_up(name)
         return None
 
+    def made_up_indices(self, call: CallRecipe) -> str | None:
+        """A table of floats that has a column of indices in every example, and generated values here."""
+        for path, tensor in call.tensors().items():
+            given = [example[path] for example in self._examples if path in example]
+            is_refilled = tensor.elements is None and tensor.size and len(tensor.shape) == 2
+            if is_refilled and given and all(each.has_index_column for each in given):
+                return f"`{path}` holds made-up values, where the examples have a column of indices"
+        return None
+
     def odd_tensor(self, call: CallRecipe) -> str | None:
         """An optional tensor whose shape is a guess, or one of several with integers for floats, or the reverse."""
         tensors = call.tensors()

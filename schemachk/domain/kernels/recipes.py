@@ -32,6 +32,8 @@ class TensorRecipe(NamedTuple):
     is_sorted: bool = False
     # The sum of `elements`, if they are integers.
     total: int | None = None
+    # Whether an example gave it as a table of floats with a column of whole numbers, like the batch index of boxes.
+    has_index_column: bool = False
     # The shape of `elements`, if the tensor was resized since. They are then repeated or cut to fit.
     elements_shape: Shape | None = None
     strides: Shape = ()

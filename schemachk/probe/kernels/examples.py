@@ -15,6 +15,9 @@ from .values import dtype_name, is_plain, replaced
 
 _FORM = "EXAMPLES = [(operator, args, kwargs), ...]"
 _LONGEST_LITERAL = 64
+# The values of a table of floats are sent along, as a column of it may hold indices.
+_LARGEST_TABLE = 4096
+_TABLE_DTYPES = (torch.float16, torch.float32, torch.float64)
 
 # A call refers to this list for a value that cannot be written as Python source.
 EXAMPLES: list[Any] = []
@@ -104,6 +107,8 @@ def _elements(tensor: torch.Tensor, source: str) -> dict[str, Any]:
         if is_literal
         else f"{source}.cpu().detach()"
     }
+    if tensor.dtype in _TABLE_DTYPES and tensor.dim() == 2 and tensor.numel() <= _LARGEST_TABLE:
+        return {**found, "floats": tensor.flatten().tolist()}
     if tensor.is_floating_point() or tensor.is_complex():
         return found
     numbers = tensor.long().flatten()
