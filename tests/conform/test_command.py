@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.conform.running import KERNELS, Report, conform
+from tests.conform.running import KERNELS, Report, assert_scripts_fail, conform
 
 PICKY = ("--import", KERNELS / "picky.py")
 
@@ -93,3 +93,24 @@ def test_a_pattern_that_matches_nothing_is_an_error():
 )
 def test_bad_usage(cli, words):
     assert "--help" in cli("conform", *words).refusal()
+
+
+RECORDED_VALUES = """
+import torch
+library = torch.library.Library("kept", "DEF")
+for name, is_wrong in {"always": lambda x: True, "by_value": lambda x: 7.25 in x}.items():
+    library.define(f"{name}(Tensor x) -> Tensor")
+    library.impl(name, lambda x, is_wrong=is_wrong: x.double() * 2 if is_wrong(x) else x * 2, "CPU")
+    torch.library.register_fake(f"kept::{name}", lambda x: x * 2, lib=library)
+"""
+
+
+def test_a_script_has_long_recorded_values_only_if_the_defect_needs_them(write):
+    x = {"dtype": "float32", "shape": [3, 20], "values": [number / 4 for number in range(60)]}
+    calls = [{"operator": f"kept::{name}", "arguments": {"x": x}} for name in ("always", "by_value")]
+    examples = write("kept.calls", json.dumps({"kind": "calls", "format_version": 1, "calls": calls}))
+    report = Report("--import", write("kept.py", RECORDED_VALUES), "--examples", examples, "--calls", 10)
+    always, by_value = (report.finding(call["operator"], "meta-dtype") for call in calls)
+    assert (always["call"], by_value["call"]) == ("always(x=float32[3, 20])", "by_value(x=float32[3, 20])")
+    assert "7.25" not in always["repro"] and "7.25" in by_value["repro"]
+    assert_scripts_fail([always, by_value])

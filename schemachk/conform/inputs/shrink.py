@@ -12,6 +12,9 @@ from schemachk.domain.kernels.operator import OperatorUnderTest
 from schemachk.domain.kernels.recipes import CONTIGUOUS, CallRecipe, TensorRecipe, walk
 
 _MOST_EXAMPLES = 2
+# Elements whose source is longer than this make a script hard to read.
+_LONGEST_SOURCE = 160
+_MOST_REFILLED = 8
 
 
 def complexity(call: CallRecipe) -> tuple[int, ...]:
@@ -60,6 +63,27 @@ def shrink(
                 break
         else:
             return call
+
+
+def shorten_values(call: CallRecipe, shows_defect: Callable[[CallRecipe], bool]) -> CallRecipe:
+    """Puts generated values in place of each long list of recorded ones that the defect does not need.
+
+    They are from 0 to 1, which also suits scales and probabilities. Indices are kept, as they must agree with the rest.
+    """
+    sources = {tensor.elements for tensor in call.tensors().values() if tensor.elements and _is_plain_data(tensor)}
+    long = sorted((source for source in sources if len(source) > _LONGEST_SOURCE), key=lambda each: (-len(each), each))
+    for source in long[:_MOST_REFILLED]:
+        if shows_defect(candidate := _without_elements(call, source)):
+            call = candidate
+    return call
+
+
+def _is_plain_data(tensor: TensorRecipe) -> bool:
+    return (tensor.is_inexact and not tensor.has_index_column) or tensor.dtype in ("int8", "uint8")
+
+
+def _without_elements(call: CallRecipe, source: str) -> CallRecipe:
+    return call.with_tensors(lambda _, tensor: edits.refilled(tensor, "unit") if tensor.elements == source else tensor)
 
 
 def _closer_to(examples: Sequence[CallRecipe], call: CallRecipe) -> Iterator[CallRecipe]:

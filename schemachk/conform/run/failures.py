@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from schemachk.conform.inputs.shrink import complexity, shrink
+from schemachk.conform.inputs.shrink import complexity, shorten_values, shrink
 from schemachk.conform.run.contract import Contract
 from schemachk.conform.run.device_worker import DeviceWorker, Stopped
 from schemachk.conform.run.experiments import FAKE_ALONE, Experiment
@@ -64,38 +64,63 @@ class Failure(NamedTuple):
             else self._shrunk(contract, hang_timeout if isinstance(self.trial.seen, Hung) else timeout)
         )
         candidates = [self] if smallest is self else [smallest, self]
-        for candidate in candidates:
-            self.worker.renew(even_without_forks=isinstance(self.trial.seen, Death))
-            if replayed := candidate._same_defect_in(self.worker.rerun(self.experiment, candidate.trial, timeout)):
-                return replayed._replace(is_confirmed=True)
-        return None
+        return next(filter(None, (candidate._replayed(timeout) for candidate in candidates)), None)
+
+    def with_short_values(self, contract: Contract, timeout: float) -> Failure:
+        """The same failure with a shorter script. It may cease to be an example, so do not judge it again."""
+        is_slow = self._is_slow or isinstance(self.trial.seen, Hung)
+        if is_slow or self.rule.level == "info" or not self.experiment.shrink_tries:
+            return self
+        shortest = self
+
+        def shows_defect(call: CallRecipe) -> bool:
+            nonlocal shortest
+            found = self._with_call(call, contract, timeout)
+            if found is None or found.objection != self.objection:
+                return False
+            shortest = found
+            return True
+
+        shorten_values(self.trial.call, shows_defect)
+        return self if shortest is self else shortest._replayed(timeout) or self
+
+    @property
+    def _is_slow(self) -> bool:
+        seen = self.trial.seen
+        return isinstance(seen, OutOfMemory) or (isinstance(seen, Death) and not self.worker.forks)
+
+    def _replayed(self, timeout: float) -> Failure | None:
+        self.worker.renew(even_without_forks=isinstance(self.trial.seen, Death))
+        replayed = self._same_defect_in(self.worker.rerun(self.experiment, self.trial, timeout))
+        return replayed and replayed._replace(is_confirmed=True)
 
     def _shrunk(self, contract: Contract, timeout: float) -> Failure:
-        """It stays on its side of the contract."""
-        operator, seen = self.trial.operator, self.trial.seen
         smallest = self
 
         def shows_defect(call: CallRecipe) -> bool:
             nonlocal smallest
-            if self.objection is None and contract.evidence.oddity(call, is_faulty=self.defect.is_fault):
-                return False
-            (trial,) = self.worker.run(self.experiment, operator, [call], timeout)
-            found = self._same_defect_in(trial)
-            found = found and found.judged(contract)
-            if found is None or (found.objection is None) != (self.objection is None):
-                return False
-            if not self.experiment.follows_contract and not self._is_inside(call, contract, timeout):
-                return False
-            smallest = found
-            return True
+            found = self._with_call(call, contract, timeout)
+            smallest = found or smallest
+            return found is not None
 
         tries = self.experiment.shrink_tries
-        if isinstance(seen, OutOfMemory) or (isinstance(seen, Death) and not self.worker.forks):
+        if self._is_slow:
             tries = min(tries, _SHRINK_TRIES_IF_SLOW)
         elif self.objection:
             tries = min(tries, _SHRINK_TRIES_IF_OUTSIDE)
-        shrink(operator, self.trial.call, contract.evidence.novelty, shows_defect, tries)
+        shrink(self.trial.operator, self.trial.call, contract.evidence.novelty, shows_defect, tries)
         return smallest
+
+    def _with_call(self, call: CallRecipe, contract: Contract, timeout: float) -> Failure | None:
+        """The same defect on another call, if that call shows it and is on the same side of the contract."""
+        if self.objection is None and contract.evidence.oddity(call, is_faulty=self.defect.is_fault):
+            return None
+        (trial,) = self.worker.run(self.experiment, self.trial.operator, [call], timeout)
+        found = self._same_defect_in(trial)
+        found = found and found.judged(contract)
+        if found is None or (found.objection is None) != (self.objection is None):
+            return None
+        return found if self.experiment.follows_contract or self._is_inside(call, contract, timeout) else None
 
     def _is_inside(self, call: CallRecipe, contract: Contract, timeout: float) -> bool:
         """For an experiment that does not run the fake kernel, which may refuse the call."""
@@ -178,7 +203,7 @@ class FailureLog:
 
     def _first_confirmed(self, failures: Iterable[Failure], timeout: float) -> list[Failure]:
         confirmed = (failure.confirmed(self.contract, timeout, timeout) for failure in failures)
-        return list(islice(filter(None, confirmed), 1))
+        return [first.with_short_values(self.contract, timeout) for first in islice(filter(None, confirmed), 1)]
 
     def _judged(self, cause: Cause, is_inside: bool) -> Iterator[Failure]:
         """The failures on that side of the contract: examples first, then the simplest."""
