@@ -50,18 +50,20 @@ def test_the_first_format_still_gives_the_same_calls():
 @pytest.mark.parametrize(
     ("keys", "expected"),
     [
-        ({"shape": [2, 2], "values": [0, 1.5, 1, 2.5]}, True),
-        ({"shape": [2, 2], "values": None, "zlib": packed(struct.pack("<4f", 0, 1.5, 1, 2.5))}, True),
-        ({"shape": [2, 2], "values": [0, 1.5, "nan", 2]}, False),
-        ({"shape": [2, 2], "values": [1, 1, 1, 1]}, False),
-        ({"shape": [4], "values": [0, 1, 2, 3]}, False),
-        ({"shape": [1, 13], "values": list(range(13))}, False),
+        ({"shape": [2, 2], "values": [0, 1.5, 7, 2.5]}, 7),
+        ({"shape": [2, 2], "values": None, "zlib": packed(struct.pack("<4f", 0, 1.5, 1, 2.5))}, 1),
+        ({"shape": [2, 3], "values": [0, 4, 9, 1, 5, 9]}, 1),
+        ({"shape": [2, 3], "values": list(range(6))}, None),
+        ({"shape": [2, 2], "values": [0, 1.5, "nan", 2]}, None),
+        ({"shape": [2, 2], "values": [0, 0, 0, 0]}, None),
+        ({"shape": [4], "values": [0, 1, 2, 3]}, None),
+        ({"shape": [1, 13], "values": [0.5, *range(12)]}, None),
     ],
 )
 def test_which_tables_have_a_column_of_indices(write, keys, expected):
     entry = json.dumps({"operator": "a::b", "arguments": {"x": tensor(**keys)}})
     (call,) = read_calls(str(write("a.calls", f"{HEADER}{entry}]}}")))
-    assert call.arguments["x"].has_index_column == expected
+    assert call.arguments["x"].highest_index == expected
 
 
 def test_made_up_values_never_change():

@@ -137,12 +137,21 @@ def test_a_fault_with_a_count_that_no_example_gives_is_outside():
 
 
 def test_a_fault_with_made_up_values_in_a_column_of_indices_is_outside():
-    boxes = floats(3, 5, elements="boxes", has_index_column=True)
+    boxes = floats(3, 5, elements="boxes", highest_index=2)
     evidence = ContractEvidence([gather(boxes=boxes)])
     made_up = gather(boxes=refilled(boxes, "normal"))
     assert evidence.oddity(made_up, is_faulty=True).startswith("`boxes` holds made-up values")
     assert evidence.oddity(made_up, is_faulty=False) is None
     assert evidence.oddity(gather(boxes=boxes.shaped((300, 5))), is_faulty=True) is None
+
+
+def test_a_fault_with_a_batch_too_small_for_a_column_of_indices_is_outside():
+    def pool(batch_size):
+        return CallRecipe({"boxes": floats(21, 5, elements="boxes", highest_index=2), "batch_size": batch_size})
+
+    evidence = ContractEvidence([pool(3)])
+    assert evidence.oddity(pool(2), is_faulty=True) == "`boxes` can hold 2 and `batch_size` is 2"
+    assert evidence.oddity(pool(4), is_faulty=True) is None
 
 
 def test_for_a_kernel_that_checks_nothing_a_guessed_tensor_is_outside():

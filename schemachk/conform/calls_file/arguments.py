@@ -142,7 +142,7 @@ def _tensor_recipe(tensor: Mapping[str, Any], elements: Elements) -> TensorRecip
         stays_on_cpu=tensor.get("device") in (None, "cpu"),
         is_sorted=elements.is_sorted and len(shape) == 1 and shape[0] > 1,
         total=elements.total,
-        has_index_column=elements.has_index_column(shape),
+        highest_index=elements.highest_index(shape),
         storage=tensor.get("memory"),
     )
     strides = tensor.get("strides") or [prod(shape[axis + 1 :]) for axis in range(len(shape))]

@@ -50,12 +50,17 @@ class Elements(NamedTuple):
     total: int | None = None
     floats: Sequence[float] = ()
 
-    def has_index_column(self, shape: Sequence[int]) -> bool:
-        """A table that is all zeros or all ones is only a placeholder."""
-        if len(shape) != 2 or len(self.floats) != prod(shape) or len(set(self.floats)) < 2:
-            return False
-        columns = (self.floats[first :: shape[1]] for first in range(shape[1]))
-        return shape[1] <= _MOST_FIELDS and any(all(map(float.is_integer, column)) for column in columns)
+    def highest_index(self, shape: Sequence[int]) -> int | None:
+        """For a table of floats with a column of indices, the highest of them. A constant table is a placeholder."""
+        if len(shape) != 2 or shape[1] > _MOST_FIELDS or len(self.floats) != prod(shape) or len(set(self.floats)) < 2:
+            return None
+        rows, width = shape
+        columns = (self.floats[first::width] for first in range(width))
+        indices = [column for column in columns if all(map(float.is_integer, column)) and min(column) >= 0]
+        if all(map(float.is_integer, self.floats)):
+            # Tests often use whole numbers for plain data, so here a column must also look like a numbering of groups.
+            indices = [column for column in indices if min(column) == 0 and max(column) < rows]
+        return min((int(max(column)) for column in indices), default=None)
 
 
 def read_elements(tensor: Mapping[str, Any]) -> Elements:

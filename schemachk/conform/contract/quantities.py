@@ -63,6 +63,8 @@ def _of_tensor(path: str, tensor: TensorRecipe) -> dict[Quantity, float]:
         return found
     # Whether it has the values of an example, which may be special in ways that nothing here can see.
     found[Quantity("given", path)] = tensor.elements is not None or (tensor.is_sorted and tensor.fill == "unit")
+    if tensor.highest_index is not None and tensor.elements is not None:
+        found[Quantity("highest", path)] = tensor.highest_index
     if tensor.dtype != "bool" and (span := _span(tensor)):
         found[Quantity("lowest", path)], found[Quantity("highest", path)] = span
         found[Quantity("total", path)] = _total(tensor, span[1])

@@ -32,8 +32,8 @@ class TensorRecipe(NamedTuple):
     is_sorted: bool = False
     # The sum of `elements`, if they are integers.
     total: int | None = None
-    # Whether an example gave it as a table of floats with a column of whole numbers, like the batch index of boxes.
-    has_index_column: bool = False
+    # If an example gave it as a table of floats with a column of indices, like the batch index of boxes: the highest.
+    highest_index: int | None = None
     # The shape of `elements`, if the tensor was resized since. They are then repeated or cut to fit.
     elements_shape: Shape | None = None
     strides: Shape = ()
@@ -50,6 +50,10 @@ class TensorRecipe(NamedTuple):
     @property
     def is_inexact(self) -> bool:
         return "float" in self.dtype or "complex" in self.dtype
+
+    @property
+    def has_index_column(self) -> bool:
+        return self.highest_index is not None
 
     @property
     def is_ordinary(self) -> bool:
