@@ -27,7 +27,7 @@ class Guesses:
     def made_up_indices(self, call: CallRecipe) -> str | None:
         """A table of floats that has a column of indices in every example, and generated values here."""
         for path, tensor in call.tensors().items():
-            given = [example[path] for example in self._examples if path in example]
+            given = self._in_examples(path)
             is_refilled = tensor.elements is None and tensor.size and len(tensor.shape) == 2
             if is_refilled and given and all(each.has_index_column for each in given):
                 return f"`{path}` holds made-up values, where the examples have a column of indices"
@@ -39,10 +39,13 @@ class Guesses:
         for path, tensor in tensors.items():
             if argument_of(path) in self._never_given:
                 return _made_up(argument_of(path))
-            given = [example[path] for example in self._examples if path in example]
+            given = self._in_examples(path)
             if len(tensors) > 1 and given and all(each.is_inexact != tensor.is_inexact for each in given):
                 return f"`{path}` is {tensor.dtype}, and {given[0].dtype} in the examples"
         return None
+
+    def _in_examples(self, path: str) -> list[TensorRecipe]:
+        return [example[path] for example in self._examples if path in example]
 
 
 def _made_up(name: str) -> str:
